@@ -28,9 +28,9 @@ class Event(Struct, gc=False):
     id: str
     key: str
     time: float | None
-    numbers: list[float]
-    categories: list[str | None]
-    targets: list[Target | None]
+    numbers: tuple[float, ...]
+    categories: tuple[str | None, ...]
+    targets: tuple[Target | None, ...]
 
 
 class Label(Struct, gc=False):
@@ -39,7 +39,7 @@ class Label(Struct, gc=False):
     id: str
     key: str | None
     time: float | None
-    targets: list[Target | None]
+    targets: tuple[Target | None, ...]
 
 
 class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -26,7 +27,8 @@ from headrace.stream.view import Explanation, RecentRejection, ShardView
 
 # Each stage runs over this many records at a time, so that its code and data stay in the caches.
 RUN = 512
-Decoded: TypeAlias = Event | Label | Command | Unusable
+Item: TypeAlias = Event | Label | Command | Unusable
+_moment = lru_cache(maxsize=256)(partial(datetime.fromtimestamp, tz=UTC))
 
 
 class Shard(Stateful):
@@ -63,7 +65,7 @@ class Shard(Stateful):
         outputs: list[Prediction | Rejection] = []
         health, records = self.health, iter(records)
         while run := list(islice(records, RUN)):
-            for record, item in zip(run, list(map(self._decode, run)), strict=True):
+            for record, item in zip(run, self._decode(run), strict=True):
                 health.records += 1
                 item = self._admit(item)
                 if type(item) is Event:
@@ -82,7 +84,7 @@ class Shard(Stateful):
 
     def preview(self, record: Record) -> Prediction | Rejection:
         """What `apply` would give for an event now. Changes nothing."""
-        item = self._admit(self._decode(record))
+        item = self._admit(*self._decode([record]))
         if isinstance(item, Unusable):
             return Rejection(record, item.kind, str(item))
         if not isinstance(item, Event):
@@ -100,15 +102,17 @@ class Shard(Stateful):
             task.play()
         self._tickets.seal()
 
-    def _decode(self, record: Record) -> Decoded:
-        try:
+    def _decode(self, records: list[Record]) -> list[Item]:
+        items: list[Item] = [*self.decoder.decode_all(records)]
+        for at, record in enumerate(records):
             if record.source == "commands":
-                return read_command(self.pipeline, record)
-            return self.decoder.decode(record)
-        except Unusable as error:
-            return error
+                try:
+                    items[at] = read_command(self.pipeline, record)
+                except Unusable as error:
+                    items[at] = error
+        return items
 
-    def _admit(self, item: Decoded) -> Decoded:
+    def _admit(self, item: Item) -> Item:
         """Refuse what only the shard can know to be unusable."""
         for index, task in self._numbered:
             if task.kind.full and isinstance(item, Event | Label):
@@ -137,10 +141,10 @@ class Shard(Stateful):
         for task in self._tasks:
             x = shared
             if task.history.names:
-                own = values + task.history.recall(key, present.get(task.name), keep).tolist()
+                own = [*values, *task.history.recall(key, present.get(task.name), keep).tolist()]
                 x = task.layout.add(Inputs(key, serial, last, names), own, codes)
             task.steps.append(Step(x, time, answers))
-        moment = None if time is None else datetime.fromtimestamp(time, UTC)
+        moment = None if time is None else _moment(time)
         return Prediction(event.id, key, moment, record.partition, record.offset, answers)
 
     def _present(self, event: Event, last: dict[str, Any], keep: bool) -> dict[str, list[float]]:

@@ -3,14 +3,14 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from headrace.stream.errors import UsageError
-from headrace.stream.events.decoder import Decoder
+from headrace.stream.events.decoder import Decoded, Decoder
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.schema import Labels
-from headrace.stream.records import Event, Label, Record, Unusable
+from headrace.stream.records import Event, Label, Record
 
 
 class _Half(Record):
@@ -22,8 +22,9 @@ class _Half(Record):
 class HalfDecoder(Decoder):
     """The decoder of a shard that is fed by a `Postponer`."""
 
-    def decode(self, record: Record) -> Event | Label:
-        return (isinstance(record, _Half) and record.half) or super().decode(record)
+    def decode_all(self, records: Sequence[Record]) -> list[Decoded]:
+        whole = iter(super().decode_all([each for each in records if type(each) is not _Half]))
+        return [(type(each) is _Half and each.half) or next(whole) for each in records]
 
 
 def with_labels(pipeline: Pipeline) -> Pipeline:
@@ -42,9 +43,8 @@ class Postponer:
 
     def split(self, records: Iterable[Record]) -> Iterator[Record]:
         """The records, with each label just before the first event by which it has come."""
-        for record in records:
-            event = self._event(record)
-            if event is None:
+        for record, event in self._decoder.pairs(records):
+            if record.source != "events" or not isinstance(event, Event):
                 yield record
                 continue
             self._events[record.partition] += 1
@@ -52,7 +52,7 @@ class Postponer:
             now, due = self._timing(event, number)
             while labels and (labels[0][0] <= now or len(labels) > self._most):
                 yield heapq.heappop(labels)[2]
-            targets, event.targets = event.targets, [None] * len(event.targets)
+            targets, event.targets = event.targets, (None,) * len(event.targets)
             place = (record.partition, record.offset, record.key, record.timestamp)
             if any(target is not None for target in targets):
                 label = Label(event.id, event.key, None, targets)
@@ -65,13 +65,6 @@ class Postponer:
         for labels in self._labels.values():
             while labels:
                 yield heapq.heappop(labels)[2]
-
-    def _event(self, record: Record) -> Event | None:
-        try:
-            decoded = self._decoder.decode(record) if record.source == "events" else None
-        except Unusable:
-            return None
-        return decoded if isinstance(decoded, Event) else None
 
     def _timing(self, event: Event, number: int) -> tuple[float, float]:
         if not self._delay.seconds:

@@ -66,15 +66,9 @@ def _fill(database: sqlite3.Connection, rows: Iterable[tuple[float, bool, bytes]
 
 def _rows(records: Iterable[Record], decoder: Decoder) -> Iterator[tuple[float, bool, bytes]]:
     latest: dict[int, float] = {}
-    for record in records:
-        if record.source == "commands":
-            continue
-        try:
-            decoded = decoder.decode(record)
-            time = decoded.time
-        except Unusable:
-            # It keeps its place among the events, so that no label can move the split.
-            decoded, time = None, decoder.time_of(record)
+    for record, decoded in decoder.pairs(each for each in records if each.source != "commands"):
+        # An unusable one keeps its place among the events, so that no label can move the split.
+        [time] = decoder.times_of([record]) if isinstance(decoded, Unusable) else [decoded.time]
         if isinstance(decoded, Label):
             # A trial has one task, and would take another task's label for an event.
             record = replace(record, source="labels")

@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice, takewhile
 from math import inf
+from typing import TypeAlias
 
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.records import Record, Source
 
+Times: TypeAlias = Callable[[Sequence[Record]], Sequence[float | None]]
 # A record is due by the earliest time among this many, so that a wild time holds up nothing.
 LOOKAHEAD = 4
 RECORD_OVERHEAD = 200
@@ -16,10 +18,10 @@ RECORD_OVERHEAD = 200
 class Queue:
     """One input's records. Kafka is known to hold more while `read` is short of `end`."""
 
-    def __init__(self, position: int, time_of: Callable[[Record], float | None]) -> None:
+    def __init__(self, position: int, times_of: Times) -> None:
         self.read = self.end = position
         self.records: deque[Record] = deque()
-        self._time_of = time_of
+        self._times_of = times_of
         self._times: list[float] = []
         self._record_bytes = 0
 
@@ -48,8 +50,9 @@ class Queue:
     def due(self, count: int) -> list[float]:
         """When each of the next records is due, or infinity where no time is known."""
         times = self._times
-        for record in islice(self.records, len(times), count + LOOKAHEAD):
-            times.append(inf if (time := self._time_of(record)) is None else time)
+        if len(times) < count + LOOKAHEAD:
+            more = self._times_of(list(islice(self.records, len(times), count + LOOKAHEAD)))
+            times += [inf if time is None else time for time in more]
         window = times[: count + LOOKAHEAD] + [inf] * LOOKAHEAD
         later = [window[step:] for step in range(1, LOOKAHEAD)]
         return list(map(min, times[:count], *later))
@@ -60,14 +63,14 @@ def queues_of(
 ) -> dict[str, Queue]:
     """A queue for each topic that has both. A command has no time but Kafka's."""
     return {
-        topic: Queue(positions[topic], _no_time if source == "commands" else decoder.time_of)
+        topic: Queue(positions[topic], _no_times if source == "commands" else decoder.times_of)
         for topic, source in sources.items()
         if topic in positions
     }
 
 
-def _no_time(record: Record) -> None:
-    return None
+def _no_times(records: Sequence[Record]) -> list[None]:
+    return [None] * len(records)
 
 
 def merge(queues: Sequence[Queue], limit: int) -> list[Record]:

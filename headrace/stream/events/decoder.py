@@ -1,12 +1,13 @@
 """The one way from a record to an event or a label, for Kafka, files and HTTP alike."""
 
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import islice
-from typing import Any
+from itertools import islice, repeat
+from typing import Any, TypeAlias
 
 from headrace.stream.errors import nearest
-from headrace.stream.events.fields import Field, Fields, Reader
+from headrace.stream.events.fields import Column, Field, Fields, Reader
 from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import FAULT, parse
 from headrace.stream.events.times import LATEST, Times
@@ -15,6 +16,8 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.schema import Feature, TaskSpec
 from headrace.stream.records import Event, Label, Record, Unusable
 
+Decoded: TypeAlias = Event | Label | Unusable
+CHUNK = 256
 # For fields that take few values, so that most cost one look-up.
 _remembered = lru_cache(maxsize=1024, typed=True)
 
@@ -45,41 +48,43 @@ class Decoder:
         self._labels_topic = pipeline.labels_topic
         self._has_labels, self._has_features = bool(pipeline.labels), bool(features)
 
+    def decode_all(self, records: Sequence[Record]) -> list[Decoded]:
+        """What each record holds, or why it cannot be used. Raises nothing."""
+        labels = [record for record in records if record.source == "labels"]
+        if not labels:
+            return self._events(records)
+        events = iter(self._events([record for record in records if record.source != "labels"]))
+        decoded = self._labels(labels)
+        return [next(decoded if record.source == "labels" else events) for record in records]
+
     def decode(self, record: Record) -> Event | Label:
         """Raises `Unusable`, and nothing else."""
-        if record.source == "labels":
-            return self._as_label(record, self._label.read(record.value))
-        read = self._event.read(record.value)
-        id_, key, time, targets = read[0], read[1], read[2], read[self._targets]
-        numbers, categories = read[self._numbers], read[self._categories]
-        has_first = numbers and numbers[0] == numbers[0]
-        if not has_first and all(map(math.isnan, numbers)) and not any(categories):
-            labelled = targets.count(None) < len(targets)
-            if labelled and self._has_labels and id_ and not self._is_bare_event(record):
-                return self._as_label(record, read)
-            if not labelled:
-                self._require(record, self._names if self._has_features else [], "every field")
-        if id_ is None:
-            # A bare offset could equal another event's id, and take its label.
-            id_ = f"offset-{record.offset}" if self._has_labels else str(record.offset)
-        if time is None:
-            time = _kafka_time(record)
-        return Event(id_, key or _kafka_key(record) or "", time, numbers, categories, targets)
+        [decoded] = self.decode_all([record])
+        if isinstance(decoded, Unusable):
+            raise decoded
+        return decoded
 
-    def time_of(self, record: Record) -> float | None:
-        """The time that `decode` would give, or None if it cannot be read."""
-        if not self._spec.time:
-            return _kafka_time(record)
-        try:
-            time: float | None = self._time.read(record.value)[0]
-        except Unusable:
-            return None
-        return _kafka_time(record) if time is None and record.source != "labels" else time
+    def pairs(self, records: Iterable[Record]) -> Iterator[tuple[Record, Decoded]]:
+        """Each record of a stream, with what it holds."""
+        records = iter(records)
+        while chunk := list(islice(records, CHUNK)):
+            yield from zip(chunk, self.decode_all(chunk), strict=True)
+
+    def times_of(self, records: Sequence[Record]) -> list[float | None]:
+        """The times that `decode` would give, or None where one cannot be read."""
+        if not self._spec.time or not records:
+            return list(map(_kafka_time, records))
+        [times], faults = self._time.read([record.value for record in records])
+        return [
+            _kafka_time(r) if time is None and r.source != "labels" and at not in faults else time
+            for at, (r, time) in enumerate(zip(records, times, strict=True))
+        ]
 
     def key_of(self, record: Record) -> str | None:
         """The key that `decode` would give, or None if there is none or it cannot be read."""
+        [[key]], faults = self._key.read([record.value]) if self._spec.key else ([[None]], {})
         try:
-            return (self._spec.key and self._key.read(record.value)[0]) or _kafka_key(record)
+            return None if faults else key or _kafka_key(record)
         except Unusable:
             return None
 
@@ -91,6 +96,47 @@ class Decoder:
             return set()
         return {name for name, _ in leaves(row, self._limits.nesting)} - {FAULT}
 
+    def _events(self, records: Sequence[Record]) -> list[Decoded]:
+        if not records:
+            return []
+        columns, faults = self._event.read([record.value for record in records])
+        parts = (_rows(columns[part]) for part in (self._numbers, self._categories, self._targets))
+        events: list[Any] = list(map(Event, *columns[:3], *parts))
+        for at, event in enumerate(events):
+            has_first = event.numbers and event.numbers[0] == event.numbers[0]
+            if not (has_first and event.id and event.key and event.time) and at not in faults:
+                try:
+                    events[at] = self._complete(records[at], event, has_first)
+                except Unusable as error:
+                    events[at] = error
+        for at, fault in faults.items():
+            events[at] = fault
+        return events
+
+    def _complete(self, record: Record, event: Event, has_first: bool) -> Event | Label:
+        """An event that lacks something takes it from its record, or turns out to be a label."""
+        if not has_first and all(map(math.isnan, event.numbers)) and not any(event.categories):
+            labelled = event.targets.count(None) < len(event.targets)
+            if labelled and self._has_labels and event.id and not self._is_bare_event(record):
+                return self._as_label(record, Label(event.id, event.key, event.time, event.targets))
+            if not labelled:
+                self._require(record, self._names if self._has_features else [], "every field")
+        if not event.id:
+            # A bare offset could equal another event's id, and take its label.
+            event.id = f"offset-{record.offset}" if self._has_labels else str(record.offset)
+        if event.time is None:
+            event.time = _kafka_time(record)
+        event.key = event.key or _kafka_key(record) or ""
+        return event
+
+    def _labels(self, records: Sequence[Record]) -> Iterator[Decoded]:
+        columns, faults = self._label.read([record.value for record in records])
+        for at, label in enumerate(map(Label, *columns[:3], _rows(columns[self._targets]))):
+            try:
+                yield faults.get(at) or self._as_label(records[at], label)
+            except Unusable as error:
+                yield error
+
     def _is_bare_event(self, record: Record) -> bool:
         """With no features to go by, an event is known by its topic, or by its other fields."""
         if self._has_features or not self._labels_topic:
@@ -101,14 +147,14 @@ class Decoder:
             for name, value in leaves(parse(record.value, self._limits), self._limits.nesting)
         )
 
-    def _as_label(self, record: Record, read: list[Any]) -> Label:
-        id_, key, time, targets = read[0], read[1], read[2], read[self._targets]
-        if targets.count(None) == len(targets):
+    def _as_label(self, record: Record, label: Label) -> Label:
+        if label.targets.count(None) == len(label.targets):
             self._require(record, self._target_names, "every target")
-        if id_ is None:
+        if not label.id:
             raise Unusable("fields", f"the label has no {self._spec.id or 'id'} to find its event")
-        time = time if self._spec.time else _kafka_time(record)
-        return Label(id_, key or _kafka_key(record), time, targets)
+        label.key = label.key or _kafka_key(record)
+        label.time = label.time if self._spec.time else _kafka_time(record)
+        return label
 
     def _require(self, record: Record, names: list[str], what: str) -> None:
         """Tell a record whose values are all missing from one that is something else."""
@@ -121,6 +167,10 @@ class Decoder:
             raise Unusable(
                 "fields", f"the record lacks {what} of the pipeline, such as {names[0]!r}{hint}"
             )
+
+
+def _rows(columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
+    return zip(*columns, strict=True) if columns else repeat(())
 
 
 def _feature(feature: Feature, values: Values) -> Reader:

@@ -49,7 +49,7 @@ def check(value: bytes, limits: Limits) -> None:
             "size",
             f"the record has {len(value):,} bytes; limits.record_bytes is {limits.record_bytes:,}",
         )
-    flat = _ARRAY not in value and value.rfind(_OBJECT) <= 0
+    flat = _ARRAY not in value and _OBJECT not in value[1:]
     if flat or value.count(_OBJECT) + value.count(_ARRAY) <= limits.nesting:
         return
     depths = accumulate(map(_DEPTH_CHANGE.__getitem__, _NOT_STRUCTURE.sub(b"", value)))

@@ -2,10 +2,11 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from headrace.stream.errors import PipelineError
-from headrace.stream.events.values import Values, plain
+from headrace.stream.events.values import MAX_TEXT, Values, plain
 
 DAY_FIRST, MONTH_FIRST, SPREADSHEET = "day_first", "month_first", "spreadsheet"
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -44,6 +45,8 @@ class Times:
 
     def __init__(self, format_: str | None, values: Values) -> None:
         self._format, self._values = format_, values
+        # Where events come fast enough for it to matter, many have the same (milli)second.
+        self._remembered = lru_cache(maxsize=256)(self._read)
         self._pattern = None if format_ in FORMATS else format_
         if self._pattern and not re.search("%[Yyc]", self._pattern):
             raise PipelineError(
@@ -56,9 +59,14 @@ class Times:
         >>> Times(None, Values()).read("1970-01-01 08:01 +08:00")
         60.0
         """
+        # Text alone: in the hour that a zone repeats, two different times compare equal.
+        return self._remembered(value) if type(value) is str else self._read(value)
+
+    def _read(self, value: Any) -> float | None:
         seconds = None
         # The dash keeps a string of epoch digits from passing for ISO 8601's compact form.
-        if type(value) is str and len(value) > 4 and value[4] == "-" and not self._pattern:
+        dashed = type(value) is str and 4 < len(value) <= MAX_TEXT and value[4] == "-"
+        if dashed and not self._pattern:
             try:
                 seconds = _seconds(_from_iso(value))
             except ValueError:

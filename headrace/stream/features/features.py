@@ -60,9 +60,9 @@ class Features(Stateful):
         self.drifts: dict[str, int] = {}
         self.marks: deque[tuple[Any, ...]] = deque(maxlen=100)
 
-    def read(self, event: Event, keep: bool) -> tuple[list[float], Sequence[str], Sequence[int]]:
+    def read(self, event: Event, keep: bool) -> tuple[Sequence[float], Sequence[str], Sequence[int]]:
         """The values of `methods`' columns, NaN where missing; the categories; and their codes."""
-        values = event.numbers
+        values: Sequence[float] = event.numbers
         names: Sequence[str] = ()
         codes: Sequence[int] = ()
         if self.categories:
@@ -70,10 +70,10 @@ class Features(Stateful):
             names, codes = zip(*[known.read(value, keep) for known, value in pairs], strict=True)
         if self._remembered:
             newest = [values[j] for j in self._remembered]
-            values = values + self.history.recall(event.key, newest, keep).tolist()
+            values = [*values, *self.history.recall(event.key, newest, keep).tolist()]
         if self._speeds:
             time = math.nan if event.time is None else event.time
-            values = values + [f(time * s) for s in self._speeds for f in (math.sin, math.cos)]
+            values = [*values, *[f(time * s) for s in self._speeds for f in (math.sin, math.cos)]]
         if self.steps:
             self.layout.complete()
             known = zip(
@@ -83,7 +83,7 @@ class Features(Stateful):
             features.update(zip(self.categories, names, strict=True))
             learn = keep and self.layout.effect == scaler.LEARN
             for step in self.steps.values():
-                values = values + step.compute(features, keep, learn)
+                values = [*values, *step.compute(features, keep, learn)]
         return values, names, codes
 
     def sample(self, x: Inputs, time: float | None) -> None:

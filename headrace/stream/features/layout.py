@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from msgspec import Struct
 
+from headrace.stream import bulk
 from headrace.stream.errors import PipelineError
 from headrace.stream.features.scaler import LEARN, LOOK, Floats, Scaler, scale
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -87,7 +88,7 @@ class Layout:
     def complete(self, keep: bool = True) -> None:
         if self._new:
             width, count = self.width, len(self._new)
-            given = np.array(self._values, dtype=float).reshape(count, -1)
+            given = bulk.floats(self._values).reshape(count, -1)
             table = np.empty((count, 2 * width + given.shape[1]))
             table[:, :width], table[:, 3 * width :] = given[:, :width], given[:, width:]
             scale(self.scaler.columns, table, self.effect if keep else LOOK)
@@ -106,8 +107,7 @@ class Layout:
                 if form == "scaled" and self.terms:
                     products = np.multiply.reduceat(part[:, self._factors], self._starts, axis=1)
                     part, names = np.hstack([part, products]), names + self.terms
-                named = map(dict, map(zip, itertools.repeat(names), part.tolist()))
-                for x, features in zip(inputs, named, strict=True):
+                for x, features in zip(inputs, bulk.dicts(names, part), strict=True):
                     setattr(x, form, features)
                 for x in inputs if self.categories else ():
                     pairs = zip(self.categories, x.categories, strict=True)

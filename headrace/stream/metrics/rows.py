@@ -1,14 +1,11 @@
 """Scored rows as a task hands them over, and as arrays."""
 
-import struct
 from collections.abc import Sequence
-from functools import reduce
-from math import nan
-from operator import iadd
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from headrace.stream.bulk import table
 from headrace.stream.metrics.arrays import Array, Arrays
 
 # Key, time, label, served prediction, its interval or probabilities, and each model's opinion.
@@ -21,7 +18,7 @@ def regression_batch(labels: Column, answers: Sequence[Column], intervals: Colum
     return {
         "labels": floats(labels),
         "predictions": np.array([floats(column) for column in answers]),
-        "intervals": _table(intervals, 2).T,
+        "intervals": table(intervals, 2).T,
     }
 
 
@@ -29,7 +26,7 @@ def classification_batch(
     labels: Column, answers: Sequence[Column], decisions: Column, classes: int
 ) -> Arrays:
     """`answers` has a column of probability lists for each model, the served one first."""
-    tables = np.array([_table(column, classes) for column in answers])
+    tables = np.array([table(column, classes) for column in answers])
     abstained = np.isnan(tables[..., :1]).all(axis=-1)
     tables[abstained] = 0
     predictions = np.full(abstained.shape, -1, np.int16)
@@ -46,13 +43,3 @@ def classification_batch(
 def floats(column: Column) -> Array:
     """None becomes NaN."""
     return np.fromiter(column, float, len(column))
-
-
-def _table(lists: Column, width: int) -> Array:
-    """A short list is padded with zeros, and None becomes a row of NaN."""
-    if not all(lists) or sum(map(len, lists)) < len(lists) * width:
-        nothing, zeros = [nan] * width, [0.0] * width
-        lists = [nothing if each is None else [*each, *zeros[len(each) :]] for each in lists]
-    flat: list[float] = reduce(iadd, lists, [])
-    # struct reads Python's floats about three times as fast as numpy does.
-    return np.frombuffer(struct.pack(f"{len(flat)}d", *flat)).reshape(len(lists), width)

@@ -1,19 +1,19 @@
 """Predicting a class. Models know a class by its index, in order of first appearance."""
 
-import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace.stream.bulk import table
 from headrace.stream.events.values import as_class
 from headrace.stream.features.scaler import Floats
 from headrace.stream.models.model import Opinion
 from headrace.stream.pipeline.schema import TaskSpec
 from headrace.stream.records import Answer, Class, class_name
 from headrace.stream.tasks.kind import Kind, Scored
+from headrace.stream.tasks.step import Step
 from headrace.stream.tasks.threshold import Threshold
 
 NEGATIVES = (0, "no", "off", "negative", "normal", "ok")
@@ -24,8 +24,8 @@ class Classification(Kind):
     # Most labels are easy for every model, so it takes more of them to tell models apart.
     memory, luck = 5, 2.0
 
-    def __init__(self, spec: TaskSpec, limit: int) -> None:
-        self.spec, self.limit = spec, limit
+    def __init__(self, task: str, spec: TaskSpec, limit: int) -> None:
+        self.task, self.spec, self.limit = task, spec, limit
         self.declared = list(dict.fromkeys(map(as_class, spec.classes)))
         self.cut = Threshold(spec)
         self.classes = []
@@ -51,35 +51,36 @@ class Classification(Kind):
         total = sum(shares)
         return [share / total for share in shares]
 
-    def decide(self, opinion: list[float], model: str) -> tuple[Answer, Any, Any]:
-        threshold, sought = self.threshold, self._sought
-        if threshold is None or sought is None or self.spec.threshold == 0.5:
-            index = opinion.index(max(opinion))
-        elif opinion[sought] >= threshold:
-            index = sought
-        else:
-            others = [*opinion[:sought], -1.0, *opinion[sought + 1 :]]
-            index = others.index(max(others))
-        probabilities = dict(zip(self._names, opinion))  # noqa: B905
-        return Answer(self.classes[index], model, probabilities), index, opinion
+    def answer(self, steps: Sequence[Step], seat: int, model: str) -> None:
+        task, classes, names = self.task, self.classes, self._names
+        cuts = self.threshold is not None and self.spec.threshold != 0.5
+        for step in steps:
+            step.detail = opinion = step.opinions[seat]
+            probabilities, index, at = {}, 0, 0
+            for share in opinion:
+                probabilities[names[at]] = share
+                if share > opinion[index]:
+                    index = at
+                at += 1  # noqa: SIM113
+            step.prediction = index = self._by_threshold(opinion) if cuts else index
+            step.answers[task] = Answer(classes[index], model, probabilities)
 
     def losses(self, labels: NDArray[Any], opinions: Sequence[Opinion]) -> Floats:
         """Half the Brier score, averaged with the error rate when the argmax is what is served."""
-        shares = self._matrix(opinions)
-        rows = np.arange(len(shares))
-        losses: Floats = (np.einsum("ij,ij->i", shares, shares) + 1) / 2 - shares[rows, labels]
+        shares = table(opinions, len(self.classes))
+        rows, truths = np.arange(len(shares)), labels.repeat(len(opinions) // len(labels))
+        losses: Floats = (np.einsum("ij,ij->i", shares, shares) + 1) / 2 - shares[rows, truths]
         if self.spec.threshold == 0.5:
-            losses = (losses + (shares.argmax(axis=1) != labels)) / 2
-        return losses
+            losses = (losses + (shares.argmax(axis=1) != truths)) / 2
+        return losses.reshape(len(labels), -1)
 
-    def error(self, row: Scored) -> float:
+    def errors(self, rows: Sequence[Scored]) -> list[float]:
         """From the probabilities, so that a moving threshold is not taken for a drift."""
-        miss: float = 1.0 - row[4][row[2]] if row[2] < len(row[4]) else 1.0
-        return miss * miss
+        return [(miss := 1.0 - p[y]) * miss if y < len(p) else 1.0 for _, _, y, _, p, _ in rows]
 
     def review(self, rows: list[Scored]) -> None:
         if self.cut.adaptive and self.threshold is not None:
-            scores = self._matrix([row[4] for row in rows])[:, self._sought]
+            scores = table([row[4] for row in rows], len(self.classes))[:, self._sought]
             self.cut.review(scores, np.array([row[2] == self._sought for row in rows], float))
             self.threshold = self.cut.value
 
@@ -89,15 +90,13 @@ class Classification(Kind):
         self.cut.restore(state["cut"])
         self._register(self.declared)
 
-    def _matrix(self, opinions: Sequence[Opinion]) -> Floats:
-        count = len(self.classes)
-        whole = [
-            each if each and len(each) == count
-            else [*each, *[0.0] * (count - len(each))] if each
-            else [math.nan] * count
-            for each in opinions
-        ]  # fmt: skip
-        return np.fromiter(itertools.chain.from_iterable(whole), float).reshape(-1, count)
+    def _by_threshold(self, opinion: list[float]) -> int:
+        sought, threshold = self._sought, self.threshold
+        assert sought is not None and threshold is not None
+        if opinion[sought] >= threshold:
+            return sought
+        others = [*opinion[:sought], -1.0, *opinion[sought + 1 :]]
+        return others.index(max(others))
 
     def _register(self, values: list[Class]) -> None:
         self.classes += [value for value in values if value not in self.classes]

@@ -14,10 +14,7 @@ RISE = 1.15
 
 
 class ErrorDrift(Stateful):
-    """river's ADWIN on the served error, in units of the usual error.
-
-    The task appends to `errors`, and calls `risen` when there are STRIDE of them.
-    """
+    """river's ADWIN on the served error, in units of the usual error, a STRIDE at a time."""
 
     kept = ("detector", "errors", "usual", "recent", "labels")
 
@@ -27,16 +24,25 @@ class ErrorDrift(Stateful):
         self.usual = self.recent = 0.0
         self.labels = 0
 
-    def risen(self) -> bool:
-        errors, self.errors = self.errors, []
+    def watch(self, errors: list[float]) -> int | None:
+        """Take these errors up to an alarm. Returns how many that was, or None without one."""
+        held, errors, self.errors = len(self.errors), self.errors + errors, []
+        for end in range(STRIDE, len(errors) + 1, STRIDE):
+            if self._risen(errors[end - STRIDE : end]):
+                return end - held
+        self.errors = errors[len(errors) - len(errors) % STRIDE :]
+        return None
+
+    def _risen(self, errors: list[float]) -> bool:
         self.labels += STRIDE
         mean = sum(errors) / STRIDE
         if self.labels > WARM_UP:
             # Below ADWIN's own `update`, which would empty the window at a fall of the error, and
             # so miss a rise that follows.
             window, unit = self.detector._helper, self.usual + 1e-300
-            before = self.detector.estimation
-            shares = [error / unit if error < CEILING * unit else CEILING for error in errors]
+            before = window.get_total() / (window.get_width() or 1)
+            most = CEILING * unit
+            shares = [error / unit if error < most else CEILING for error in errors]
             self.recent += (
                 STRIDE / min(self.labels - WARM_UP, RECENT) * (sum(shares) / STRIDE - self.recent)
             )

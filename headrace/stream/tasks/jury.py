@@ -1,8 +1,9 @@
 """Reviewing a task's latest labels: the champion, the blend, drift and the challengers' trials."""
 
-import itertools
 from collections import deque
 from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -69,10 +70,8 @@ class Jury(Stateful):
 
     def _losses(self, rows: list[Scored]) -> Floats:
         """By seat and row; NaN where a seat gave no opinion."""
-        columns = zip(*[row[5] for row in rows], strict=True)
-        labels = np.tile([row[2] for row in rows], len(self.seats))
-        losses = self.kind.losses(labels, list(itertools.chain.from_iterable(columns)))
-        return losses.reshape(len(self.seats), len(rows))
+        opinions: list[Opinion] = reduce(iadd, [row[5] for row in rows], [])
+        return np.ascontiguousarray(self.kind.losses(np.array([row[2] for row in rows]), opinions).T)
 
     def _judge(self, losses: Floats, done: int, moment: tuple[float | None, int]) -> None:
         # To abstain or fail costs as much as the worst answer. A challenger is spared: with late
@@ -114,8 +113,8 @@ class Jury(Stateful):
 
     def _arrange(self) -> None:
         models, before = len(self.lineup.models), self.seats
-        self.seats = self.names + list(self.lineup.seats)[models:]
-        if self.seats != before:
+        if (seats := self.names + list(self.lineup.seats)[models:]) != before:
+            self.seats = seats
             self.unreviewed = [(*row[:5], self.reseat(row[5], before)) for row in self.unreviewed]
         self.serving = [(self.names.index(name), name) for name in (self.champion, *self.ranked)]
         self.weights = self.ranking.weights(models) if self.spec.blend else []

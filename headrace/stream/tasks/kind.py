@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from headrace.stream.features.scaler import Floats
 from headrace.stream.models.model import Opinion
-from headrace.stream.records import Answer, Class, Target
+from headrace.stream.records import Class, Target
 from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.step import Step
 
 # Key, time, label, the prediction served, its interval or probabilities, each model's opinion.
 Scored: TypeAlias = tuple[str, float | None, Any, Any, Any, Sequence[Opinion]]
@@ -20,6 +21,7 @@ class Kind(Stateful, abc.ABC):
 
     memory: ClassVar[int] = 1
     luck: ClassVar[float] = 0.0
+    task: str
     classes: list[Class]
     full = False
     positive: int | None = None
@@ -40,16 +42,16 @@ class Kind(Stateful, abc.ABC):
     def blend(self, weighted: list[tuple[float, Opinion]]) -> Opinion: ...
 
     @abc.abstractmethod
-    def decide(self, opinion: Opinion, model: str) -> tuple[Answer, Any, Any]:
-        """The answer, then its prediction and detail as they will be scored."""
+    def answer(self, steps: Sequence[Step], seat: int, model: str) -> None:
+        """Serve the opinions in this seat, and note each prediction and detail for scoring."""
 
     @abc.abstractmethod
     def losses(self, labels: NDArray[Any], opinions: Sequence[Opinion]) -> Floats:
-        """The loss that ranks models, for each pair; NaN for an abstention."""
+        """What ranks models, by label and seat. `opinions` come label by label; NaN abstains."""
 
     @abc.abstractmethod
-    def error(self, row: Scored) -> float:
-        """How wrong the answer was, for the drift detector."""
+    def errors(self, rows: Sequence[Scored]) -> list[float]:
+        """How wrong each answer was, for the drift detector."""
 
     @abc.abstractmethod
     def review(self, rows: list[Scored]) -> None:

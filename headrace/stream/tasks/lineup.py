@@ -65,16 +65,19 @@ class Lineup(Stateful):
     def seats(self) -> dict[str, Model]:
         return self.models | {f"{name}+": model for name, model in self.challengers.items()}
 
-    def ask(self, steps: Sequence[Step], start: int, learning: bool) -> Iterator[Sequence[Opinion]]:
-        """Each step's opinions from `start` on. Ask again after a review, then call `settle`."""
-        for seat, model in self.seats.items():
+    def ask(
+        self, steps: Sequence[Step], start: int, end: int, learning: bool
+    ) -> Iterator[Sequence[Opinion]]:
+        """The opinions of each step from `start` to `end`. After the last step, call `settle`."""
+        seats = self.seats
+        for seat, model in seats.items():
             if seat not in self._passes:
                 contender = self.contenders.get(seat) or Contender()
                 learns = learning and not contender.frozen and seat != BASELINE
                 began = self.timer()
                 self._passes[seat] = run(model, steps, start, learns)
                 contender.seconds += self.timer() - began
-        return zip(*[self._passes[seat].opinions[start:] for seat in self.seats], strict=True)
+        return zip(*[self._passes[seat].opinions[start:end] for seat in seats], strict=True)
 
     def settle(self) -> None:
         for name, contender in self.contenders.items():

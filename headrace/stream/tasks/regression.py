@@ -12,6 +12,7 @@ from headrace.stream.models.model import Opinion
 from headrace.stream.pipeline.schema import TaskSpec
 from headrace.stream.records import Answer
 from headrace.stream.tasks.kind import Kind, Scored
+from headrace.stream.tasks.step import Step
 
 RESIDUALS = 500
 # How far one miss moves the quantile (Gibbs and Candès's γ).
@@ -21,8 +22,8 @@ STEP = 0.005
 class Regression(Kind):
     kept = ("residuals", "correction", "radius")
 
-    def __init__(self, spec: TaskSpec) -> None:
-        self.classes = []
+    def __init__(self, task: str, spec: TaskSpec) -> None:
+        self.task, self.classes = task, []
         self.coverage = spec.interval
         self.residuals = np.empty(0)
         self.correction = 0.0
@@ -41,26 +42,26 @@ class Regression(Kind):
             weights += weight
         return total / weights
 
-    def decide(self, opinion: float, model: str) -> tuple[Answer, Any, Any]:
-        if self.radius is None or not self.coverage:
-            return Answer(opinion, model), opinion, None
-        interval = (opinion - self.radius, opinion + self.radius)
-        return Answer(opinion, model, None, interval), opinion, interval
+    def answer(self, steps: Sequence[Step], seat: int, model: str) -> None:
+        task, radius = self.task, self.radius if self.coverage else None
+        for step in steps:
+            step.prediction = opinion = step.opinions[seat]
+            step.detail = None if radius is None else (opinion - radius, opinion + radius)
+            step.answers[task] = Answer(opinion, model, None, step.detail)
 
     def losses(self, labels: NDArray[Any], opinions: Sequence[Opinion]) -> Floats:
-        errors: Floats = np.array(opinions, dtype=float) - labels
-        return np.abs(errors)
+        said = np.fromiter(opinions, float, len(opinions)).reshape(len(labels), -1)
+        errors: Floats = np.abs(said - labels[:, None])
+        return errors
 
-    def error(self, row: Scored) -> float:
-        error: float = abs(row[2] - row[3])
-        return error
+    def errors(self, rows: Sequence[Scored]) -> list[float]:
+        return [abs(row[2] - row[3]) for row in rows]
 
     def review(self, rows: list[Scored]) -> None:
         """The radius is a quantile of recent errors; each miss raises it, each hit lowers it."""
         if not self.coverage:
             return
-        errors = list(map(self.error, rows))
-        self.residuals = np.concatenate([self.residuals, errors])[-RESIDUALS:]
+        self.residuals = np.concatenate([self.residuals, self.errors(rows)])[-RESIDUALS:]
         hits = [row[4][0] <= row[2] <= row[4][1] for row in rows if row[4]]
         self.correction += STEP * (self.coverage * len(hits) - sum(hits))
         self.correction = min(max(self.correction, -self.coverage), 1.1 - self.coverage)

@@ -8,7 +8,6 @@ from msgspec import Struct
 from headrace.stream import plugins
 from headrace.stream.features.layout import Inputs
 from headrace.stream.models.model import Model, Opinion
-from headrace.stream.records import Answer
 
 
 class Step(Struct, gc=False):
@@ -21,7 +20,7 @@ class Step(Struct, gc=False):
 
     x: Inputs
     time: float | None
-    answers: dict[str, Answer] | None
+    answers: Any
     y: Any = None
     origin: "Step | None" = None
     learnable: bool = True

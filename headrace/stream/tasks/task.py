@@ -1,6 +1,7 @@
 """One target: ask every model, serve the champion, and score."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from headrace.stream.features import scaler
@@ -14,7 +15,6 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Target, class_name
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.classification import Classification
-from headrace.stream.tasks.drift import STRIDE
 from headrace.stream.tasks.jury import Jury
 from headrace.stream.tasks.kind import Kind, Scored
 from headrace.stream.tasks.lineup import Contender, Lineup, Timer
@@ -35,9 +35,9 @@ class Task(Stateful):
         self.spec = spec = pipeline.tasks[name]
         self.forecasts = spec.horizon is not None
         self.kind: Kind = (
-            Regression(spec)
+            Regression(name, spec)
             if spec.kind == "regression"
-            else Classification(spec, pipeline.limits.classes)
+            else Classification(name, spec, pipeline.limits.classes)
         )
         classes = self.kind.classes
         sources = [f"{name}={class_name(c)}" for c in classes] if len(classes) > 2 else [name]
@@ -81,8 +81,14 @@ class Task(Stateful):
     def play(self) -> None:
         self.layout.complete()
         steps, self.steps, done = self.steps, [], 0
+        labelled = [at for at, step in enumerate(steps) if step.y is not None]
         while done < len(steps):
-            done = self._play_until_review(steps, done)
+            # As far as the jury's next sitting, whose verdict changes what is served.
+            first = bisect_left(labelled, done)
+            last = first + max(self.jury.patience - len(self.jury.unreviewed), 1)
+            end = labelled[last - 1] + 1 if last <= len(labelled) else len(steps)
+            self._answer(steps[done:end], self.lineup.ask(steps, done, end, not self.jury.frozen))
+            done = self._judge(steps, labelled[first:last]) or end
         if steps:
             self.lineup.settle()
         if len(self.unscored) >= SCORING_BATCH:
@@ -92,49 +98,52 @@ class Task(Stateful):
         """Answer the one step that is queued, and change nothing."""
         step = self.steps.pop()
         self.layout.complete(keep=False)
-        self._answer(step, self.lineup.preview(step.x))
+        self._answer([step], [self.lineup.preview(step.x)])
 
-    def _play_until_review(self, steps: list[Step], done: int) -> int:
-        jury, error, watching = self.jury, self.kind.error, self.spec.drift != "off"
-        drift, seats = jury.drift, jury.seats
-        asked = self.lineup.ask(steps, done, not jury.frozen)
-        for step, opinions in zip(steps[done:], asked, strict=True):
-            done += 1
+    def _answer(self, steps: list[Step], opinions: Iterable[Sequence[Opinion]]) -> None:
+        """Each seat, best first, answers the events on which the better ones have no opinion."""
+        jury, seats, left = self.jury, self.jury.seats, []
+        for step, each in zip(steps, opinions, strict=True):
             if step.answers is not None:
-                self._answer(step, opinions)
-            # What is scored is what was said at the time, before any model had learned the label.
-            said = step.origin or step
-            if step.y is None or said.prediction is None:
-                continue
-            opinions = said.opinions
-            if said.seats is not seats and said.seats != seats:
-                opinions = jury.reseat(opinions, said.seats)
-            row = (step.x.key, step.time, step.y, said.prediction, said.detail, opinions)
-            self.unscored.append(row)
-            jury.unreviewed.append(row)
-            drifted = False
-            if watching:
-                drift.errors.append(error(row))
-                drifted = len(drift.errors) == STRIDE and drift.risen()
-            if drifted or len(jury.unreviewed) >= jury.patience:
-                jury.review(drifted, done, (step.time, step.x.serial))
-                break
-        return done
-
-    def _answer(self, step: Step, opinions: Sequence[Opinion]) -> None:
-        jury = self.jury
-        if weights := jury.weights:
-            weighted = [pair for pair in zip(weights, opinions) if pair[1] is not None]  # noqa: B905
-            blend = self.kind.blend(weighted) if weighted else None
-            opinions = (*opinions[: len(weights)], blend, *opinions[len(weights) :])
-        step.opinions, step.seats = opinions, jury.seats
+                step.opinions, step.seats = self._blended(each) if jury.weights else each, seats
+                left.append(step)
         for seat, name in jury.serving:
-            if opinions[seat] is not None:
-                answer, step.prediction, step.detail = self.kind.decide(opinions[seat], name)
-                break
-        else:
-            answer = Answer(None, None)
-        step.answers[self.name] = answer  # type: ignore[index]
+            served = [step for step in left if step.opinions[seat] is not None]
+            self.kind.answer(served, seat, name)
+            if len(served) == len(left):
+                return
+            left = [step for step in left if step.opinions[seat] is None]
+        for step in left:
+            step.answers[self.name], step.prediction, step.detail = Answer(None, None), None, None
+
+    def _blended(self, opinions: Sequence[Opinion]) -> Sequence[Opinion]:
+        weights = self.jury.weights
+        weighted = [pair for pair in zip(weights, opinions) if pair[1] is not None]  # noqa: B905
+        blend = self.kind.blend(weighted) if weighted else None
+        return (*opinions[: len(weights)], blend, *opinions[len(weights) :])
+
+    def _judge(self, steps: list[Step], labelled: list[int]) -> int | None:
+        """Score these steps. A drift stops that short: then returns how many steps are done."""
+        jury, seats, places, rows = self.jury, self.jury.seats, [], []
+        for at in labelled:
+            # What is scored is what was said at the time, before any model had learned the label.
+            said = (step := steps[at]).origin or step
+            if said.prediction is not None:
+                opinions = said.opinions
+                if said.seats is not seats and said.seats != seats:
+                    opinions = jury.reseat(opinions, said.seats)
+                rows.append((step.x.key, step.time, step.y, said.prediction, said.detail, opinions))
+                places.append(at)
+        if not rows:
+            return None
+        alarm = jury.drift.watch(self.kind.errors(rows)) if self.spec.drift != "off" else None
+        rows = rows[:alarm]
+        self.unscored += rows
+        jury.unreviewed += rows
+        done = places[len(rows) - 1] + 1
+        if alarm or len(jury.unreviewed) >= jury.patience:
+            jury.review(bool(alarm), done, (steps[done - 1].time, steps[done - 1].x.serial))
+        return done if alarm else None
 
     def _score(self) -> None:
         if self.unscored:

@@ -6,7 +6,7 @@ from headrace.stream.records import Record
 
 
 def queue(source, times, stamps=None):
-    made = Queue(0, lambda record: record.value["time"])
+    made = Queue(0, lambda records: [record.value["time"] for record in records])
     for offset, time in enumerate(times):
         made.add(
             [Record({"time": time}, source, offset=offset, timestamp=stamps and stamps[offset])]

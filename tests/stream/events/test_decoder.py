@@ -33,7 +33,7 @@ def test_dotted_paths_reach_into_a_telegraf_payload():
 
 def test_a_name_with_a_dot_and_an_index_into_a_list_are_found():
     event = decode({"pm2.5": 7, "xy": [1, 2]}, pipeline({"pm2.5": "number", "xy.1": "number"}))
-    assert event.numbers == [7.0, 2.0]
+    assert event.numbers == (7.0, 2.0)
 
 
 def test_values_in_strings_are_read_and_key_and_time_come_from_the_record():
@@ -75,15 +75,15 @@ def test_a_gap_is_missing_in_every_type_of_field(gap):
     row = {"id": "1", "x": gap, "on": gap, "wear": gap, "y": gap, "t": gap, "room": "hall"}
     event = decode(row, EVERYTHING)
     assert all(map(math.isnan, event.numbers))
-    assert (event.time, event.targets) == (None, [None])
-    assert decode({"x": 1, "y": gap}, pipeline(input={"missing": [-999, "ERR"]})).targets == [None]
+    assert (event.time, event.targets) == (None, (None,))
+    assert decode({"x": 1, "y": gap}, pipeline(input={"missing": [-999, "ERR"]})).targets == (None,)
 
 
 @pytest.mark.parametrize("word", ["none", "unknown", "-"])
 def test_a_word_that_can_be_a_class_is_missing_only_as_a_measurement(word):
     event = decode({"x": word, "room": word, "y": word}, EVERYTHING)
     assert math.isnan(event.numbers[0])
-    assert (event.categories, event.targets) == ([word], [word])
+    assert (event.categories, event.targets) == ((word,), (word,))
 
 
 def test_a_declared_class_is_never_missing_and_is_known_in_any_letter_case():
@@ -157,9 +157,9 @@ def test_an_unusable_record_is_rejected_with_its_cause(value, kind, cause):
 
 def test_the_limits_are_exact_and_brackets_in_strings_do_not_count():
     decoder = Decoder(pipeline(limits={"nesting": 2, "record_bytes": 30}))
-    assert decoder.decode(Record(b'{"x":1,"a":[],"b":["[[\\"[["]}')).numbers == [1.0]
+    assert decoder.decode(Record(b'{"x":1,"a":[],"b":["[[\\"[["]}')).numbers == (1.0,)
     assert outcome(decoder, Record(b'{"x":1,"a":[[]]}')).kind == "nesting"
-    assert decoder.decode(Record(b'{"x":1}'.ljust(30))).numbers == [1.0]
+    assert decoder.decode(Record(b'{"x":1}'.ljust(30))).numbers == (1.0,)
     assert outcome(decoder, Record(b'{"x":1}'.ljust(31))).kind == "size"
 
 
@@ -185,8 +185,8 @@ def test_without_features_an_event_that_carries_its_label_is_still_an_event():
 
 
 def test_a_record_of_the_labels_topic_needs_an_id_and_a_target():
-    assert decode({"id": "a", "y": 1, "x": "junk"}, LATE, source="labels").targets == [1.0]
-    assert decode({"id": "a", "y": None}, LATE, source="labels").targets == [None]
+    assert decode({"id": "a", "y": 1, "x": "junk"}, LATE, source="labels").targets == (1.0,)
+    assert decode({"id": "a", "y": None}, LATE, source="labels").targets == (None,)
     assert "no id" in str(decode({"y": 1}, LATE, source="labels"))
     assert "did you mean 'Y'?" in str(decode({"id": "a", "Y": 1}, LATE, source="labels"))
 
@@ -202,7 +202,7 @@ def test_the_nulls_of_a_data_frame_are_missing(gap):
     row = {"id": np.int64(3), "x": gap, "on": gap, "wear": gap, "room": gap, "t": gap, "y": gap}
     event = Decoder(EVERYTHING).decode(Record(row))
     assert all(map(math.isnan, event.numbers))
-    assert (event.id, event.time, event.categories, event.targets) == ("3", None, [None], [None])
+    assert (event.id, event.time, event.categories, event.targets) == ("3", None, (None,), (None,))
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_the_nulls_of_a_data_frame_are_missing(gap):
 def test_the_values_of_a_data_frame_decode_as_they_do_after_being_sent(time):
     row = {"id": Decimal(10**25), "x": np.float32(1.5), "on": np.True_, "wear": np.str_("new")}
     row |= {"room": np.float64(4), "t": time, "y": np.False_}
-    expected = Event(str(10**25), "4", 60.0, [1.5, 1.0, 0.0], ["4"], [False])
+    expected = Event(str(10**25), "4", 60.0, (1.5, 1.0, 0.0), ("4",), (False,))
     decoder = Decoder(EVERYTHING)
     assert decoder.decode(Record(row)) == decoder.decode(Record(to_bytes(row))) == expected
 
@@ -224,7 +224,7 @@ def test_the_values_of_a_data_frame_decode_as_they_do_after_being_sent(time):
 def test_time_key_and_fields_can_be_asked_of_a_record_that_is_unusable_otherwise():
     decoder = Decoder(EVERYTHING)
     record = Record(b'{"t": 60, "room": "a", "x": "junk", "n": {"m": 1}}')
-    assert (decoder.time_of(record), decoder.key_of(record)) == (60.0, "a")
+    assert (decoder.times_of([record]), decoder.key_of(record)) == ([60.0], "a")
     assert decoder.fields(record) == {"t", "room", "x", "n.m"}
 
 
@@ -261,12 +261,21 @@ def test_no_bytes_raise_anything_but_a_rejection(value, source, key, timestamp):
     record = Record(value, source, key=key, timestamp=timestamp)
     for decoder in DECODERS:
         read = outcome(decoder, record)
-        time, key, _ = decoder.time_of(record), decoder.key_of(record), decoder.fields(record)
+        [time], key, _ = decoder.times_of([record]), decoder.key_of(record), decoder.fields(record)
         str(read).encode()
         if not isinstance(read, Unusable):
             assert (read.time, read.key or None) == (time, key)
         if isinstance(read, Event):
             assert all(type(x) is float and not abs(x) > 1e100 for x in read.numbers)
+
+
+@given(st.lists(st.tuples(rows | payloads | damaged, st.sampled_from(["events", "labels"]))))
+def test_a_record_decodes_among_others_as_it_does_alone(values):
+    records = [Record(value, source) for value, source in values]
+    for decoder in DECODERS:
+        alone = [outcome(decoder, record) for record in records]
+        assert repr(decoder.decode_all(records)) == repr(alone)
+        assert decoder.times_of(records) == [decoder.times_of([each])[0] for each in records]
 
 
 @given(rows)

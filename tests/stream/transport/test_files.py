@@ -75,13 +75,13 @@ def test_every_format_gives_the_same_events_from_a_file_from_stdin_and_once_sent
 
 def test_paths_reach_into_parquet_structs(tmp_path):
     path = saved(tmp_path, pd.DataFrame({"f": [{"x": 1.5}], "y": [2]}).to_parquet())
-    assert read(path, pipeline({"f.x": "number"}))[0].numbers == [1.5]
+    assert read(path, pipeline({"f.x": "number"}))[0].numbers == (1.5,)
 
 
 def test_a_bad_json_line_is_rejected_and_the_rest_go_on(tmp_path):
     data = b'\xef\xbb\xbf{"x": 1}\r\n\r\n{"x": \r\n[2]\r\n{"x": 3}'
     first, broken, array, last = read(saved(tmp_path, data), pipeline())
-    assert (first.numbers, broken.kind, array.kind, last.numbers) == ([1.0], "json", "shape", [3.0])
+    assert (first.numbers, broken.kind, array.kind, last.numbers) == ((1.0,), "json", "shape", (3.0,))
 
 
 @pytest.mark.parametrize(

@@ -95,18 +95,18 @@ def test_a_ragged_row_is_rejected_with_its_line_and_the_rest_go_on(save):
         "line 4 has 2 fields and the header has 3",
         "line 5 has 4 fields and the header has 3",
     ]
-    assert events[3].numbers == [3.0]
+    assert events[3].numbers == (3.0,)
 
 
 def test_a_decimal_comma_that_first_appears_late_is_read_only_if_it_is_unmistakable(save):
     *_, clear, unclear = read(save("x;y\n" + "1;2\n" * 500 + "21,5;2\n1,234;2\n"), pipeline())
-    assert clear.numbers == [21.5]
+    assert clear.numbers == (21.5,)
     assert "x is '1,234'" in str(unclear)
 
 
 def test_units_in_a_column_that_the_pipeline_ignores_make_no_event_and_are_logged(save, caplog):
     events = read(save("x,y,energy\n-,-,kWh\n1,2,3\n"), pipeline())
-    assert [event.targets for event in events] == [[2.0]]
+    assert [event.targets for event in events] == [(2.0,)]
     assert "row of units, '-,-,kWh'" in caplog.text
 
 
@@ -117,7 +117,7 @@ def test_a_first_row_that_may_be_an_event_is_not_taken_for_units(save, first):
 
 def test_a_single_column_is_a_table(save):
     events = read(save("y\n1.5\n2\n"), pipeline({}))
-    assert [event.targets for event in events] == [[1.5], [2.0]]
+    assert [event.targets for event in events] == [(1.5,), (2.0,)]
 
 
 texts = st.text(',;\t|"\n ab', max_size=6).map(lambda text: f"<{text}>")
