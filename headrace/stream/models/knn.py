@@ -1,5 +1,6 @@
 """river's k nearest neighbours, on the compiled search."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from river.neighbors import KNNClassifier, KNNRegressor
 
 from headrace.stream.errors import PipelineError
 from headrace.stream.features.layout import Inputs
-from headrace.stream.models.model import Adapter, Classifier, Context, Regressor
+from headrace.stream.models.model import Adapter, Classifier, Context, Regressor, Turn
 from headrace.stream.models.search import CompiledSearch
 from headrace.stream.pipeline.models import KnnSpec
 from headrace.stream.view import Explanation
@@ -42,12 +43,21 @@ class Knn(Adapter):
                 0, numbers**-0.5, (numbers, self.width)
             )
 
+    def foresee(self, turns: Sequence[Turn]) -> None:
+        if self.projection is not None:
+            turns = [(self._projected(x), asks, y) for x, asks, y in turns]
+        self.search.foresee(turns, self.estimator.n_neighbors)
+
     def point(self, x: Inputs) -> dict[str, Inputs]:
-        if self.projection is None:
-            return {"x": x}
-        scaled, codes = x.row[2 * self.width : 3 * self.width], x.row[3 * self.width :]
-        row = np.concatenate([(self.projection * scaled).sum(axis=1), codes])
-        return {"x": replace(x, row=row, searched={})}
+        return {"x": x if self.projection is None else self._projected(x)}
+
+    def _projected(self, x: Inputs) -> Inputs:
+        if self not in x.searched:
+            scaled, codes = x.row[2 * self.width : 3 * self.width], x.row[3 * self.width :]
+            row = np.concatenate([(self.projection * scaled).sum(axis=1), codes])
+            x.searched[self] = replace(x, row=row, searched={})
+        projected: Inputs = x.searched[self]
+        return projected
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         held = len(self.search.items)

@@ -17,6 +17,8 @@ from headrace.stream.view import Explanation
 # A number, or probabilities by class index; None abstains.
 Opinion: TypeAlias = Any
 Reader: TypeAlias = Callable[[Inputs], dict[str, Any]]
+# An event, whether it is to be predicted, and the label to learn then, if any.
+Turn: TypeAlias = tuple[Inputs, bool, Any]
 LARGEST = 1e120
 INTERCEPT = "(intercept)"
 
@@ -45,6 +47,9 @@ class Model(Stateful, abc.ABC):
 
     @abc.abstractmethod
     def learn(self, x: Inputs, y: Any) -> None: ...
+
+    def foresee(self, turns: Sequence[Turn]) -> None:
+        """A hint of the calls to come, for a model that reads points. It changes no result."""
 
     def preview(self, x: Inputs) -> Opinion:
         """Predict, and be sure to change nothing."""

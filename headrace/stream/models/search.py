@@ -1,117 +1,59 @@
 """An exact, compiled neighbour search behind river's engine interface."""
 
-import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 from river.neighbors.base import BaseNN
 
+from headrace.stream.features.layout import Inputs
 from headrace.stream.features.scaler import Floats
+from headrace.stream.models import nearest
+from headrace.stream.models.model import Turn
 from headrace.stream.stateful import Stateful
 
 
-@njit(cache=True)
-def _search(
-    points: Floats, count: int, oldest: int, row: Floats, numbers: int, p: float,
-    nearest: NDArray[np.int64], distances: Floats,
-) -> None:  # fmt: skip
-    """Find the points nearest to the end of `row`, as places from the oldest, which wins a tie."""
-    sums = np.zeros(count)
-    start = len(row) - len(points)
-    for j in range(len(points)):
-        column, value = points[j], row[start + j]
-        if j >= numbers:
-            # Two categories that differ are 1 apart in each of two one-hot columns.
-            for i in range(count):
-                sums[i] += 2.0 * (column[i] != value)
-        elif p == 2:
-            for i in range(count):
-                sums[i] += (column[i] - value) * (column[i] - value)
-        elif p == 1:
-            for i in range(count):
-                sums[i] += abs(column[i] - value)
-        else:
-            for i in range(count):
-                sums[i] += abs(column[i] - value) ** p
-
-    k = len(nearest)
-    for place in range(k):
-        distances[place] = np.inf
-    worst = np.inf
-    for first, part in ((0, sums[oldest:]), (count - oldest, sums[:oldest])):
-        for i in range(len(part)):
-            if part[i] < worst:
-                place = k - 1
-                while place > 0 and distances[place - 1] > part[i]:
-                    distances[place], nearest[place] = distances[place - 1], nearest[place - 1]
-                    place -= 1
-                distances[place], nearest[place] = part[i], first + i
-                worst = distances[k - 1]
-    for place in range(k):
-        distances[place] = math.sqrt(distances[place]) if p == 2 else distances[place] ** (1 / p)
-
-
-@njit(cache=True)
-def _store(points: Floats, slot: int, row: Floats, previous: int, serial: int) -> int:
-    """Returns a hash of the two serials. It is SplitMix64's: sums of Python's would collide."""
-    for j in range(len(points)):
-        points[j, slot] = row[len(row) - len(points) + j]
-    mixed = np.uint64(previous) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(serial)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(12))
-
-
 class CompiledSearch(BaseNN, Stateful):
-    """A ring of the latest `window` points, one coordinate to a row so that the search vectorises.
+    """The latest `window` points: the columns of `points` before `end`, with `items` for labels.
 
     river's kNN hands its engine whatever it was given as features: here `{"x": inputs}`.
-    `items` are in order of age, and `oldest` is the first one's place in the ring.
     A point is the end of `inputs.row`: `numbers` scaled numbers, then `codes` category codes.
+
+    What a search finds is kept with the inputs, under a hash of the events that it looked at. So
+    engines that hold the same events share a search, and `foresee` can do a whole run of searches
+    ahead, at half the cost, without the risk of a stale result.
     """
 
     def __init__(self, window: int, p: float, numbers: int, codes: int) -> None:
-        self.window, self.p, self.numbers, self.codes = window, p, numbers, codes
-        self.points = np.empty((numbers + codes, 0))
-        self.items: list[tuple[int, Any]] = []
-        self.oldest = 0
-        # Each item has a hash of its event and the one before, and `trail` is the sum of those.
-        # Engines with equal trails hold the same points in the same order, and share a search.
-        self.newest, self.trail = -1, 0
-        self._nearest, self._distances = np.empty(0, np.int64), np.empty(0)
+        self.window, self.p, self.numbers = window, p, numbers
+        self.restore({"points": np.empty((numbers + codes, 0)), "items": [], "newest": -1})
+
+    def foresee(self, turns: Sequence[Turn], k: int) -> None:
+        self._stage([x for x, _, y in turns if y is not None])
+        trails, ahead, p = [self._trail] + [trail for _, trail in self._staged[::-1]], 0, self.p
+        wanted = []
+        for x, asks, y in turns:
+            if asks and (question := (trails[ahead], p, k)) not in x.searched:
+                wanted.append((x, question, self.end + ahead))
+            ahead += y is not None
+        self._search(wanted, k)
 
     def append(self, item: Any, **kwargs: Any) -> None:
-        x, count = item[0]["x"], len(self.items)
-        if count < self.window:
-            if count == self.points.shape[1]:
-                self.points = np.pad(
-                    self.points, ((0, 0), (0, min(count + 8, self.window - count)))
-                )
-            slot = count
-        else:
-            slot, self.oldest = self.oldest, (self.oldest + 1) % count
-            self.trail -= self.items.pop(0)[0]
-        link = _store(self.points, slot, x.row, self.newest, x.serial)
-        self.items.append((link, item[1]))
-        self.newest, self.trail = x.serial, self.trail + link
+        x = item[0]["x"]
+        if not self._staged or self._staged[-1][0] != x.serial:
+            self._stage([x])
+        self.newest, self._trail = self._staged.pop()
+        self.end += 1
+        self.items.append((None, item[1]))
+        if len(self.items) > self.window:
+            del self.items[0]
 
     def search(self, item: Any, n_neighbors: int, **kwargs: Any) -> tuple[list[Any], list[float]]:
-        x, items = item[0]["x"], self.items
-        question = (self.trail, len(items), self.p, n_neighbors)
-        found = x.searched.get(question)
-        if found is None:
-            k = min(n_neighbors, len(items))
-            if len(self._nearest) != k:
-                self._nearest, self._distances = np.empty(k, np.int64), np.empty(k)
-            if k:
-                _search(
-                    self.points, len(items), self.oldest, x.row, self.numbers, self.p,
-                    self._nearest, self._distances,
-                )  # fmt: skip
-            found = x.searched[question] = self._nearest.tolist(), self._distances.tolist()
-        return [*map(items.__getitem__, found[0])], found[1]
+        x, items, question = item[0]["x"], self.items, (self._trail, self.p, n_neighbors)
+        if question not in x.searched:
+            self._search([(x, question, self.end)], n_neighbors)
+        places, distances = x.searched[question]
+        return [items[place] for place in places], distances
 
     def refresh_targets(self) -> set[Any]:
         return {label for _, label in self.items}
@@ -119,12 +61,59 @@ class CompiledSearch(BaseNN, Stateful):
     def _clone_for_tuple_items(self) -> Self:
         return self
 
+    def _search(self, wanted: Sequence[tuple[Inputs, Any, int]], k: int) -> None:
+        """Each of these inputs wants an answer to its question, from the points before its end."""
+        if not wanted:
+            return
+        inputs, questions, ends = zip(*wanted, strict=True)
+        places, distances = np.empty((len(ends), k), np.int64), np.empty((len(ends), k))
+        nearest.search(
+            self.points, np.array(ends), self.window, _rows(inputs), self.numbers, self.p,
+            places, distances,
+        )  # fmt: skip
+        answers = zip(places.tolist(), distances.tolist(), strict=True)
+        for x, question, end, found in zip(inputs, questions, ends, answers, strict=True):
+            count = end if end < self.window else self.window
+            x.searched[question] = found if count >= k else (found[0][:count], found[1][:count])
+
+    def _stage(self, inputs: Sequence[Inputs]) -> None:
+        """Put the points that are expected next after `end`. `_staged` lists them, last first."""
+        if not inputs:
+            self._staged: list[tuple[int, int]] = []
+            return
+        if self.end + len(inputs) > self.points.shape[1]:
+            self._make_room(len(inputs))
+        serials = [self.newest] + [x.serial for x in inputs]
+        trails = np.empty(len(inputs), np.int64)
+        nearest.store(
+            self.points, self._sums, self.end, self.window, _rows(inputs),
+            np.array(serials), trails,
+        )  # fmt: skip
+        self._staged = [*zip(serials[1:], trails.tolist(), strict=True)][::-1]
+
+    def _make_room(self, wanted: int) -> None:
+        count = len(self.items)
+        start, room = self.end - count, wanted + count // 4 + 8
+        self.points = np.concatenate(
+            [self.points[:, start : self.end], np.empty((len(self.points), room))], axis=1
+        )
+        self._sums = np.concatenate([self._sums[start : self.end + 1], np.empty(room, np.int64)])
+        self.end = count
+
     def state(self) -> dict[str, Any]:
-        order = np.roll(np.arange(len(self.items)), -self.oldest)
-        return {"points": self.points[:, order], "items": self.items, "newest": self.newest}
+        start = self.end - len(self.items)
+        links = np.diff(self._sums[start : self.end + 1]).tolist()
+        items = [(link, label) for link, (_, label) in zip(links, self.items, strict=True)]
+        points = self.points[:, start : self.end].copy()
+        return {"points": points, "items": items, "newest": self.newest}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.points = np.array(state["points"][:, -self.window :], order="C")
-        self.items = state["items"][-self.window :]
-        self.oldest, self.newest = 0, state["newest"]
-        self.trail = sum(link for link, _ in self.items)
+        self.points: Floats = np.array(state["points"][:, -self.window :], order="C")
+        self.items: list[tuple[Any, Any]] = state["items"][-self.window :]
+        self.end, self.newest = len(self.items), state["newest"]
+        self._sums = np.cumsum([0] + [link for link, _ in self.items], dtype=np.int64)
+        self._trail, self._staged = int(self._sums[-1]), []
+
+
+def _rows(inputs: Sequence[Inputs]) -> Floats:
+    return np.array([x.row for x in inputs])

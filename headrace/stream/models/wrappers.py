@@ -1,12 +1,12 @@
 """Settings that apply to any model, each a model around another."""
 
 import itertools
-from collections import OrderedDict
-from collections.abc import Callable
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from headrace.stream.features.layout import Inputs
-from headrace.stream.models.model import Context, Model, Opinion
+from headrace.stream.models.model import Context, Model, Opinion, Turn
 from headrace.stream.view import Explanation
 
 SHOWN_KEYS = 50
@@ -41,6 +41,9 @@ class StopAfter(Wrapper):
         super().__init__(model)
         self.left = updates
 
+    def foresee(self, turns: Sequence[Turn]) -> None:
+        self.model.foresee(turns if self.left else [(x, asks, None) for x, asks, _ in turns])
+
     def learn(self, x: Inputs, y: Any) -> None:
         if self.left:
             self.left -= 1
@@ -53,6 +56,9 @@ class Change(Wrapper):
     def __init__(self, model: Model, task: str) -> None:
         super().__init__(model)
         self.task = task
+
+    def foresee(self, turns: Sequence[Turn]) -> None:
+        self.model.foresee([(x, asks, y if self.task in x.last else None) for x, asks, y in turns])
 
     def adjust(self, x: Inputs, opinion: Opinion) -> Opinion:
         last = x.last.get(self.task)
@@ -81,6 +87,9 @@ class Huber(Wrapper):
         self.limit = limit
         self.usual, self.labels = 0.0, 0
 
+    def foresee(self, turns: Sequence[Turn]) -> None:
+        self.model.foresee([(x, asks or y is not None, y) for x, asks, y in turns])
+
     def learn(self, x: Inputs, y: float) -> None:
         if (guess := self.model.predict(x)) is not None:
             self.labels += 1
@@ -104,6 +113,13 @@ class PerKey(Model):
         self.models: dict[str, Model] = {}
         self.used: OrderedDict[str, int] = OrderedDict()
         self.labels = 0
+
+    def foresee(self, turns: Sequence[Turn]) -> None:
+        by_key = defaultdict(list)
+        for turn in turns:
+            by_key[turn[0].key].append(turn)
+        for key in by_key.keys() & self.models.keys():
+            self.models[key].foresee(by_key[key])
 
     def predict(self, x: Inputs) -> Opinion:
         return self.models.get(x.key, self.cold).predict(x)

@@ -11,11 +11,11 @@ from headrace.stream.errors import PipelineError
 from headrace.stream.features.layout import Inputs
 from headrace.stream.features.scaler import Floats
 from headrace.stream.models.catalogue import build
-from headrace.stream.models.model import Context, Model, Opinion
+from headrace.stream.models.model import Context, Model, Opinion, Turn
 from headrace.stream.models.simple import LastLabel
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.stateful import Parts, Stateful
-from headrace.stream.tasks.step import Pass, Step, run
+from headrace.stream.tasks.step import Pass, Step, run, turns_of
 
 Timer: TypeAlias = Callable[[], float]
 # A trial is judged on its latest labels, and ends after a limited number.
@@ -70,12 +70,15 @@ class Lineup(Stateful):
     ) -> Iterator[Sequence[Opinion]]:
         """The opinions of each step from `start` to `end`. After the last step, call `settle`."""
         seats = self.seats
+        turns: dict[bool, list[Turn]] = {}
         for seat, model in seats.items():
             if seat not in self._passes:
                 contender = self.contenders.get(seat) or Contender()
                 learns = learning and not contender.frozen and seat != BASELINE
+                if learns not in turns:
+                    turns[learns] = turns_of(steps[start:], learns)
                 began = self.timer()
-                self._passes[seat] = run(model, steps, start, learns)
+                self._passes[seat] = run(model, turns[learns], start)
                 contender.seconds += self.timer() - began
         return zip(*[self._passes[seat].opinions[start:end] for seat in seats], strict=True)
 

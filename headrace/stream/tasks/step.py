@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from headrace.stream import plugins
 from headrace.stream.features.layout import Inputs
-from headrace.stream.models.model import Model, Opinion
+from headrace.stream.models.model import Model, Opinion, Turn
 
 
 class Step(Struct, gc=False):
@@ -42,20 +42,26 @@ class Pass(Struct):
         return Pass(self.opinions[:start] + other.opinions[start:], failures)
 
 
-def run(model: Model, steps: Sequence[Step], start: int, learning: bool) -> Pass:
-    """Predict and learn each step in turn, from `start` on."""
-    opinions: list[Opinion] = [None] * len(steps)
+def turns_of(steps: Sequence[Step], learning: bool) -> list[Turn]:
+    return [(s.x, s.answers is not None, s.y if learning and s.learnable else None) for s in steps]
+
+
+def run(model: Model, turns: Sequence[Turn], start: int) -> Pass:
+    """Predict and learn in turn. The turns are those of the steps from `start` on."""
+    opinions: list[Opinion] = [None] * start
     failures = []
     predict, learn = model.predict, model.learn
-    for index, step in enumerate(steps[start:], start):
+    if model.form == "point":
+        model.foresee(turns)
+    for x, asks, y in turns:
         try:
-            if step.answers is not None:
-                opinions[index] = predict(step.x)
+            opinions.append(predict(x) if asks else None)
         except Exception as error:
-            failures.append((index, plugins.describe(error)))
+            failures.append((len(opinions), plugins.describe(error)))
+            opinions.append(None)
         try:
-            if learning and step.y is not None and step.learnable:
-                learn(step.x, step.y)
+            if y is not None:
+                learn(x, y)
         except Exception as error:
-            failures.append((index, plugins.describe(error)))
+            failures.append((len(opinions) - 1, plugins.describe(error)))
     return Pass(opinions, failures)
