@@ -31,6 +31,14 @@ def table(lists: Sequence[Any], width: int) -> NDArray[np.float64]:
     return floats(flat).reshape(len(lists), width)
 
 
+def rows(array: NDArray[np.float64]) -> list[bytes]:
+    """The bytes of each row."""
+    if not array.size:
+        return [b""] * len(array)
+    made: list[bytes] = array.view(f"V{array[0].nbytes}").ravel().tolist()
+    return made
+
+
 def dicts(names: Sequence[str], rows: NDArray[np.float64]) -> list[dict[str, Any]]:
     """A dict for each row.
 

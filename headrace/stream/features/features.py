@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from river.drift import ADWIN
 
 from headrace.stream.features import scaler
@@ -95,7 +96,7 @@ class Features(Stateful):
         self.layout.complete()
         scaled = slice(2 * self.layout.width, 2 * self.layout.width + len(self.numbers))
         for x, time, usual in self._sampled:
-            values = x.row[scaled].tolist() + usual
+            values = np.frombuffer(x.row)[scaled].tolist() + usual
             for (name, detector), value in zip(self.detectors.items(), values, strict=True):
                 detector.update(value)
                 if detector.drift_detected:

@@ -22,19 +22,25 @@ class Inputs(Struct, gc=False):
 
     `raw` is in the features' own units, with categories as text. `rounded` is the same on a grid
     that bounds a regression tree's split candidates. `scaled` has polynomial terms and one-hot
-    categories. `row` is [raw | rounded | scaled | category codes]. `last` is the key's latest
-    label of each task, and `searched` lets kNN models share a search.
+    categories. `row` holds the floats [raw | rounded | scaled | category codes], as bytes, which
+    are cheap to make and to stack. `last` is the key's latest label of each task, and `searched`
+    lets kNN models share a search.
     """
 
     key: str
     serial: int
     last: Mapping[str, Any]
     categories: Sequence[str]
-    row: Floats = UNSET
+    row: bytes = UNSET
     raw: dict[str, Any] = UNSET
     rounded: dict[str, Any] = UNSET
     scaled: dict[str, float] = UNSET
     searched: dict[Any, Any] = {}
+
+
+def stacked(inputs: Sequence[Inputs]) -> Floats:
+    """The rows of one or more events, read-only."""
+    return np.frombuffer(b"".join([x.row for x in inputs])).reshape(len(inputs), -1)
 
 
 class Layout:
@@ -61,7 +67,6 @@ class Layout:
         self._new: list[Inputs] = []
         self._values: list[float] = []
         self._old: list[Inputs] = []
-        self._rows: list[bytes] = []
         signature = [
             *(f"{name} by {method}" for name, method in methods.items()),
             *self.terms,
@@ -79,10 +84,9 @@ class Layout:
         self._values += codes
         return x
 
-    def recall(self, x: Inputs, row: bytes) -> Inputs:
-        """Queue an earlier event, with the row that it had then."""
+    def recall(self, x: Inputs) -> Inputs:
+        """Queue an earlier event, which has the row that it had then."""
         self._old.append(x)
-        self._rows.append(row)
         return x
 
     def complete(self, keep: bool = True) -> None:
@@ -92,15 +96,15 @@ class Layout:
             table = np.empty((count, 2 * width + given.shape[1]))
             table[:, :width], table[:, 3 * width :] = given[:, :width], given[:, width:]
             scale(self.scaler.columns, table, self.effect if keep else LOOK)
+            for x, row in zip(self._new, bulk.rows(table), strict=True):
+                x.row = row
             self._fill(self._new, table)
             self._new, self._values = [], []
         if self._old:
-            self._fill(self._old, np.frombuffer(b"".join(self._rows)).reshape(len(self._old), -1))
-            self._old, self._rows = [], []
+            self._fill(self._old, stacked(self._old))
+            self._old = []
 
     def _fill(self, inputs: list[Inputs], table: Floats) -> None:
-        for x, row in zip(inputs, table, strict=True):
-            x.row = row
         for place, form in enumerate(("raw", "rounded", "scaled")):
             if form in self.forms:
                 part, names = table[:, place * self.width : (place + 1) * self.width], self.names

@@ -31,7 +31,7 @@ class Tickets:
         for ticket in self._open:
             rows, said = {}, {}
             for task, step in ticket[0].items():
-                rows[task.layout.fingerprint] = step.x.row.tobytes()
+                rows[task.layout.fingerprint] = step.x.row
                 said[task.name] = task.era, step.prediction, step.detail, step.opinions, step.seats
             x = step.x
             ticket[0] = _encode((x.key, x.serial, x.last, x.categories, step.time, rows, said))
@@ -46,8 +46,8 @@ class Tickets:
         for task in tasks:
             layout, row = task.layout, rows.get(task.layout.fingerprint)
             if layout not in inputs:
-                x = Inputs(key, serial, last, categories)
-                inputs[layout] = x if row is None else layout.recall(x, row)
+                x = Inputs(key, serial, last, categories, row)
+                inputs[layout] = x if row is None else layout.recall(x)
             # With no row the features were edited meanwhile: this can be scored, but not learned.
             learnable, (era, *guess) = row is not None, said[task.name]
             guess = guess if era == task.era else []

@@ -67,7 +67,7 @@ class ExactRidge(Model):
 
     def _point(self, x: Inputs) -> Floats:
         point = np.zeros(len(self.means))
-        point[1 : 1 + self.width] = x.row[: self.width]
+        point[1 : 1 + self.width] = np.frombuffer(x.row, count=self.width)
         for name, value in list(x.scaled.items())[self.width :]:
             point[self.columns.get(name, 0)] = value
         return point

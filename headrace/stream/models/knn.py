@@ -53,9 +53,10 @@ class Knn(Adapter):
 
     def _projected(self, x: Inputs) -> Inputs:
         if self not in x.searched:
-            scaled, codes = x.row[2 * self.width : 3 * self.width], x.row[3 * self.width :]
+            point = np.frombuffer(x.row)[2 * self.width :]
+            scaled, codes = point[: self.width], point[self.width :]
             row = np.concatenate([(self.projection * scaled).sum(axis=1), codes])
-            x.searched[self] = replace(x, row=row, searched={})
+            x.searched[self] = replace(x, row=row.tobytes(), searched={})
         projected: Inputs = x.searched[self]
         return projected
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from river.neighbors.base import BaseNN
 
-from headrace.stream.features.layout import Inputs
+from headrace.stream.features.layout import Inputs, stacked
 from headrace.stream.features.scaler import Floats
 from headrace.stream.models import nearest
 from headrace.stream.models.model import Turn
@@ -68,7 +68,7 @@ class CompiledSearch(BaseNN, Stateful):
         inputs, questions, ends = zip(*wanted, strict=True)
         places, distances = np.empty((len(ends), k), np.int64), np.empty((len(ends), k))
         nearest.search(
-            self.points, np.array(ends), self.window, _rows(inputs), self.numbers, self.p,
+            self.points, np.array(ends), self.window, stacked(inputs), self.numbers, self.p,
             places, distances,
         )  # fmt: skip
         answers = zip(places.tolist(), distances.tolist(), strict=True)
@@ -86,7 +86,7 @@ class CompiledSearch(BaseNN, Stateful):
         serials = [self.newest] + [x.serial for x in inputs]
         trails = np.empty(len(inputs), np.int64)
         nearest.store(
-            self.points, self._sums, self.end, self.window, _rows(inputs),
+            self.points, self._sums, self.end, self.window, stacked(inputs),
             np.array(serials), trails,
         )  # fmt: skip
         self._staged = [*zip(serials[1:], trails.tolist(), strict=True)][::-1]
@@ -113,7 +113,3 @@ class CompiledSearch(BaseNN, Stateful):
         self.end, self.newest = len(self.items), state["newest"]
         self._sums = np.cumsum([0] + [link for link, _ in self.items], dtype=np.int64)
         self._trail, self._staged = int(self._sums[-1]), []
-
-
-def _rows(inputs: Sequence[Inputs]) -> Floats:
-    return np.array([x.row for x in inputs])

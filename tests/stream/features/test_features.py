@@ -50,7 +50,7 @@ def test_nothing_but_finite_numbers_reaches_a_model(values):
         transform={"degree": 3},
     )
     inputs = seen(model, [{"t": value, "y": value} for value in values])
-    assert all(np.isfinite(x.row).all() for x in inputs)
+    assert all(np.isfinite(np.frombuffer(x.row)).all() for x in inputs)
     assert not any(each.errors for each in model.view().tasks["y"].models.values())
 
 
