@@ -61,7 +61,9 @@ class Features(Stateful):
         self.drifts: dict[str, int] = {}
         self.marks: deque[tuple[Any, ...]] = deque(maxlen=100)
 
-    def read(self, event: Event, keep: bool) -> tuple[Sequence[float], Sequence[str], Sequence[int]]:
+    def read(
+        self, event: Event, keep: bool
+    ) -> tuple[Sequence[float], Sequence[str], Sequence[int]]:
         """The values of `methods`' columns, NaN where missing; the categories; and their codes."""
         values: Sequence[float] = event.numbers
         names: Sequence[str] = ()

@@ -1,8 +1,12 @@
 """Closed-form ridge, from running moments."""
 
+import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from numba import njit
+from scipy.linalg.lapack import dgesv
 
 from headrace.stream.features.layout import Inputs
 from headrace.stream.features.scaler import OUTLIER, SETTLED, Floats
@@ -35,23 +39,13 @@ class ExactRidge(Model):
     def predict(self, x: Inputs) -> float | None:
         if not self.count:
             return None
-        # A feature that has barely moved has a huge weight, so extrapolation must be bounded.
-        point = self._within(self._point(x), spans=1.0)
-        return float(self.means[0] + (point - self.means)[1:] @ self._solve())
+        return _predict(self._point(x), self.means, self.lows, self.highs, self._solve())
 
     def learn(self, x: Inputs, y: float) -> None:
-        if len(x.scaled) > self.width:
-            self._add_columns([name for name in x.scaled if name not in self.columns])
-        point = self._point(x)
-        if self.count >= SETTLED:
-            point = np.where(self.highs > self.lows, self._within(point, OUTLIER), point)
-        point[0] = y
-        self.lows = np.minimum(self.lows, point) if self.count else point
-        self.highs = np.maximum(self.highs, point) if self.count else point
+        further = list(x.scaled)[self.width :]
+        self._add_columns([name for name in further if name not in self.columns])
+        _learn(self._point(x), y, self.count, self.means, self.lows, self.highs, self.products)
         self.count += 1
-        step = point - self.means
-        self.means = self.means + step / self.count
-        self.products += np.multiply.outer(step, step * (1 - 1 / self.count))
         self._weights = None
 
     def explain(self, context: Context, key: str | None) -> Explanation:
@@ -62,27 +56,28 @@ class ExactRidge(Model):
         )
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
+        # Learning changes them in place, and two of them may be one array in the state.
+        arrays = {name: np.array(state[name]) for name in ("means", "products", "lows", "highs")}
+        super().restore(state | arrays)
         self._weights = None
 
     def _point(self, x: Inputs) -> Floats:
         point = np.zeros(len(self.means))
-        point[1 : 1 + self.width] = np.frombuffer(x.row, count=self.width)
-        for name, value in list(x.scaled.items())[self.width :]:
+        point[1 : 1 + self.width] = np.frombuffer(x.row, float, self.width)
+        for name, value in islice(x.scaled.items(), self.width, None):
             point[self.columns.get(name, 0)] = value
         return point
 
-    def _within(self, point: Floats, spans: float) -> Floats:
-        reach = spans * (self.highs - self.lows)
-        return np.minimum(np.maximum(point, self.lows - reach), self.highs + reach)
-
     def _solve(self) -> Floats:
+        if not self.columns:
+            return np.empty(0)
         if self._weights is None:
-            deviations = np.sqrt(self.products.diagonal()[1:] / self.count)
-            scales = (deviations > 1e-100) / np.maximum(deviations, 1e-100)
-            gram = self.products[1:, 1:] * scales * scales[:, None]
-            gram.flat[:: len(gram) + 1] += self.l2
-            self._weights = scales * np.linalg.solve(gram, self.products[0, 1:] * scales)
+            gram, moments, scales = _standardised(self.products, self.count, self.l2)
+            # numpy's `solve` calls the same routine, after checks that take four times as long.
+            *_, solution, failed = dgesv(gram.T, moments, True, True)
+            if failed:
+                raise ValueError("the features are collinear; raise l2")
+            self._weights = scales * solution
         return self._weights
 
     def _add_columns(self, names: list[str]) -> None:
@@ -93,3 +88,56 @@ class ExactRidge(Model):
                 np.pad(each, (0, len(names)))
                 for each in (self.means, self.lows, self.highs, self.products)
             )
+
+
+@njit(cache=True)
+def _within(value: float, low: float, high: float, spans: float) -> float:
+    reach = spans * (high - low)
+    return min(max(value, low - reach), high + reach)
+
+
+@njit(cache=True)
+def _predict(point: Floats, means: Floats, lows: Floats, highs: Floats, weights: Floats) -> float:
+    total = 0.0
+    for j in range(1, len(point)):
+        # A feature that has barely moved has a huge weight, so extrapolation must be bounded.
+        total += (_within(point[j], lows[j], highs[j], 1.0) - means[j]) * weights[j - 1]
+    return float(means[0] + total)
+
+
+@njit(cache=True)
+def _learn(
+    point: Floats, y: float, count: int, means: Floats, lows: Floats, highs: Floats,
+    products: Floats,
+) -> None:  # fmt: skip
+    """Welford's update of the moments of `count` events. Leaves the step in `point`."""
+    for j in range(len(point)):
+        value = point[j] if j else y
+        if j and count >= SETTLED and highs[j] > lows[j]:
+            value = _within(value, lows[j], highs[j], OUTLIER)
+        lows[j] = min(lows[j], value) if count else value
+        highs[j] = max(highs[j], value) if count else value
+        point[j] = value - means[j]
+        means[j] += point[j] / (count + 1)
+    share = 1 - 1 / (count + 1)
+    for i in range(len(point)):
+        step, row = point[i], products[i]
+        for j in range(len(point)):
+            row[j] += step * (point[j] * share)
+
+
+@njit(cache=True)
+def _standardised(products: Floats, count: int, l2: float) -> tuple[Floats, Floats, Floats]:
+    """Both sides of ridge's equations for standardised features, and what scales each feature."""
+    size = len(products) - 1
+    gram, moments, scales = np.empty((size, size)), np.empty(size), np.empty(size)
+    for j in range(size):
+        deviation = math.sqrt(products[j + 1, j + 1] / count)
+        scales[j] = 1 / deviation if deviation > 1e-100 else 0.0
+        moments[j] = products[0, j + 1] * scales[j]
+    for i in range(size):
+        scale, row, scaled = scales[i], products[i + 1], gram[i]
+        for j in range(size):
+            scaled[j] = row[j + 1] * scales[j] * scale
+        scaled[i] += l2
+    return gram, moments, scales

@@ -37,7 +37,7 @@ class Knn(Adapter):
             raise PipelineError("knn needs features or history to measure a distance")
         numbers = min(spec.dimensions or self.width, self.width)
         self.search = engine(spec.window, spec.p, numbers, codes)
-        self.projection = None
+        self.projection: Any = None
         if numbers < self.width:
             self.projection = np.random.default_rng(0).normal(
                 0, numbers**-0.5, (numbers, self.width)

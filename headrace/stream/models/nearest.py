@@ -13,7 +13,9 @@ Integers: TypeAlias = NDArray[np.int64]
 
 
 @njit(cache=True)
-def _measure(points: Floats, first: int, query: Floats, numbers: int, p: float, sums: Floats) -> None:
+def _measure(
+    points: Floats, first: int, query: Floats, numbers: int, p: float, sums: Floats
+) -> None:
     """Each distance to the power of `p`, for the points from `first` on."""
     count, skipped = len(sums), len(query) - len(points)
     for i in range(count):

@@ -24,6 +24,12 @@ class CompiledSearch(BaseNN, Stateful):
     ahead, at half the cost, without the risk of a stale result.
     """
 
+    points: Floats
+    items: list[tuple[Any, Any]]
+    end: int
+    _sums: nearest.Integers
+    _staged: list[tuple[int, int]]
+
     def __init__(self, window: int, p: float, numbers: int, codes: int) -> None:
         self.window, self.p, self.numbers = window, p, numbers
         self.restore({"points": np.empty((numbers + codes, 0)), "items": [], "newest": -1})
@@ -79,7 +85,7 @@ class CompiledSearch(BaseNN, Stateful):
     def _stage(self, inputs: Sequence[Inputs]) -> None:
         """Put the points that are expected next after `end`. `_staged` lists them, last first."""
         if not inputs:
-            self._staged: list[tuple[int, int]] = []
+            self._staged = []
             return
         if self.end + len(inputs) > self.points.shape[1]:
             self._make_room(len(inputs))
@@ -108,8 +114,8 @@ class CompiledSearch(BaseNN, Stateful):
         return {"points": points, "items": items, "newest": self.newest}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.points: Floats = np.array(state["points"][:, -self.window :], order="C")
-        self.items: list[tuple[Any, Any]] = state["items"][-self.window :]
+        self.points = np.array(state["points"][:, -self.window :], order="C")
+        self.items = state["items"][-self.window :]
         self.end, self.newest = len(self.items), state["newest"]
         self._sums = np.cumsum([0] + [link for link, _ in self.items], dtype=np.int64)
         self._trail, self._staged = int(self._sums[-1]), []

@@ -71,7 +71,9 @@ class Jury(Stateful):
     def _losses(self, rows: list[Scored]) -> Floats:
         """By seat and row; NaN where a seat gave no opinion."""
         opinions: list[Opinion] = reduce(iadd, [row[5] for row in rows], [])
-        return np.ascontiguousarray(self.kind.losses(np.array([row[2] for row in rows]), opinions).T)
+        return np.ascontiguousarray(
+            self.kind.losses(np.array([row[2] for row in rows]), opinions).T
+        )
 
     def _judge(self, losses: Floats, done: int, moment: tuple[float | None, int]) -> None:
         # To abstain or fail costs as much as the worst answer. A challenger is spared: with late

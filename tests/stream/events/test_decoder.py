@@ -28,7 +28,7 @@ def test_dotted_paths_reach_into_a_telegraf_payload():
     row = {"tags": {"unit": "a1"}, "fields": {"temp": 21.5, "pm2.5": 4}, "timestamp": 1700000000}
     features = {"fields.temp": "number", "fields.pm2.5": "number"}
     event = decode(row, pipeline(features, input={"key": "tags.unit", "time": "timestamp"}))
-    assert event == Event("0", "a1", 1700000000.0, [21.5, 4.0], [], [None])
+    assert event == Event("0", "a1", 1700000000.0, (21.5, 4.0), (), (None,))
 
 
 def test_a_name_with_a_dot_and_an_index_into_a_list_are_found():
@@ -40,7 +40,7 @@ def test_values_in_strings_are_read_and_key_and_time_come_from_the_record():
     row = {"temperature": "21.50", "occupancy": "on"}
     features = {"temperature": "number", "occupancy": "bool"}
     event = decode(row, pipeline(features), key=b"dev-1", timestamp=1500, offset=9)
-    assert event == Event("9", "dev-1", 1.5, [21.5, 1.0], [], [None])
+    assert event == Event("9", "dev-1", 1.5, (21.5, 1.0), (), (None,))
 
 
 def test_a_field_wins_over_the_records_key_and_time():
@@ -117,7 +117,7 @@ def test_an_ordinal_is_its_rank_and_a_value_outside_its_order_is_rejected():
 
 def test_one_field_can_be_a_feature_and_a_forecasts_target():
     spec = pipeline({"y": "number"}, task={"horizon": "1h"})
-    assert decode({"y": "2"}, spec) == Event("0", "", None, [2.0], [], [2.0])
+    assert decode({"y": "2"}, spec) == Event("0", "", None, (2.0,), (), (2.0,))
     assert math.isnan(decode({"y": None}, spec).numbers[0])
 
 
@@ -172,7 +172,7 @@ def test_a_kafka_key_may_be_binary_but_not_long():
 
 def test_a_target_with_an_id_and_no_feature_is_a_label_only_if_labels_are_expected():
     row = {"id": 7, "x": "", "y": 2}
-    assert decode(row, LATE, timestamp=5000) == Label("7", None, None, [2.0])
+    assert decode(row, LATE, timestamp=5000) == Label("7", None, None, (2.0,))
     assert isinstance(decode(row, pipeline(input={"id": "id"})), Event)
     assert isinstance(decode(row | {"x": 1}, LATE), Event)
 

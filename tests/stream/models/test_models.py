@@ -222,3 +222,24 @@ def test_knn_is_unmoved_by_a_task_whose_labels_come_in_another_order(seed):
     for each in (both, alone):
         each.apply([command("promote", "z", "m")])
     assert predictions(both, stream, "z") == predictions(alone, stream, "z")
+
+
+def test_exact_ridge_with_no_features_predicts_the_mean():
+    model = pinned(shard({"m": {"type": "ridge", "solver": "exact"}}, features={}))
+    assert predictions(model, [{"y": y} for y in (1, 2, 6, 0)]) == [None, 1, 1.5, 3]
+
+
+@pytest.mark.parametrize(
+    "setting", [{}, {"huber": 1.0}, {"stop_after": 70}, {"per_key": True}, {"dimensions": 2}]
+)
+@pytest.mark.parametrize("learn", ["value", "change"])
+def test_searching_ahead_changes_no_prediction(monkeypatch, setting, learn):
+    rng, data = random.Random(0), []
+    for i, row in enumerate(rows(200)):
+        data.append(row | {"id": i, "k": rng.choice("ab"), "y": row["y"] if i % 3 else None})
+        data += [{"id": rng.randint(max(i - 9, 0), i), "y": rng.random()}] * (i % 2)
+    table = {"m": {"type": "knn", "k": 3, "window": 20} | setting}
+    tables = {"input": {"id": "id", "key": "k"}, "labels": {}, "task": {"learn": learn}}
+    ahead = predictions(pinned(shard(table, **tables)), data)
+    monkeypatch.setattr(CompiledSearch, "foresee", lambda *ignored: None)
+    assert ahead == predictions(pinned(shard(table, **tables)), data)

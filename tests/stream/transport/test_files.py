@@ -32,8 +32,8 @@ FRAME = pd.DataFrame(
     }
 )
 EVENTS = [
-    Event("0", "a", 60.0, [1.5, 1.0], [], [3.0]),
-    Event("1", "b", 120.0, [-2.25, 0.0], [], [None]),
+    Event("0", "a", 60.0, (1.5, 1.0), (), (3.0,)),
+    Event("1", "b", 120.0, (-2.25, 0.0), (), (None,)),
 ]
 FORMATS = {
     "csv": lambda frame: frame.to_csv(index=False).encode(),
@@ -81,7 +81,12 @@ def test_paths_reach_into_parquet_structs(tmp_path):
 def test_a_bad_json_line_is_rejected_and_the_rest_go_on(tmp_path):
     data = b'\xef\xbb\xbf{"x": 1}\r\n\r\n{"x": \r\n[2]\r\n{"x": 3}'
     first, broken, array, last = read(saved(tmp_path, data), pipeline())
-    assert (first.numbers, broken.kind, array.kind, last.numbers) == ((1.0,), "json", "shape", (3.0,))
+    assert (first.numbers, broken.kind, array.kind, last.numbers) == (
+        (1.0,),
+        "json",
+        "shape",
+        (3.0,),
+    )
 
 
 @pytest.mark.parametrize(

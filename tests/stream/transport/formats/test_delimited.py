@@ -13,9 +13,9 @@ from tests.decoding import pipeline, read
 PIPELINE = pipeline({"x": "number", "room": "category"})
 CLEAN = "x,room,y\n1.5,hall,1234.5\n-2,big lab,3\n0.125,hall,2000\n"
 EVENTS = [
-    Event("0", "", None, [1.5], ["hall"], [1234.5]),
-    Event("1", "", None, [-2.0], ["big lab"], [3.0]),
-    Event("2", "", None, [0.125], ["hall"], [2000.0]),
+    Event("0", "", None, (1.5,), ("hall",), (1234.5,)),
+    Event("1", "", None, (-2.0,), ("big lab",), (3.0,)),
+    Event("2", "", None, (0.125,), ("hall",), (2000.0,)),
 ]
 LINES = CLEAN.splitlines()
 SAVED_AS = {
