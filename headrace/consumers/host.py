@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,11 +44,15 @@ class Status(Struct):
 
 
 class Host:
-    """Shards are not thread-safe: the driver and the server take turns, a few ms at a time."""
+    """Shards are not thread-safe: the driver and the server take turns, a few ms at a time.
+
+    `asked` is the monotonic time of the server's latest question.
+    """
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         self.status = Status()
+        self.asked = -math.inf
         self._shards: dict[int, Shard] = {}
         self._lock = threading.Lock()
         self._next = threading.Lock()

@@ -1,6 +1,7 @@
 """What the server asks a worker, in this process or another, and how the worker answers."""
 
 import os
+import time
 import socket
 from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -103,6 +104,7 @@ unpack_replies = msgspec.msgpack.Decoder(list[Reply]).decode
 
 def answer(host: Host, question: Question) -> Reply:
     """Takes many short turns, so that learning goes on between them."""
+    host.asked = time.monotonic()
     # A copy, made in one step: the worker goes on changing its own.
     status = msgspec.convert(msgspec.to_builtins(host.status), Status)
     reply = Reply(worker_name(os.getpid()), status)

@@ -17,8 +17,6 @@ from headrace.stream import snapshot
 from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.transport.kafka.interface import Partition, Span
 
-# Short enough for a request to wait out, and long enough for each model to get into its stride.
-SLICE_SECONDS = 0.008
 LARGEST_SLICE = 1024
 # What a takeover may spend on relearning all of one worker's shards.
 RELEARN_SECONDS = 1.5
@@ -41,19 +39,21 @@ class LiveShard:
         self._topics, self._count, self._room = topics, count, room
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds = found.seconds
-        self._slice = 1
+        self._rate = 0.0
 
-    def take(self) -> list[Record]:
-        """The next records: as many as the shard applies in a moment."""
-        return merge(list(self.queues.values()), self._slice)
+    def take(self, seconds: float) -> list[Record]:
+        """The next records: about as many as the shard applies in this time."""
+        count = max(1, min(int(self._rate * seconds), LARGEST_SLICE))
+        return merge(list(self.queues.values()), count)
 
     def applied(
         self, records: Sequence[Record], outputs: Sequence[Prediction | Rejection], seconds: float
     ) -> int:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
         self._relearn_seconds += seconds
-        fitting = int(len(records) * SLICE_SECONDS / max(seconds, 1e-6))
-        self._slice = max(1, self._slice // 2, min(fitting, 2 * self._slice, LARGEST_SLICE))
+        # Records a second. It moves by steps, since one slice can be all rejections, or compile.
+        rate = len(records) / max(seconds, 1e-6)
+        self._rate = max(self._rate / 2, min(rate, 2 * self._rate + 100))
         return self.outbox.add(records, outputs)
 
     @property

@@ -22,6 +22,9 @@ BUSY = 0.25
 MOST_SECONDS = 2.0
 MOST_BYTES = 16 * 2**20
 LOOK_SECONDS = 1.0
+# Seconds of learning at a stretch. A long one is a tenth faster, and a request must wait it out.
+LONG_SLICE, SHORT_SLICE = 0.04, 0.006
+SHORT_FOR_SECONDS = 2.0
 # How long one transaction gathers snapshots.
 GATHER_SECONDS = 0.5
 UPLOAD_RATE = 50e6
@@ -93,7 +96,8 @@ class Shift:
     def _learn(self, busy: deque[LiveShard]) -> int:
         """Give the next shard a moment. Returns the bytes of its outputs."""
         live = busy.popleft()
-        if not (records := live.take()):
+        asked = time.monotonic() - self._host.asked < SHORT_FOR_SECONDS
+        if not (records := live.take(SHORT_SLICE if asked else LONG_SLICE)):
             return 0
         with self._host.turn():
             began = time.perf_counter()
