@@ -29,7 +29,25 @@ def unpack(packed: Mapping[str, Packed]) -> Arrays:
 
 def join(parts: Sequence[Arrays]) -> Arrays:
     """The rows of all the parts, in order."""
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+    joined = {}
+    for name, first in parts[0].items():
+        arrays, outer = [np.ascontiguousarray(part[name]) for part in parts], first.shape[:-1]
+        lines = [array[index] for index in np.ndindex(outer) for array in arrays]
+        joined[name] = _glue(lines, first, (*outer, sum(array.shape[-1] for array in arrays)))
+    return joined
+
+
+def total(parts: Sequence[Arrays]) -> Arrays:
+    """The sum of parts that have the same shapes."""
+    return {
+        name: _glue([part[name] for part in parts], first, (len(parts), *first.shape)).sum(axis=0)
+        for name, first in parts[0].items()
+    }
+
+
+def _glue(pieces: Sequence[Any], like: Array, shape: tuple[int, ...]) -> Array:
+    # numpy gives up the GIL for each piece that it copies, and a scrape would queue to get it back.
+    return np.frombuffer(b"".join(pieces), like.dtype).reshape(shape)
 
 
 def spread(array: Array, axis: int, places: Sequence[int], size: int) -> Array:
@@ -43,10 +61,16 @@ def spread(array: Array, axis: int, places: Sequence[int], size: int) -> Array:
     return wide
 
 
-def running_sum(total: Array, terms: Array) -> Array:
+def running_sum(start: Array, terms: Array) -> Array:
     """Add the rows one by one: `sum` pairs them up, so its last bits depend on the batch."""
-    sums = np.add.accumulate(np.concatenate([total[..., None], terms], axis=-1), axis=-1)
+    sums = np.add.accumulate(np.concatenate([start[..., None], terms], axis=-1), axis=-1)
     return sums[..., -1].copy()
+
+
+def add_at(array: Array, cells: Array, terms: Array | int) -> None:
+    """Add the terms one by one to cells of the flattened array."""
+    # An unpickled array has a dtype object of its own, with which `at` is thirty times slower.
+    np.add.at(array.reshape(-1).view(array.dtype.str), cells, terms)
 
 
 class Ring:

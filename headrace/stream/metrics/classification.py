@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.stream.metrics.arrays import Array, Arrays, running_sum, spread
+from headrace.stream.metrics.arrays import Array, Arrays, add_at, running_sum, spread
 from headrace.stream.metrics.metric import Metric, ratio
 from headrace.stream.metrics.ranking import BINS, Ranking, bin_of
 
@@ -111,7 +111,7 @@ def add(totals: Arrays, batch: Arrays) -> None:
     models, classes, rows = probabilities.shape
     scored = predictions >= 0
     cells = (np.arange(models)[:, None] * classes + labels) * classes + predictions
-    np.add.at(totals["confusion"].reshape(-1), cells[scored], 1)
+    add_at(totals["confusion"], cells[scored], 1)
     right = probabilities.reshape(models, -1).take(labels * np.intp(rows) + np.arange(rows), axis=1)
     terms = np.log(right.clip(EPSILON, 1 - EPSILON)) * scored
     totals["log_loss"] = running_sum(totals["log_loss"], -terms)
@@ -124,7 +124,7 @@ def add_to_bins(totals: Arrays, batch: Arrays) -> None:
     starts = np.arange(0, models * classes * 2, 2).reshape(models, classes, 1)
     cells = (starts + is_class) * BINS + bin_of(batch["probabilities"])
     scored = (batch["predictions"] >= 0).astype(np.int64).repeat(classes, axis=0)
-    np.add.at(totals["bins"].reshape(-1), cells.ravel(), scored.ravel())
+    add_at(totals["bins"], cells.ravel(), scored.ravel())
 
 
 def losses(batch: Arrays) -> Array:

@@ -1,6 +1,7 @@
 """How well scores put one class above the rest: the ROC and precision-recall curves."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -48,7 +49,7 @@ class Ranking:
     def at_least(self, thresholds: Array) -> tuple[Array, Array]:
         """The false and the true positives when a score at or above each threshold says yes."""
         places = self.scores.searchsorted(thresholds)
-        false, true = (np.append(_from_top(c), 0) for c in (self.negatives, self.positives))
+        false, true = self._from_top
         return false[places], true[places]
 
     def binned(self, edges: Array) -> Self:
@@ -58,18 +59,22 @@ class Ranking:
 
     def wins(self) -> float:
         """The pairs in which a positive outscores a negative, a tie counting half."""
-        beaten = self.negatives.cumsum() - self.negatives / 2
-        return float((self.positives * beaten).sum())
+        true = self._from_top[1]
+        return float((self.negatives * ((true[:-1] + true[1:]) / 2)).sum())
 
     def roc_auc(self) -> float | None:
-        return ratio(self.wins(), float(self.positives.sum()) * float(self.negatives.sum()))
+        false, true = self._from_top
+        return ratio(self.wins(), float(false[0]) * float(true[0]))
 
     def average_precision(self) -> float | None:
         """The mean, over the positives, of the precision with the threshold at their score."""
-        called = _from_top(self.positives + self.negatives)
-        precisions = _from_top(self.positives) / np.maximum(called, 1)
-        return ratio((self.positives * precisions).sum(), self.positives.sum())
+        false, true = self._from_top
+        precisions = true[:-1] / np.maximum(false + true, 1)[:-1]
+        return ratio((self.positives * precisions).sum(), true[0])
 
-
-def _from_top(counts: Array) -> Array:
-    return counts[::-1].cumsum()[::-1]
+    @cached_property
+    def _from_top(self) -> Array:
+        """The negatives and the positives at or above each score, then above them all."""
+        counts = np.zeros((2, len(self.scores) + 1), np.int64)
+        counts[:, :-1] = self.negatives, self.positives
+        return counts[:, ::-1].cumsum(axis=1)[:, ::-1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.stream.metrics import classification, regression
-from headrace.stream.metrics.arrays import Array, Arrays, join, unpack
+from headrace.stream.metrics.arrays import Array, Arrays, join, total, unpack
 from headrace.stream.metrics.classification import Outcomes
 from headrace.stream.metrics.ranking import LOWER_EDGES, Ranking
 from headrace.stream.metrics.regression import Errors
@@ -46,25 +46,19 @@ class Scores:
 
     @functools.cached_property
     def overall(self) -> dict[str, Errors | Outcomes]:
-        shards = [unpack(view.totals) for view in self._views]
+        move = classification.move_totals
+        shards = [self._aligned(view, unpack(view.totals), move) for view in self._views]
         if self.kind == "regression":
             return dict(zip(self.models, regression.merge(shards), strict=True))
-        totals = classification.empty(len(self.models), len(self.classes))
-        for view, shard in zip(self._views, shards, strict=True):
-            for name, array in self._aligned(view, shard, classification.move_totals).items():
-                totals[name] += array
+        totals = total(shards)
         return self._outcomes(totals, lambda m, c: Ranking(LOWER_EDGES, *totals["bins"][m, c]))
 
     @functools.cached_property
     def rolling(self) -> dict[str, Errors | Outcomes]:
         move = classification.move_batch
-        windows = [self._aligned(view, unpack(view.window), move) for view in self._views]
+        rows = join([self._aligned(view, unpack(view.window), move) for view in self._views])
         if self.kind == "regression":
-            shards = [regression.empty(len(self.models)) for _ in windows]
-            for totals, window in zip(shards, windows, strict=True):
-                regression.add(totals, window)
-            return dict(zip(self.models, regression.merge(shards), strict=True))
-        rows = join(windows)
+            return dict(zip(self.models, regression.score(rows), strict=True))
 
         def ranking(model: int, class_: int) -> Ranking:
             scored = rows["predictions"][model] >= 0
@@ -96,12 +90,13 @@ class Scores:
         Has `keys`, `times` (NaN for none), `labels`, `predictions` and, for regression, `intervals`
         (2 × rows). A class is an index into `classes`.
         """
-        shards = []
+        shards, keys = [], []
         for view in self._views:
             if view.charts:
                 trace = self._aligned(view, unpack(view.charts.trace), classification.move_batch)
-                shards.append(trace | {"keys": np.array(view.charts.trace_keys, object)})
-        rows = join(shards)
+                shards.append(trace)
+                keys += view.charts.trace_keys
+        rows = join(shards) | {"keys": np.array(keys, object)}
         said = rows["predictions"]
         scored = said == said if self.kind == "regression" else said >= 0
         return {name: column[..., scored] for name, column in rows.items()}

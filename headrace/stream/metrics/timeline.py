@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from headrace.stream.metrics.arrays import Array, Arrays, join
+from headrace.stream.metrics.arrays import Array, Arrays, add_at, join
 from headrace.stream.stateful import Stateful
 
 BUCKETS = 256
@@ -33,7 +33,7 @@ class Timeline(Stateful):
                 self._make_room()
             count = min(len(times), BUCKETS * self.stride - self.rows)
             buckets = np.arange(self.rows, self.rows + count) // self.stride
-            np.add.at(self.sums.reshape(-1), (starts + buckets).ravel(), terms[..., :count].ravel())
+            add_at(self.sums, (starts + buckets).ravel(), terms[..., :count].ravel())
             self.times[buckets] = times[:count]
             self.rows += count
             times, terms = times[count:], terms[..., count:]
