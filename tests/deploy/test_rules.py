@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from prometheus_client.parser import text_string_to_metric_families
 from sklearn import metrics
 
 from headrace.consumers.exporter.collector import Exporter
@@ -19,7 +20,8 @@ def exported(pipeline, views):
     """The series of one worker for each view."""
     series = {}
     for worker, view in enumerate(views):
-        for metric in Exporter(pipeline, lambda view=view: [(Status(), [view])]).collect():
+        text = Exporter(pipeline).text([(Status(), [view])]).decode()
+        for metric in text_string_to_metric_families(text):
             for name, labels, value, *_ in metric.samples:
                 pairs = [f"{k}={json.dumps(v)}" for k, v in labels.items()]
                 if labels.get("model") == "served":

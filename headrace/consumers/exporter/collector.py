@@ -1,13 +1,8 @@
-"""The collector that turns the catalogue into samples."""
+"""The catalogue as text, in Prometheus's exposition format."""
 
 import logging
-from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
-
-from prometheus_client import Metric
-from prometheus_client.registry import Collector
-from prometheus_client.samples import Sample
-from prometheus_client.utils import floatToGoString
 
 from headrace.consumers.exporter import operations, quality
 from headrace.consumers.exporter.scrape import Family, Row, Scrape, Workers
@@ -15,6 +10,8 @@ from headrace.stream.pipeline.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 CATALOGUE = [
     *operations.STREAM,
     *operations.MODELS,
@@ -26,24 +23,28 @@ CATALOGUE = [
 LEFT_OUT = Family("left_out", "metric", "1 for a metric left out by limits.series", lambda _: ())
 
 
-class Exporter(Collector):
+class Exporter:
     """Computes every metric when scraped, so what is undefined or gone is absent.
 
-    `read` gives the status and the shards of each worker process behind this port.
+    prometheus_client would check and escape each label of each sample anew, which trebles a scrape.
     """
 
-    def __init__(self, pipeline: Pipeline, read: Callable[[], Workers]) -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
         self._name = pipeline.name
         self._limit = pipeline.limits.series
-        self._read = read
         self._reported: set[str] = set()
+        self._series = lru_cache(self._limit + len(CATALOGUE))(self._spell)
 
-    def describe(self) -> list[Metric]:
-        """Nothing, so that registering does not read the shards."""
-        return []
+    def text(self, workers: Workers) -> bytes:
+        """`workers` has the status and the shards of each worker process behind this port."""
+        lines: list[str] = []
+        for family, rows in self._rows(Scrape(workers)).items():
+            name = f"headrace_{family.name}"
+            lines += f"# HELP {name} {family.meaning}\n", f"# TYPE {name} {family.type}\n"
+            lines += [f"{self._series(family, row[:-1])} {float(row[-1])}\n" for row in rows]
+        return "".join(lines).encode()
 
-    def collect(self) -> Iterator[Metric]:
-        scrape = Scrape(self._read())
+    def _rows(self, scrape: Scrape) -> dict[Family, list[Row]]:
         rows = {
             family: list(
                 islice((r for r in family.rows(scrape) if r[-1] is not None), self._limit + 1)
@@ -60,20 +61,15 @@ class Exporter(Collector):
             log.warning("%s is not exported: it does not fit limits.series = %d", name, self._limit)
         self._reported.update(left_out)
         rows[LEFT_OUT] = [(name, 1) for name in left_out]
-        return (self._metric(family, each) for family, each in rows.items() if each)
+        return {family: each for family, each in rows.items() if each}
 
-    def _metric(self, family: Family, rows: list[Row]) -> Metric:
-        name, labels = f"headrace_{family.name}", family.labels.split()
-        metric = Metric(name.removesuffix("_total"), family.meaning, family.type)
-        for row in rows:
-            values = dict(zip(labels, map(str, row), strict=False), pipeline=self._name)
-            suffix = _histogram_suffix(values) if metric.type == "histogram" else ""
-            metric.samples.append(Sample(name + suffix, values, float(row[-1])))
-        return metric
-
-
-def _histogram_suffix(labels: dict[str, str]) -> str:
-    if labels["le"] in ("sum", "count"):
-        return f"_{labels.pop('le')}"
-    labels["le"] = floatToGoString(labels["le"])  # type: ignore[no-untyped-call]
-    return "_bucket"
+    def _spell(self, family: Family, values: Row) -> str:
+        """A series as it stands before its value."""
+        labels = dict(
+            zip(family.labels.split(), map(str, values), strict=True), pipeline=self._name
+        )
+        suffix = ""
+        if family.type == "histogram":
+            suffix = f"_{labels.pop('le')}" if labels["le"] in ("sum", "count") else "_bucket"
+        pairs = (f'{label}="{labels[label].translate(ESCAPES)}"' for label in sorted(labels))
+        return f"headrace_{family.name}{suffix}{{{','.join(pairs)}}}"

@@ -16,7 +16,7 @@ Row: TypeAlias = tuple[Any, ...]
 Rows: TypeAlias = Callable[["Scrape"], Iterable[Row]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     """A metric. `name` lacks the `headrace_` prefix; `labels` lacks `pipeline`."""
 
@@ -115,6 +115,6 @@ def latencies(scrape: Scrape) -> Iterator[Row]:
     for worker, status in enumerate(scrape.statuses):
         buckets = dict(sorted(({math.inf: 0} | status.latencies).items()))
         for bound, count in zip(buckets, itertools.accumulate(buckets.values()), strict=True):
-            yield worker, bound, count
+            yield worker, "+Inf" if bound == math.inf else float(bound), count
         yield worker, "sum", status.latency_sum
         yield worker, "count", sum(buckets.values())

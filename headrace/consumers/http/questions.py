@@ -17,7 +17,7 @@ from headrace.stream.wire import encode
 if TYPE_CHECKING:
     from headrace.stream.shard import Shard
 
-RECORDS_PER_TURN = 8
+RECORDS_PER_TURN = SHARDS_PER_TURN = 8
 
 
 class Look(Struct, tag=True):
@@ -119,10 +119,10 @@ def answer(host: Host, question: Question) -> Reply:
         return reply
     with host.turn() as shards:
         partitions = sorted(shards)
-    for partition in partitions:
+    for start in range(0, len(partitions), SHARDS_PER_TURN):
         with host.turn() as shards:
-            if shard := shards.get(partition):
-                reply.partitions.append(partition)
+            for shard in filter(None, map(shards.get, partitions[start : start + SHARDS_PER_TURN])):
+                reply.partitions.append(shard.partition)
                 reply.problems += shard.problems()
                 if question.depth != "health":
                     reply.views.append(shard.view(detail=question.depth == "charts"))

@@ -3,7 +3,6 @@ import subprocess
 import time
 
 import pytest
-from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn import metrics
 
@@ -16,9 +15,7 @@ from tests.programs import need
 
 
 def exposition(pipeline, workers):
-    registry = CollectorRegistry()
-    registry.register(Exporter(pipeline, lambda: workers))
-    return generate_latest(registry).decode()
+    return Exporter(pipeline).text(workers).decode()
 
 
 def scrape(pipeline, workers):
@@ -75,7 +72,16 @@ def test_a_workers_status_is_exported():
     assert values("rebalances_total", worker="1") == [2]
     assert values("latency_seconds_bucket", worker="1") == [5, 7, 8]
     assert values("latency_seconds_bucket", le="+Inf") == values("latency_seconds_count") == [0, 8]
+    assert values("latency_seconds_bucket", le="1.0") == [7]
     assert values("latency_seconds_sum") == [0, 7.5]
+
+
+def test_a_later_scrape_has_the_new_values_and_not_the_series_that_are_gone():
+    exporter = Exporter(tiny("regression"))
+    exporter.text([(Status(commits=1), []), (Status(commits=2), [])])
+    families = text_string_to_metric_families(exporter.text([(Status(commits=3), [])]).decode())
+    [commits] = [family.samples for family in families if family.name == "headrace_commits"]
+    assert [(each.labels["worker"], each.value) for each in commits] == [("0", 3)]
 
 
 def test_an_undefined_metric_is_absent():

@@ -17,6 +17,12 @@ def test_scores_status_and_metrics_tell_of_every_shard():
     assert sum(each.value for each in samples if each.name == "headrace_events_total") == 4
 
 
+def test_every_shard_is_shown_when_they_take_several_turns():
+    with served(hosting(dict.fromkeys(range(19), ROWS), count=19)) as client:
+        [worker] = client.get("/status").json()["workers"]
+    assert [shard["partition"] for shard in worker["shards"]] == list(range(19))
+
+
 def test_a_worker_that_is_not_ready_says_why_and_is_still_alive():
     host = hosting({})
     host.status.not_ready = "no broker answers"
