@@ -44,6 +44,7 @@ class Operations:
     def generations(self) -> dict[int, list[Generation]]:
         """The snapshots kept of each shard, newest first."""
         with self._looking() as (recovery, count):
+            recovery.survey(range(count))
             manifests = {number: recovery.manifest(number) for number in range(count)}
         return {n: manifest.generations if manifest else [] for n, manifest in manifests.items()}
 
@@ -54,6 +55,8 @@ class Operations:
             if only is not None and only >= count:
                 raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
             for number in range(count) if only is None else [only]:
+                # One by one: a running worker drops old snapshots while the others are read.
+                recovery.survey([number])
                 found = recovery.recover(number, {})
                 if not found.generations and not found.number:
                     raise StateError(f"shard {number} has no state yet: no worker has run it")
@@ -163,6 +166,7 @@ class Operations:
             committed = admin.committed(topics.group, inputs)
             archive = stack.enter_context(closing(Archive(connection, seat.poll)))
             recovery = Recovery(self.pipeline, admin, archive, count, owner=True)
+            recovery.survey(range(count))
             transaction, losses = Transaction(), []
             for number in range(count):
                 found = recovery.recover(number, committed)

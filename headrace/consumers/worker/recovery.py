@@ -55,12 +55,25 @@ class Recovery:
         self._pipeline, self._topics = pipeline, Topics(pipeline)
         self._admin, self._archive = admin, archive
         self.count, self._owner = count, owner
-        self._log_spans: dict[Partition, Span] = {}
+        self._spans: dict[Partition, Span] = {}
+
+    def survey(self, shards: Collection[int]) -> None:
+        """Find where these shards' topics start and end. The other calls read no further.
+
+        Call it after reading the group's offsets.
+        """
+        logs = self._spans_of([self._topics.state, self._topics.journal], shards)
+        # A former owner flushed its records before it asked to commit, so whatever it may still
+        # commit lies before `end`. An open transaction can hide later commits from `stable`.
+        if not self._owner:
+            logs = {where: span._replace(end=span.stable) for where, span in logs.items()}
+        self._archive.read_tails(logs)
+        # After the logs, so that the inputs' ends are past all that those name.
+        self._spans = logs | self._spans_of(self._topics.inputs, shards)
 
     def recover(self, partition: int, committed: Mapping[Partition, int]) -> Recovered:
-        """`committed` has the group's offsets, read before this call, if it has any."""
+        """`committed` has the group's offsets, if it has any."""
         found = Recovered(Shard(self._pipeline, partition, time.perf_counter), partition)
-        self._log_spans.clear()
         manifest = self.manifest(partition)
         if manifest:
             found.positions, found.generations = manifest.positions, manifest.generations
@@ -79,15 +92,15 @@ class Recovery:
 
     def manifest(self, partition: int) -> store.Manifest | None:
         state = Partition(self._topics.state, partition)
-        return store.newest_manifest(self._archive, state, self._span(state))
+        return store.newest_manifest(self._archive, state, self._spans[state])
 
     def last_entry(self, partition: int) -> journal.Entry | None:
         source = Partition(self._topics.journal, partition)
-        return journal.last_entry(self._archive, source, self._span(source))
+        return journal.last_entry(self._archive, source, self._spans[source])
 
     def read(self, partition: int, generation: Generation) -> bytes:
         state = Partition(self._topics.state, partition)
-        return store.read_snapshot(self._archive, state, self._span(state), generation)
+        return store.read_snapshot(self._archive, state, self._spans[state], generation)
 
     def load(self, blob: bytes, found: Recovered) -> Shard:
         """Fit a snapshot to the pipeline, noting in `found` what that loses."""
@@ -123,7 +136,7 @@ class Recovery:
         # An edited pipeline relearns as it is now. Building the old one would run code that only
         # the snapshot names. Its outputs then differ, so they are not compared.
         source = Partition(self._topics.journal, found.partition)
-        span = self._span(source)
+        span = self._spans[source]
         start, last = max(span.first, generation.journal_offset), None
         for entry in journal.entries(self._archive, source, start, span.end):
             if entry.number > generation.number:
@@ -189,23 +202,17 @@ class Recovery:
                 )
             found.positions[topic] = position if span.first <= position <= span.end else span.first
 
-    def _span(self, partition: Partition) -> Span:
-        if partition not in self._log_spans:
-            logs = [self._topics.state, self._topics.journal]
-            self._log_spans = self._admin.spans([Partition(t, partition.number) for t in logs])
-        span = self._log_spans[partition]
-        # A former owner flushed its records before it asked to commit, so whatever it may still
-        # commit lies before `end`. An open transaction can hide later commits from `stable`.
-        return span if self._owner else span._replace(end=span.stable)
-
     def spans(self, partition: int, topics: Collection[str]) -> dict[str, Span]:
         """By topic. One that an earlier pipeline read is left out if it is gone."""
-        present = {topic for topic in topics if topic in self._topics.inputs}
-        if former := set(topics) - present:
-            counts = self._admin.partition_counts(former)
-            present |= {topic for topic, count in counts.items() if partition < count}
-        spans = self._admin.spans([Partition(topic, partition) for topic in sorted(present)])
-        return {where.topic: span for where, span in spans.items()}
+        counts = self._admin.partition_counts(set(topics) - self._topics.inputs.keys())
+        former = self._spans_of(
+            [t for t, count in counts.items() if partition < count], [partition]
+        )
+        spans = self._spans | former
+        return {t: spans[where] for t in topics if (where := Partition(t, partition)) in spans}
+
+    def _spans_of(self, topics: Collection[str], shards: Collection[int]) -> dict[Partition, Span]:
+        return self._admin.spans([Partition(topic, shard) for topic in topics for shard in shards])
 
 
 def _advance(found: Recovered, entry: journal.Entry) -> None:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from headrace.consumers.worker.topics import Topics
@@ -14,6 +15,7 @@ from headrace.stream.transport.kafka.interface import Assignment, Message, Parti
 TIMEOUT = 60.0
 OVERDUE_SECONDS = 10.0
 SLOWEST_RATE = 1e6
+CLAIMS_AT_ONCE = 32
 
 
 @dataclass
@@ -68,6 +70,9 @@ def claim(
         return connection.writer(f"{topics.name}.shard-{shard}", timeout)
 
     lowest, *others = sorted(shards)
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda shard: writer(shard).close(), others))
-    return writer(lowest)
+    with ThreadPoolExecutor(CLAIMS_AT_ONCE) as pool, ExitStack() as failing:
+        fenced = pool.map(lambda shard: writer(shard).close(), others)
+        kept = failing.enter_context(closing(writer(lowest)))
+        list(fenced)
+        failing.pop_all()
+    return kept

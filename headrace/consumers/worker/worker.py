@@ -165,6 +165,7 @@ class Worker:
         lossy, discard = [], self._consent.holds
         with closing(Archive(self._connection, tick)) as archive:
             recovery = Recovery(self._host.pipeline, admin, archive, seat.count, owner=True)
+            recovery.survey(shards)
             for number, live in list(self._shards.items()):
                 # Someone else may have had the shard in between.
                 if (entry := recovery.last_entry(number)) is None or entry.number != live.number:

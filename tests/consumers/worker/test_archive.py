@@ -1,0 +1,24 @@
+from contextlib import closing
+
+from headrace.consumers.worker.archive import Archive
+from headrace.stream.transport.kafka.interface import Partition
+
+
+def test_the_tails_of_many_partitions_are_fetched_once_and_the_rest_when_asked(rig, connection):
+    rig.create(3)
+    rig.send([b"a", b"b", b"c", b"d"], partition=0)
+    rig.send([b"e"], partition=1)
+    long, short, empty = partitions = [Partition(rig.topics.events, n) for n in range(3)]
+    polls = []
+    with closing(Archive(connection, lambda: polls.append(1))) as archive:
+
+        def values(partition, start, end):
+            return b"".join(record.value for record in archive.read(partition, start, end))
+
+        archive.read_tails(rig.admin.spans(partitions))
+        polls.clear()
+        assert [values(long, 2, 4), values(long, 2, 3), values(long, 3, 4)] == [b"cd", b"c", b"d"]
+        assert [values(short, 0, 1), values(empty, 0, 0)] == [b"e", b""]
+        assert not polls
+        rig.send([b"f"], partition=1)
+        assert [values(long, 1, 4), values(short, 0, 2)] == [b"bcd", b"ef"]
