@@ -82,8 +82,10 @@ def open_client(
         limit = configs["request_timeout_ms"]
         setup = {f"socket_connection_setup_timeout_{end}": limit for end in ("ms", "max_ms")}
         networks.append(KafkaNetClient(**configs | setup))
-        # The client takes this setting, and does not pass it on to where it is read.
-        networks[-1].cluster.config["allow_auto_create_topics"] = False
+        # The client takes these settings, and does not pass them on to where they are read.
+        networks[-1].cluster.config.update(
+            allow_auto_create_topics=False, retry_backoff_ms=configs["retry_backoff_ms"]
+        )
         return networks[-1]
 
     _complaint.cause = None

@@ -34,6 +34,7 @@ class Member:
             {
                 "session_timeout_ms": int(session_timeout * 1000),
                 "heartbeat_interval_ms": HEARTBEAT_MS,
+                "retry_backoff_ms": 20,
             },
             group_id=group,
             client_id=client_id,
