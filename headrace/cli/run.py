@@ -63,12 +63,15 @@ def run(
     kafka_option: KafkaOptions = None,
 ) -> None:
     """Predict and learn on a Kafka stream, and serve the page, the metrics and the API."""
-    from headrace.consumers.http.access import read_token
-    from headrace.consumers.http.port import Port
-    from headrace.consumers.supervisor.job import Job
-    from headrace.consumers.supervisor.service import serve
-    from headrace.consumers.supervisor.signals import stop_on_signals
-    from headrace.stream.pipeline.pipeline import Pipeline
+    from headrace.consumers.processes import starting_up
+
+    with starting_up():
+        from headrace.consumers.http.access import read_token
+        from headrace.consumers.http.port import Port
+        from headrace.consumers.supervisor.job import Job
+        from headrace.consumers.supervisor.service import serve
+        from headrace.consumers.supervisor.signals import stop_on_signals
+        from headrace.stream.pipeline.pipeline import Pipeline
 
     stop = stop_on_signals()
     loaded, connection = Pipeline.load(pipeline), connect(broker, client, kafka_option)

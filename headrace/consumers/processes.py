@@ -65,6 +65,17 @@ def calm_collector() -> None:
     gc.set_threshold(50_000)
 
 
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """For the imports of a process of our own, which make many objects and little garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        calm_collector()
+        gc.enable()
+
+
 def _follow_parent(stopped: Connection) -> None:
     parent = multiprocessing.parent_process()
     assert parent

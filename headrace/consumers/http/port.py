@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # Each system call of a request gives up the GIL, and waits this long to get it back from learning.
 SWITCH_SECONDS = 0.0005
-HEAD_START_TICKS, TICK_SECONDS = 30, 0.1
+HEAD_START_TICKS, TICK_SECONDS = 80, 0.1
 
 
 class Port:
