@@ -8,6 +8,7 @@ import tracemalloc
 import zipfile
 
 import pandas as pd
+import pyarrow.parquet
 import pytest
 import zstandard
 from hypothesis import given, settings
@@ -75,6 +76,12 @@ def test_every_format_gives_the_same_events_from_a_file_from_stdin_and_once_sent
 
 def test_paths_reach_into_parquet_structs(tmp_path):
     path = saved(tmp_path, pd.DataFrame({"f": [{"x": 1.5}], "y": [2]}).to_parquet())
+    assert read(path, pipeline({"f.x": "number"}))[0].numbers == (1.5,)
+
+
+def test_paths_reach_into_parquet_maps(tmp_path):
+    column = pyarrow.array([[("x", 1.5)]], pyarrow.map_(pyarrow.string(), pyarrow.float64()))
+    pyarrow.parquet.write_table(pyarrow.table({"f": column, "y": [2]}), path := tmp_path / "t")
     assert read(path, pipeline({"f.x": "number"}))[0].numbers == (1.5,)
 
 
