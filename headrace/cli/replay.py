@@ -50,11 +50,14 @@ def replay(
     jobs: Jobs = None,
 ) -> None:
     """Predict and learn on a file, as the service would, and score the models."""
-    from headrace.consumers.replay.shards import Shards
-    from headrace.consumers.replay.verdict import failure
-    from headrace.stream import snapshot
-    from headrace.stream.pipeline.delay import Delay
-    from headrace.stream.pipeline.pipeline import Pipeline
+    from headrace.consumers.processes import starting_up
+
+    with starting_up():
+        from headrace.consumers.replay.shards import Shards
+        from headrace.consumers.replay.verdict import failure
+        from headrace.stream import snapshot
+        from headrace.stream.pipeline.delay import Delay
+        from headrace.stream.pipeline.pipeline import Pipeline
 
     pipeline = Pipeline.load(pipeline_file)
     shards = Shards(pipeline, Delay.parse(label_delay))
@@ -95,7 +98,7 @@ def _fold(
     predictions: BinaryIO | None,
     rejected: BinaryIO | None,
 ) -> None:
-    from headrace.consumers.processes import calm_collector, cores
+    from headrace.consumers.processes import cores
     from headrace.consumers.replay.fold import fold
     from headrace.stream.records import Prediction, Rejection
     from headrace.stream.transport.files import open_records
@@ -104,7 +107,6 @@ def _fold(
     # With more processes than cores, the system evens out partitions of unequal size.
     jobs = jobs or (2 * cores() if cores() > 1 else 1)
     done = failed = 0
-    calm_collector()
     with (
         open_records(file, shards.pipeline) as records,
         progress_bar() as show,

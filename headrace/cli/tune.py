@@ -43,16 +43,18 @@ def tune(
     jobs: Jobs = None,
 ) -> None:
     """Search for the settings that predict best on a file, and print that pipeline."""
-    from rich.console import Console
+    from headrace.consumers.processes import cores, starting_up
 
-    from headrace.consumers.processes import cores
-    from headrace.consumers.tune import tune as search
-    from headrace.consumers.tune.tables import tables
-    from headrace.stream.pipeline.delay import Delay
-    from headrace.stream.pipeline.pipeline import Pipeline
-    from headrace.stream.pipeline.write import to_toml
-    from headrace.stream.records import Record
-    from headrace.stream.transport.files import open_records
+    with starting_up():
+        from rich.console import Console
+
+        from headrace.consumers.tune import tune as search
+        from headrace.consumers.tune.tables import tables
+        from headrace.stream.pipeline.delay import Delay
+        from headrace.stream.pipeline.pipeline import Pipeline
+        from headrace.stream.pipeline.write import to_toml
+        from headrace.stream.records import Record
+        from headrace.stream.transport.files import open_records
 
     pipeline = Pipeline.load(pipeline_file)
     plan = search.Plan(trials, seed, folds, metric or (), Delay.parse(label_delay), jobs or cores())
