@@ -26,7 +26,7 @@ class Job:
             from headrace.consumers.worker.worker import Worker
             from headrace.stream import snapshot
 
-        snapshot.check(self.pipeline)
+            snapshot.check(self.pipeline)
         Worker(
             host,
             self.connection,
