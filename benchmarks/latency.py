@@ -6,7 +6,6 @@ a stall counts against all that it held up.
 """
 
 import argparse
-import http.client
 import json
 import os
 import statistics
@@ -17,13 +16,14 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import tomli_w
 
+from benchmarks.asking import PATIENCE, request, wait_for
 from benchmarks.speed.workloads import document, events
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.interface import Partition
@@ -32,30 +32,8 @@ from tools.broker import Broker, free_ports
 HEADRACE = Path(sys.executable).with_name("headrace")
 SAMPLE = 50_000  # events, encoded ahead and then repeated, so that the load costs little
 PREDICTS_PER_SECOND, SCRAPES_PER_SECOND = 40, 0.5
-WARM_UP, PATIENCE = 2.0, 180.0
+WARM_UP = 2.0
 SCORES = [b"headrace_rolling_mae{", b"headrace_rolling_confusion{", b"headrace_rolling_roc_auc{"]
-
-
-def request(port: int, path: str, body: bytes | None = None) -> bytes:
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
-        connection.request(
-            "POST" if body else "GET", path, body, {"content-type": "application/json"}
-        )
-        response = connection.getresponse()
-        answer = response.read()
-    if response.status != 200:
-        raise ConnectionError(f"{path}: {response.status} {answer.decode()}")
-    return answer
-
-
-def wait_for(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        with suppress(ConnectionError):
-            if condition():
-                return
-        time.sleep(0.1)
-    raise TimeoutError(f"still waiting after {PATIENCE:.0f} s")
 
 
 @contextmanager
@@ -103,7 +81,7 @@ class Service:
         with closing(self.connection.producer()) as producer:
             for number in range(count):
                 if (early := start + number / rate - time.time()) > 0:
-                    time.sleep(max(early, 0.002))
+                    time.sleep(max(early, 0.005))
                 producer.send(self.events, *messages[number % SAMPLE], number % self.shards)
             producer.flush()
 
@@ -111,7 +89,7 @@ class Service:
         """When a read_committed reader had the prediction of each event of one `send`."""
         times: list[list[float]] = [[] for _ in range(self.shards)]
         deadline = time.monotonic() + PATIENCE
-        with closing(self.connection.reader()) as reader:
+        with closing(self.connection.reader(wait_ms=10)) as reader:
             reader.seek(ends)
             while sum(map(len, times)) < count:
                 for partition, records in reader.poll(0.005).items():
@@ -190,7 +168,7 @@ def cold_demo() -> float:
 
 
 def measure(options: argparse.Namespace, broker: str, folder: Path) -> Iterator[tuple[str, object]]:
-    connection = Connection(broker, "confluent-kafka", {"linger.ms": "2"})
+    connection = Connection(broker, "confluent-kafka", {"linger.ms": "5"})
     for shards, path, asks in (
         (4, "/predict", PREDICTS_PER_SECOND),
         (32, "/metrics", SCRAPES_PER_SECOND),

@@ -15,9 +15,11 @@ from typing import Any, NamedTuple
 import tomli_w
 from confluent_kafka import Consumer, TopicPartition
 
+from benchmarks.asking import request, wait_for
 from benchmarks.speed.workloads import document, events
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.interface import Partition
+from tools.broker import free_ports
 
 ROOT = Path(__file__).parents[2]
 HEADRACE = [str(Path(sys.executable).with_name("headrace"))]
@@ -59,8 +61,9 @@ class Track:
         sink = self._new_topic("predictions")
         if contender in CLIENTS:
             pipeline = self._pipeline(sink.removesuffix(".predictions"), workload)
-            options = ["--broker", self.broker, "--client", contender, "--port", "0"]
-            return self._on_kafka([*HEADRACE, "run", pipeline, *options], sink, count, keep)
+            [port] = free_ports(1)
+            options = ["--broker", self.broker, "--client", contender, "--port", str(port)]
+            return self._on_kafka([*HEADRACE, "run", pipeline, *options], sink, count, keep, port)
         command = [*PEERS, contender, workload, self.broker, self.topic, sink]
         return self._on_kafka(command, sink, count, keep)
 
@@ -87,7 +90,9 @@ class Track:
             rate = _rate(process, written, count)
         return Lap(rate, b"".join(chunks).splitlines()[:keep])
 
-    def _on_kafka(self, command: Sequence[str | Path], sink: str, count: int, keep: int) -> Lap:
+    def _on_kafka(
+        self, command: Sequence[str | Path], sink: str, count: int, keep: int, port: int = 0
+    ) -> Lap:
         settings = {"bootstrap.servers": self.broker, "group.id": "watch"}
         watcher = Consumer({**settings, "isolation.level": "read_committed"})
 
@@ -96,6 +101,9 @@ class Track:
             return watcher.get_watermark_offsets(TopicPartition(sink, 0), timeout=30)[1]
 
         with closing(watcher), self._running(command) as process:
+            if port:
+                # The HTTP server is imported at the first request, and imports are not timed.
+                wait_for(lambda: request(port, "/healthz"))
             rate = _rate(process, committed, count)
         outputs: list[Any] = []
         with closing(self.connection.reader()) as reader:

@@ -102,7 +102,7 @@ def _fold(
     from headrace.consumers.replay.fold import fold
     from headrace.stream.records import Prediction, Rejection
     from headrace.stream.transport.files import open_records
-    from headrace.stream.wire import encode
+    from headrace.stream.wire import encode_all
 
     # With more processes than cores, the system evens out partitions of unequal size.
     jobs = jobs or (2 * cores() if cores() > 1 else 1)
@@ -117,10 +117,10 @@ def _fold(
             for each in rejections[: max(0, SHOWN_REJECTIONS - failed)]:
                 log.warning("rejected offset %d: %s", each.record.offset, each.reason)
             if rejected:
-                rejected.writelines(encode(each) + b"\n" for each in rejections)
+                rejected.writelines(line + b"\n" for line in encode_all(rejections))
             if predictions:
-                kept = (each for each in outputs if isinstance(each, Prediction))
-                predictions.writelines(encode(each) + b"\n" for each in kept)
+                kept = [each for each in outputs if isinstance(each, Prediction)]
+                predictions.write(b"\n".join([*encode_all(kept), b""]))
             done, failed = done + len(batch), failed + len(rejections)
             show(f"{done:,} records, {failed:,} rejected", records.progress)
     if failed > SHOWN_REJECTIONS and not rejected:

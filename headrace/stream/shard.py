@@ -6,8 +6,10 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
 
+from msgspec.structs import replace
+
 from headrace.stream.events.decoder import Decoder
-from headrace.stream.features.features import DRIFT_STRIDE, Features
+from headrace.stream.features.features import Features
 from headrace.stream.features.layout import Inputs
 from headrace.stream.features.scaler import LEARN, TALLY
 from headrace.stream.health import Health
@@ -69,8 +71,7 @@ class Shard(Stateful):
                 health.records += 1
                 item = self._admit(item)
                 if type(item) is Event:
-                    outputs.append(self._ask(record, item, True))
-                    self._take_targets(item)
+                    outputs.append(self._take_event(record, item, True))
                 elif type(item) is Label:
                     self._take_label(item)
                 elif type(item) is Command:
@@ -89,7 +90,7 @@ class Shard(Stateful):
             return Rejection(record, item.kind, str(item))
         if not isinstance(item, Event):
             return Rejection(record, "fields", "it has a target and no feature, so it is a label")
-        prediction = self._ask(record, item, False)
+        prediction = self._take_event(record, item, False)
         self.features.layout.complete(keep=False)
         for task in self._tasks:
             task.preview()
@@ -120,30 +121,44 @@ class Shard(Stateful):
                 if target is not None and task.kind.encode(target) is None:
                     reason = f"{task.spec.target} is {target!r}, one class more than limits.classes"
                     return Unusable("classes", f"{reason}; raise that, or use a regression")
-            if task.forecasts and isinstance(item, Event) and item.time is None:
-                return Unusable("fields", "a forecast needs the event's time; see input.time")
+        if self.forecasts and isinstance(item, Event) and item.time is None:
+            return Unusable("fields", "a forecast needs the event's time; see input.time")
         return item
 
-    def _ask(self, record: Record, event: Event, keep: bool) -> Prediction:
-        """Build features from statistics that have not seen the event, and queue it for each task.
+    def _take_event(self, record: Record, event: Event, keep: bool) -> Prediction:
+        """Queue the event for each task, with features from statistics that have not seen it.
 
         The prediction gets its answers when the tasks play.
         """
-        key, time, features, serial = event.key, event.time, self.features, self.events
+        key, time = event.key, event.time
         last = (self.keys.touch(key) if keep else self.keys.last.get(key, {})).copy()
-        values, names, codes = features.read(event, keep)
-        shared = features.layout.add(Inputs(key, serial, last, names), values, codes)
-        if keep and not serial % DRIFT_STRIDE:
-            features.sample(shared, time)
-
-        answers = self._unanswered.copy()
+        shared, answers = Inputs(key, self.events, last), self._unanswered.copy()
+        values, codes = self.features.add(shared, event, keep)
         present = self._present(event, last, keep) if self.forecasts else {}
-        for task in self._tasks:
+        if keep:
+            self.events += 1
+            if time is not None:
+                self.clock.times.append(time)
+        unlabelled = {}
+        for index, task in self._numbered:
             x = shared
             if task.history.names:
                 own = [*values, *task.history.recall(key, present.get(task.name), keep).tolist()]
-                x = task.layout.add(Inputs(key, serial, last, names), own, codes)
-            task.steps.append(Step(x, time, answers))
+                x = task.layout.add(replace(shared, searched={}), own, codes)
+            task.steps.append(step := Step(x, time, answers))
+            if not keep:
+                continue
+            if (target := event.targets[index]) is None:
+                task.unlabelled += 1
+                unlabelled[task] = step
+            else:
+                self._learn(task, step, task.encode(target), task.forecasts)
+            if task.forecasts and time is not None:
+                self.forecasts[task.name].add(
+                    key, time, x.serial, self._tickets.issue({task: step})
+                )
+        if keep and self._late:
+            self._expect(event, unlabelled)
         moment = None if time is None else _moment(time)
         return Prediction(event.id, key, moment, record.partition, record.offset, answers)
 
@@ -157,28 +172,12 @@ class Shard(Stateful):
                     last[task.name], present[task.name] = y, task.kind.remembered(y)
         return present
 
-    def _take_targets(self, event: Event) -> None:
-        """Learn the labels that came with the event, and keep the other predictions for theirs."""
-        key, time = event.key, event.time
-        self.events += 1
-        if time is not None:
-            self.clock.times.append(time)
-        unlabelled = {}
-        for index, task in self._numbered:
-            target, step = event.targets[index], task.steps[-1]
-            if target is None:
-                task.unlabelled += 1
-                unlabelled[task] = step
-            else:
-                self._learn(task, step, task.encode(target), task.forecasts)
-            if task.forecasts and time is not None:
-                ticket = self._tickets.issue({task: step})
-                self.forecasts[task.name].add(key, time, step.x.serial, ticket)
-        if self._late:
-            ticket = self._tickets.issue(unlabelled) if unlabelled else []
-            if early := self.join.expect(event.id, time, [t.name for t in unlabelled], ticket):
-                self._match(early)
-            self.join.tick(self.clock.now, self.keys.last)
+    def _expect(self, event: Event, unlabelled: dict[Task, Step]) -> None:
+        """Keep these predictions for their labels, which may have come already."""
+        ticket = self._tickets.issue(unlabelled) if unlabelled else []
+        if early := self.join.expect(event.id, event.time, [t.name for t in unlabelled], ticket):
+            self._match(early)
+        self.join.tick(self.clock.now, self.keys.last)
 
     def _take_label(self, label: Label) -> None:
         targets = zip(self.tasks, label.targets, strict=True)

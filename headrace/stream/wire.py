@@ -1,6 +1,7 @@
 """A shard's outputs as the JSON of the output topics."""
 
 import base64
+from collections.abc import Iterable
 
 import msgspec
 
@@ -11,8 +12,14 @@ _json = msgspec.json.Encoder().encode
 
 
 def encode(output: Prediction | Rejection) -> bytes:
-    if isinstance(output, Prediction):
-        return _json(output)
+    return encode_all([output])[0]
+
+
+def encode_all(outputs: Iterable[Prediction | Rejection]) -> list[bytes]:
+    return [_rejection(each) if type(each) is Rejection else _json(each) for each in outputs]
+
+
+def _rejection(output: Rejection) -> bytes:
     record = output.record
     return _json(
         {

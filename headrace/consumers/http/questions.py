@@ -1,8 +1,8 @@
 """What the server asks a worker, in this process or another, and how the worker answers."""
 
 import os
-import time
 import socket
+import time
 from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, TypeAlias
 

@@ -44,7 +44,7 @@ class Outbox:
 
     def add(self, records: Sequence[Record], outputs: Sequence[Prediction | Rejection]) -> int:
         """Take the outputs that these records gave. Returns their bytes."""
-        values = list(map(wire.encode, outputs))
+        values = wire.encode_all(outputs)
         self.records += records
         self.digest = journal.digest(values, self.digest)
         room, predictions = self._room.prediction, self.predictions

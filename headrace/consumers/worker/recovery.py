@@ -160,7 +160,7 @@ class Recovery:
             self._archive.tick()
             began = time.perf_counter()
             outputs = found.shard.apply(records[start : start + RELEARN_SLICE])
-            digest = journal.digest(map(wire.encode, outputs), digest)
+            digest = journal.digest(wire.encode_all(outputs), digest)
             found.seconds += time.perf_counter() - began
         found.relearned += len(records)
         found.mismatches += digest != entry.digest and not found.cut

@@ -15,9 +15,9 @@ from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Admin
 
-# Seconds between commits: when all that has arrived is answered, and while there is a backlog.
-PROMPT = 0.04
-BUSY = 0.25
+# Seconds between commits. A backlog makes them rarer, and so cheaper, by a share of its age.
+PROMPT, RAREST = 0.04, 1.0
+BACKLOG_SHARE = 0.5
 # Learning waits when it is this far ahead of what Kafka has accepted.
 MOST_SECONDS = 2.0
 MOST_BYTES = 16 * 2**20
@@ -58,18 +58,20 @@ class Shift:
         between transactions, so a rebalance never fails one.
         """
         busy: deque[LiveShard] = deque()
-        began, looked, size = time.monotonic(), -LOOK_SECONDS, 0
+        began = caught_up = time.monotonic()
+        looked, size = -LOOK_SECONDS, 0
         while not stopping():
             if time.monotonic() - looked >= LOOK_SECONDS:
                 self._look(feed)
                 looked = time.monotonic()
             if self._under_way and self._under_way[1].done():
                 self._settle()
-            waited = time.monotonic() - began
+            now, backlog = time.monotonic(), busy or feed.behind
+            waited, caught_up = now - began, caught_up if backlog else now
             full = waited > MOST_SECONDS or size > MOST_BYTES
-            due = waited >= BUSY or (waited >= PROMPT and not busy and not feed.behind)
+            due = waited >= min(PROMPT + BACKLOG_SHARE * (now - caught_up), RAREST)
             # With no backlog, a commit that has Python to itself is over much sooner.
-            if self._under_way and (full or not (busy or feed.behind)):
+            if self._under_way and (full or not backlog):
                 self._await(*self._under_way)
             elif not self._under_way and (due or full):
                 tick()

@@ -61,16 +61,13 @@ class Features(Stateful):
         self.drifts: dict[str, int] = {}
         self.marks: deque[tuple[Any, ...]] = deque(maxlen=100)
 
-    def read(
-        self, event: Event, keep: bool
-    ) -> tuple[Sequence[float], Sequence[str], Sequence[int]]:
-        """The values of `methods`' columns, NaN where missing; the categories; and their codes."""
+    def add(self, x: Inputs, event: Event, keep: bool) -> tuple[Sequence[float], Sequence[int]]:
+        """Queue the inputs. Returns `methods`' columns, NaN where missing, and category codes."""
         values: Sequence[float] = event.numbers
-        names: Sequence[str] = ()
         codes: Sequence[int] = ()
         if self.categories:
             pairs = zip(self.categories.values(), event.categories, strict=True)
-            names, codes = zip(*[known.read(value, keep) for known, value in pairs], strict=True)
+            x.categories, codes = zip(*[known.read(v, keep) for known, v in pairs], strict=True)
         if self._remembered:
             newest = [values[j] for j in self._remembered]
             values = [*values, *self.history.recall(event.key, newest, keep).tolist()]
@@ -83,13 +80,16 @@ class Features(Stateful):
                 self.numbers, values, self.scaler.columns[:, scaler.MEAN].tolist(), strict=False
             )
             features: dict[str, Any] = {n: mean if math.isnan(v) else v for n, v, mean in known}
-            features.update(zip(self.categories, names, strict=True))
+            features.update(zip(self.categories, x.categories, strict=True))
             learn = keep and self.layout.effect == scaler.LEARN
             for step in self.steps.values():
                 values = [*values, *step.compute(features, keep, learn)]
-        return values, names, codes
+        self.layout.add(x, values, codes)
+        if keep and not x.serial % DRIFT_STRIDE:
+            self._sample(x, event.time)
+        return values, codes
 
-    def sample(self, x: Inputs, time: float | None) -> None:
+    def _sample(self, x: Inputs, time: float | None) -> None:
         """Set an event aside for `watch`, with whether each of its categories is the usual one."""
         pairs = zip(self.categories.values(), x.categories, strict=True)
         self._sampled.append((x, time, [float(name == known.mode) for known, name in pairs]))

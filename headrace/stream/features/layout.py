@@ -30,7 +30,7 @@ class Inputs(Struct, gc=False):
     key: str
     serial: int
     last: Mapping[str, Any]
-    categories: Sequence[str]
+    categories: Sequence[str] = ()
     row: bytes = UNSET
     raw: dict[str, Any] = UNSET
     rounded: dict[str, Any] = UNSET
