@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,6 @@ from headrace.stream.transport.kafka.interface import Partition
 from tools.broker import Broker, free_ports
 
 HEADRACE = Path(sys.executable).with_name("headrace")
-SAMPLE = 50_000  # events, encoded ahead and then repeated, so that the load costs little
 PREDICTS_PER_SECOND, SCRAPES_PER_SECOND = 40, 0.5
 WARM_UP = 2.0
 SCORES = [b"headrace_rolling_mae{", b"headrace_rolling_confusion{", b"headrace_rolling_roc_auc{"]
@@ -54,6 +54,7 @@ class Service:
     client: str
     shards: int
     folder: Path
+    sent: int = 0
 
     def __post_init__(self) -> None:
         self.name, [self.port] = f"latency-{uuid.uuid4().hex[:8]}", free_ports(1)
@@ -75,14 +76,20 @@ class Service:
             spans = admin.spans([Partition(topic, number) for number in range(self.shards)])
         return {partition: span.end for partition, span in spans.items()}
 
-    def send(self, count: int, start: float = 0.0, rate: float = float("inf")) -> None:
+    def take(self, count: int) -> list[tuple[bytes, bytes]]:
+        """The stream's next events. Starting over would be a drift, which doubles the work."""
+        self.sent += count
+        return list(islice(events(self.sent), self.sent - count, None))
+
+    def send(
+        self, messages: list[tuple[bytes, bytes]], start: float = 0.0, rate: float = float("inf")
+    ) -> None:
         """Event N is due at `start + N / rate`, and goes to partition N modulo the count."""
-        messages = list(events(min(count, SAMPLE)))
         with closing(self.connection.producer()) as producer:
-            for number in range(count):
+            for number, message in enumerate(messages):
                 if (early := start + number / rate - time.time()) > 0:
                     time.sleep(max(early, 0.005))
-                producer.send(self.events, *messages[number % SAMPLE], number % self.shards)
+                producer.send(self.events, *message, number % self.shards)
             producer.flush()
 
     def arrivals(self, count: int, ends: dict[Partition, int]) -> np.ndarray:
@@ -122,9 +129,10 @@ class Service:
         """The latencies of events and of requests to `path`, when they come together."""
         wait_for(lambda: request(self.port, "/readyz"))
         count, ends = int(rate * (WARM_UP + seconds)), self.ends(self.predictions)
-        start = time.time() + 5
+        messages = self.take(count)
+        start = time.time() + 2
         with ProcessPoolExecutor(3) as pool:
-            sent = pool.submit(self.send, count, start, rate)
+            sent = pool.submit(self.send, messages, start, rate)
             asked = pool.submit(self.ask, path, start + WARM_UP, seconds, asks_per_second)
             arrived = pool.submit(self.arrivals, count, ends)
             sent.result()
@@ -134,7 +142,7 @@ class Service:
     def warm_start(self) -> float:
         """Seconds from the command to the prediction of an event that was waiting for it."""
         ends = self.ends(self.predictions)
-        self.send(1)
+        self.send(self.take(1))
         start = time.time()
         with self.running():
             return float(self.arrivals(1, ends)[0] - start)
@@ -174,7 +182,7 @@ def measure(options: argparse.Namespace, broker: str, folder: Path) -> Iterator[
         (32, "/metrics", SCRAPES_PER_SECOND),
     ):
         service = Service(connection, options.client, shards, folder)
-        service.send(options.backlog)
+        service.send(service.take(options.backlog))
         with service.running():
             full = service.full_load(options.backlog)
             commits, requests = service.under_load(full / 2, options.seconds, path, asks)
