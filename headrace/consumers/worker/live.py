@@ -36,6 +36,7 @@ class LiveShard:
         self.queues = {Partition(topic, self.partition): each for topic, each in queues.items()}
         self.logs = [Partition(topic, self.partition) for topic in (topics.state, topics.journal)]
         self.snapshot_seconds = 0.0
+        self.caught_up = time.monotonic()
         self._topics, self._count, self._room = topics, count, room
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds = found.seconds
@@ -44,7 +45,11 @@ class LiveShard:
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
         count = max(1, min(int(self._rate * seconds), LARGEST_SLICE))
-        return merge(list(self.queues.values()), count)
+        queues = list(self.queues.values())
+        records = merge(queues, count)
+        if all(queue.position >= queue.end and not queue.records for queue in queues):
+            self.caught_up = time.monotonic()
+        return records
 
     def applied(
         self, records: Sequence[Record], outputs: Sequence[Prediction | Rejection], seconds: float

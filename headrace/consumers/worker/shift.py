@@ -58,7 +58,7 @@ class Shift:
         between transactions, so a rebalance never fails one.
         """
         busy: deque[LiveShard] = deque()
-        began = caught_up = time.monotonic()
+        began = filled = time.monotonic()
         looked, size = -LOOK_SECONDS, 0
         while not stopping():
             if time.monotonic() - looked >= LOOK_SECONDS:
@@ -66,26 +66,24 @@ class Shift:
                 looked = time.monotonic()
             if self._under_way and self._under_way[1].done():
                 self._settle()
-            now, backlog = time.monotonic(), busy or feed.behind
-            waited, caught_up = now - began, caught_up if backlog else now
-            full = waited > MOST_SECONDS or size > MOST_BYTES
-            due = waited >= min(PROMPT + BACKLOG_SHARE * (now - caught_up), RAREST)
-            # With no backlog, a commit that has Python to itself is over much sooner.
-            if self._under_way and (full or not backlog):
+            now = time.monotonic()
+            backlog = now - min([live.caught_up for live in self._shards])
+            period = min(max(PROMPT, BACKLOG_SHARE * backlog), RAREST)
+            full = now - began > MOST_SECONDS or size > MOST_BYTES
+            # With nothing to learn, a commit that has Python to itself is over much sooner.
+            if self._under_way and (full or not (busy or feed.behind)):
                 self._await(*self._under_way)
-            elif not self._under_way and (due or full):
+            elif not self._under_way and (full or now - began >= period):
                 tick()
                 began, size = time.monotonic(), 0
                 self._start(self._most_urgent())
-                if busy and (idle := [live for live in self._shards if live not in busy]):
-                    # Otherwise they would wait for the others to finish a whole fetch.
-                    feed.fill(0)
-                    busy.extend(idle)
-            elif busy:
+            elif busy and (len(busy) == len(self._shards) or now - filled < period / 2):
                 size += self._learn(busy)
             else:
-                feed.fill(max(PROMPT / 8, PROMPT - waited))
-                busy.extend(self._shards)
+                # Shards that have run dry do not wait for the others to finish a whole fetch.
+                feed.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
+                busy += [live for live in self._shards if live not in busy]
+                filled = time.monotonic()
         self.save(lambda live: live.unsaved)
 
     def save(self, wanted: Callable[[LiveShard], bool]) -> None:
@@ -105,7 +103,8 @@ class Shift:
             began = time.perf_counter()
             outputs = live.shard.apply(records)
             seconds = time.perf_counter() - began
-        busy.append(live)
+        if any(queue.records for queue in live.queues.values()):
+            busy.append(live)
         return live.applied(records, outputs, seconds)
 
     def _most_urgent(self) -> list[LiveShard]:
