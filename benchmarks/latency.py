@@ -31,7 +31,7 @@ from headrace.stream.transport.kafka.interface import Partition
 from tools.broker import Broker, free_ports
 
 HEADRACE = Path(sys.executable).with_name("headrace")
-PREDICTS_PER_SECOND, SCRAPES_PER_SECOND = 40, 0.5
+ASKS = {"/healthz": 2.0, "/predict": 40.0, "/metrics": 0.5}  # a second
 WARM_UP = 2.0
 SCORES = [b"headrace_rolling_mae{", b"headrace_rolling_confusion{", b"headrace_rolling_roc_auc{"]
 
@@ -177,20 +177,19 @@ def cold_demo() -> float:
 
 def measure(options: argparse.Namespace, broker: str, folder: Path) -> Iterator[tuple[str, object]]:
     connection = Connection(broker, "confluent-kafka", {"linger.ms": "5"})
-    for shards, path, asks in (
-        (4, "/predict", PREDICTS_PER_SECOND),
-        (32, "/metrics", SCRAPES_PER_SECOND),
-    ):
+    for shards, loads in ((4, ["/healthz", "/predict"]), (32, ["/metrics"])):
         service = Service(connection, options.client, shards, folder)
         service.send(service.take(options.backlog))
         with service.running():
+            wait_for(lambda: request(service.port, "/healthz"))  # noqa: B023
             full = service.full_load(options.backlog)
-            commits, requests = service.under_load(full / 2, options.seconds, path, asks)
-            idle = service.ask(path, time.time() + 2, 10 / asks, asks)
-        yield f"{shards} shards: full load, events a second", round(full)
-        yield f"{shards} shards, half load and {path}: event to committed prediction, ms", commits
-        yield f"{shards} shards, half load: {path}, ms", requests
-        yield f"{shards} shards, no load: {path}, ms", milliseconds(idle)
+            yield f"{shards} shards: full load, events a second", round(full)
+            for path in loads:
+                commits, requests = service.under_load(full / 2, options.seconds, path, ASKS[path])
+                idle = service.ask(path, time.time() + 2, 10 / ASKS[path], ASKS[path])
+                yield f"{shards} shards, half load and {path}: event to commit, ms", commits
+                yield f"{shards} shards, half load: {path}, ms", requests
+                yield f"{shards} shards, no load: {path}, ms", milliseconds(idle)
         yield f"{shards} shards: warm start, s", seconds(service.warm_start, options.rounds)
     yield "headrace --help, s", seconds(help_time, options.rounds)
     yield "cold demo to exported scores, s", seconds(cold_demo, 1)
@@ -200,8 +199,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broker", help="a broker on loopback; by default, one is started")
     parser.add_argument("--client", choices=CLIENTS, default="kafka-python", help="the worker's")
-    parser.add_argument("--backlog", type=int, default=150_000, help="events to find full load on")
-    parser.add_argument("--seconds", type=float, default=40, help="of each run at half load")
+    parser.add_argument("--backlog", type=int, default=60_000, help="events to find full load on")
+    parser.add_argument("--seconds", type=float, default=20, help="of each run at half load")
     parser.add_argument("--rounds", type=int, default=3, help="of each start")
     options = parser.parse_args()
     with ExitStack() as stack:

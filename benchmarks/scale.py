@@ -140,6 +140,7 @@ def files(folder: Path) -> None:
         runs["--predictions"] = (*runs["jsonl"], "--predictions", folder / "out.jsonl")
         runs["--report"] = (*runs["jsonl"], "--report", folder / "out.html")
         runs["init"] = ("init", folder / "t.csv", "--target", "beta")
+        runs["tune"] = ("tune", light, folder / "t.jsonl", "--trials", 2)
         for name, arguments in runs.items():
             print(f"{name}, {size:,} rows: {command(*arguments)[2]:.1f} s of CPU", flush=True)
         began = time.process_time()
@@ -171,9 +172,9 @@ def cores(folder: Path) -> None:
     pipeline, recording, table = (folder / n for n in ("p.toml", "4.recording", "t.jsonl"))
     pipeline.write_text(tomli_w.dumps(document("scale", "standard")))
     with recording.open("wb") as out, RecordingWriter(out) as writer:
-        for i, (key, value) in enumerate(events(200_000)):
+        for i, (key, value) in enumerate(events(400_000)):
             writer.write(Record(value, "events", i % 4, i // 4, key))
-    table.write_bytes(b"\n".join(value for _, value in events(8000)))
+    table.write_bytes(b"\n".join(value for _, value in events(12_000)))
     for name, file in (("replay", recording), ("tune", table)):
         one = command(name, pipeline, file, "--json", "--jobs", 1)[0]
         every = command(name, pipeline, file, "--json")[0]
