@@ -44,7 +44,7 @@ class Status(Struct):
 
 
 class Host:
-    """Shards are not thread-safe: the driver and the server take turns, a few ms at a time.
+    """Shards are not thread-safe: the driver and the server take turns, a moment at a time.
 
     `asked` is the monotonic time of the server's latest question.
     """

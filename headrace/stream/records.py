@@ -85,6 +85,10 @@ class Unusable(Exception):
         super().__init__(reason)
         self.kind = kind
 
+    def bare(self) -> "Unusable":
+        """A copy to keep. A traceback would hold on to a whole run of records."""
+        return Unusable(self.kind, str(self))
+
 
 def class_name(value: Class) -> str:
     """A class as JSON keys and metric labels spell it."""

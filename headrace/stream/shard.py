@@ -110,7 +110,7 @@ class Shard(Stateful):
                 try:
                     items[at] = read_command(self.pipeline, record)
                 except Unusable as error:
-                    items[at] = error
+                    items[at] = error.bare()
         return items
 
     def _admit(self, item: Item) -> Item:

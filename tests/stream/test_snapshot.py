@@ -253,3 +253,13 @@ def test_a_label_for_models_that_have_all_gone_leaves_the_ranking_sound():
     after = snapshot.load(snapshot.dump(before), pipeline(MODELS, **late), discard=True)
     predictions(after, [{"id": "w", "y": 1}, *rows(300)])
     assert after.view().tasks["y"].champion != "last_label"
+
+
+def test_a_label_that_outlived_an_edit_passes_a_knn_with_a_projection():
+    models = {"m": {"type": "knn", "dimensions": 1}}
+    late = {"input": {"id": "id"}, "labels": {}}
+    before = shard(models, features={"a": "number", "b": "number"}, **late)
+    before.apply(records([{"id": "1", "a": 1, "b": 2}]))
+    after = snapshot.load(snapshot.dump(before), pipeline(models, **late), discard=True)
+    assert after.apply(records([{"id": "1", "y": 3}])) == []
+    assert after.view().labels["matched"] == 1

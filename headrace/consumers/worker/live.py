@@ -44,9 +44,9 @@ class LiveShard:
 
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
-        count = max(1, min(int(self._rate * seconds), LARGEST_SLICE))
+        self._rate = min(self._rate, LARGEST_SLICE / seconds)
         queues = list(self.queues.values())
-        records = merge(queues, count)
+        records = merge(queues, max(1, int(self._rate * seconds)))
         if all(queue.position >= queue.end and not queue.records for queue in queues):
             self.caught_up = time.monotonic()
         return records

@@ -108,7 +108,7 @@ class Decoder:
                 try:
                     events[at] = self._complete(records[at], event, has_first)
                 except Unusable as error:
-                    events[at] = error
+                    events[at] = error.bare()
         for at, fault in faults.items():
             events[at] = fault
         return events
@@ -135,7 +135,7 @@ class Decoder:
             try:
                 yield faults.get(at) or self._as_label(records[at], label)
             except Unusable as error:
-                yield error
+                yield error.bare()
 
     def _is_bare_event(self, record: Record) -> bool:
         """With no features to go by, an event is known by its topic, or by its other fields."""

@@ -3,6 +3,7 @@
 import math
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeAlias
 
@@ -44,8 +45,11 @@ class Fields:
             values.number: (_Number, math.nan),
             values.amount: (_Number | None, None),
         }
-        types = {at: numeric.get(fields[at][1], (Any, None)) for at in first.values()}
-        self._vouched = {at: fields[at][1] for at in types if fields[at][1] in numeric}
+        uses = Counter(self._names)
+        alone = [at for name, at in first.items() if uses[name] == 1]
+        self._vouched = {at: fields[at][1] for at in alone if fields[at][1] in numeric}
+        types = dict.fromkeys(first.values(), (Any, None))
+        types |= {at: numeric[reader] for at, reader in self._vouched.items()}
 
         # A struct cannot follow a path or spell every name, so such values are moved to a stand-in.
         keys = [
@@ -110,7 +114,7 @@ def _attempts(reader: Reader, items: Column, blank: Any, faults: Faults, name: s
 
 def _fault(name: str, value: Any, error: Exception) -> Unusable:
     if isinstance(error, Unusable):
-        return error
+        return error.bare()
     if isinstance(error, ArithmeticError) or (
         isinstance(value, int) and abs(value) > MAX_MAGNITUDE
     ):

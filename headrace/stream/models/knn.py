@@ -45,7 +45,8 @@ class Knn(Adapter):
 
     def foresee(self, turns: Sequence[Turn]) -> None:
         if self.projection is not None:
-            turns = [(self._projected(x), asks, y) for x, asks, y in turns]
+            # A label that outlived an edit of the features is not learned, and has no row.
+            turns = [(self._projected(x), asks, y) for x, asks, y in turns if asks or y is not None]
         self.search.foresee(turns, self.estimator.n_neighbors)
 
     def point(self, x: Inputs) -> dict[str, Inputs]:

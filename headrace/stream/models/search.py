@@ -50,7 +50,7 @@ class CompiledSearch(BaseNN, Stateful):
             self._stage([x])
         self.newest, self._trail = self._staged.pop()
         self.end += 1
-        self.items.append((None, item[1]))
+        self.items.append((None, item[1]))  # river takes a label from a pair
         if len(self.items) > self.window:
             del self.items[0]
 

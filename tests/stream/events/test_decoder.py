@@ -293,3 +293,18 @@ def test_a_number_reads_the_same_whether_or_not_its_neighbour_is_odd(value):
     spec = pipeline({"x": "number", "z": "number"})
     clean, odd = (decode({"x": value, "z": z}, spec) for z in (1.0, " 1"))
     assert repr(clean) == repr(odd)
+
+
+@pytest.mark.parametrize(("y", "class_"), [(True, True), ("01", "01"), (2**55 + 1, 2**55 + 1)])
+@pytest.mark.parametrize("x", [1.0, ""])
+def test_a_field_that_is_both_an_amount_and_a_class_is_read_as_each(x, y, class_):
+    tasks = {"y": {"kind": "regression"}, "which": {"kind": "classification", "target": "y"}}
+    targets = decode({"x": x, "y": y}, pipeline(tasks=tasks)).targets
+    assert repr(targets) == repr((float(y), class_))
+
+
+def test_a_fault_does_not_hold_on_to_the_records_around_it():
+    values = [b"{", b'{"x": "junk"}', b'{"other": 1}']
+    records = [Record(value, source) for value in values for source in ("events", "labels")]
+    for fault in Decoder(LATE).decode_all(records):
+        assert (fault.__traceback__, fault.__context__) == (None, None)
