@@ -184,6 +184,8 @@ def measure(options: argparse.Namespace, broker: str, folder: Path) -> Iterator[
             wait_for(lambda: request(service.port, "/healthz"))  # noqa: B023
             full = service.full_load(options.backlog)
             yield f"{shards} shards: full load, events a second", round(full)
+            if options.warm_up and shards == 4:
+                service.under_load(full / 2, options.warm_up, "/healthz", 1)
             for path in loads:
                 commits, requests = service.under_load(full / 2, options.seconds, path, ASKS[path])
                 idle = service.ask(path, time.time() + 2, 10 / ASKS[path], ASKS[path])
@@ -201,6 +203,12 @@ def main() -> None:
     parser.add_argument("--client", choices=CLIENTS, default="kafka-python", help="the worker's")
     parser.add_argument("--backlog", type=int, default=60_000, help="events to find full load on")
     parser.add_argument("--seconds", type=float, default=20, help="of each run at half load")
+    parser.add_argument(
+        "--warm-up",
+        type=float,
+        default=90,
+        help="seconds for a new broker's JIT, which takes a core",
+    )
     parser.add_argument("--rounds", type=int, default=3, help="of each start")
     options = parser.parse_args()
     with ExitStack() as stack:
