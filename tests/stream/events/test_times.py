@@ -1,5 +1,6 @@
 import time
 from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -94,3 +95,11 @@ def test_any_moment_is_read_back_from_any_spelling(moment):
     assert read(moment.isoformat()) == expected
     assert read(f"{moment:%d %b %Y %I:%M:%S.%f %p}") == expected
     assert read(f"{moment:%m/%d/%Y %H:%M:%S.%f}", "month_first") == expected
+
+
+def test_the_hour_that_a_zone_repeats_is_two_hours():
+    times, first = (
+        Times(None, Values()),
+        datetime(2021, 10, 31, 2, 30, tzinfo=ZoneInfo("Europe/Paris")),
+    )
+    assert times.read(first.replace(fold=1)) - times.read(first) == 3600

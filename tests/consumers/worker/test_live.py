@@ -1,0 +1,47 @@
+from headrace.consumers.worker.live import LARGEST_SLICE, LiveShard
+from headrace.consumers.worker.outbox import Room
+from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.topics import Topics
+from tests.shards import records, shard
+
+
+def live_shard(count):
+    cold = shard()
+    topics = Topics(cold.pipeline)
+    found = Recovered(cold, 0, positions=dict.fromkeys(topics.inputs, 0))
+    live = LiveShard(found, topics, 1, Room(1000, 1000))
+    next(iter(live.queues.values())).add(records([b"{}"] * count))
+    return live
+
+
+def slices(live, count, seconds, cost):
+    """The sizes of some slices, if a record takes `cost` seconds."""
+    sizes = []
+    for _ in range(count):
+        taken = live.take(seconds)
+        live.applied(taken, [], len(taken) * cost)
+        sizes.append(len(taken))
+    return sizes
+
+
+def test_a_slice_comes_to_fill_the_time_that_it_is_given():
+    live = live_shard(5000)
+    assert slices(live, 12, 2**-4, cost=2**-12)[-1] == 256
+    assert slices(live, 1, 2**-7, cost=2**-12) == [32]
+
+
+def test_slices_shrink_at_once_when_cheap_records_turn_dear():
+    live = live_shard(50_000)
+    assert slices(live, 30, 2**-4, cost=1e-7)[-1] == LARGEST_SLICE
+    assert slices(live, 3, 2**-4, cost=1.0) == [LARGEST_SLICE // n for n in (1, 2, 4)]
+
+
+def test_a_shard_has_caught_up_only_when_nothing_is_left_to_read_or_apply():
+    live = live_shard(2)
+    queue, before = next(iter(live.queues.values())), live.caught_up
+    queue.end = 3
+    assert [len(live.take(1.0)) for _ in range(3)] == [1, 1, 0]
+    assert live.caught_up == before
+    queue.read = 3
+    live.take(1.0)
+    assert live.caught_up > before
