@@ -58,18 +58,17 @@ async def read_batch(
     now = time.time_ns() // 1_000_000
     is_array = body.lstrip().startswith(b"[")
     batch = Batch([], is_array)
-    for index, value in enumerate(_items(body) if is_array else [body]):
-        kafka_key = None if key is None else key.encode()
-        try:
-            decoded = decoder.decode(Record(value, source, key=kafka_key, timestamp=now))
-        except Unusable as error:
-            raise batch.refusal(index, error, 413 if error.kind == "size" else 422) from None
+    values = _items(body) if is_array else [body]
+    given = None if key is None else key.encode()
+    records = (Record(value, source, key=given, timestamp=now) for value in values)
+    for index, (_, decoded) in enumerate(decoder.pairs(records)):
+        if isinstance(decoded, Unusable):
+            raise batch.refusal(index, decoded, 413 if decoded.kind == "size" else 422)
         if not isinstance(decoded, expected):
             raise batch.refusal(index, _MISTAKEN[expected])
-        if kafka_key is None and decoded.key:
-            kafka_key = decoded.key.encode()
+        kafka_key = decoded.key.encode() if given is None and decoded.key else given
         label_id = decoded.id if isinstance(decoded, Label) else None
-        batch.records.append(Posted(value, kafka_key, now, decoded.key, label_id))
+        batch.records.append(Posted(values[index], kafka_key, now, decoded.key, label_id))
     return batch
 
 
