@@ -1,7 +1,7 @@
 """Moving many values between Python and numpy, at a third to a half of the usual cost."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import repeat
 from math import nan
@@ -10,6 +10,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def flatten(lists: Iterable[Iterable[Any]]) -> list[Any]:
+    return reduce(iadd, lists, [])
 
 
 def floats(values: Sequence[float]) -> NDArray[np.float64]:
@@ -23,11 +27,11 @@ def table(lists: Sequence[Any], width: int) -> NDArray[np.float64]:
     >>> table([[1, 2], [3], None], 2).tolist()
     [[1.0, 2.0], [3.0, 0.0], [nan, nan]]
     """
-    flat: list[float] = reduce(iadd, lists, []) if all(lists) else []
+    flat = flatten(lists) if all(lists) else []
     if len(flat) < len(lists) * width:
         nothing, zeros = [nan] * width, [0.0] * width
         padded = [nothing if each is None else [*each, *zeros[len(each) :]] for each in lists]
-        flat = reduce(iadd, padded, [])
+        flat = flatten(padded)
     return floats(flat).reshape(len(lists), width)
 
 

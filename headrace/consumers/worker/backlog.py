@@ -50,9 +50,8 @@ class Queue:
     def due(self, count: int) -> list[float]:
         """When each of the next records is due, or infinity where no time is known."""
         times = self._times
-        if len(times) < count + LOOKAHEAD:
-            more = self._times_of(list(islice(self.records, len(times), count + LOOKAHEAD)))
-            times += [inf if time is None else time for time in more]
+        more = self._times_of(list(islice(self.records, len(times), count + LOOKAHEAD)))
+        times += [inf if time is None else time for time in more]
         window = times[: count + LOOKAHEAD] + [inf] * LOOKAHEAD
         later = [window[step:] for step in range(1, LOOKAHEAD)]
         return list(map(min, times[:count], *later))

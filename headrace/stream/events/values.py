@@ -66,7 +66,7 @@ def as_name(value: Any) -> str | None:
     if type(value) is int and value.bit_length() <= 64:
         return str(value)
     name = plain(value)
-    if type(name) is str or name is None:
+    if name is None or isinstance(name, str):
         return name
     return as_name(class_name(int(name) if type(name) is float and name.is_integer() else name))
 

@@ -40,7 +40,7 @@ class ErrorDrift(Stateful):
             # Below ADWIN's own `update`, which would empty the window at a fall of the error, and
             # so miss a rise that follows.
             window, unit = self.detector._helper, self.usual + 1e-300
-            before = window.get_total() / (window.get_width() or 1)
+            before = self.detector.estimation
             most = CEILING * unit
             shares = [error / unit if error < most else CEILING for error in errors]
             self.recent += (

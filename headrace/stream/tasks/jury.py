@@ -2,12 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
 
+from headrace.stream.bulk import flatten
 from headrace.stream.features.scaler import Floats
 from headrace.stream.models.model import Opinion
 from headrace.stream.pipeline.models import BASELINE
@@ -70,10 +69,8 @@ class Jury(Stateful):
 
     def _losses(self, rows: list[Scored]) -> Floats:
         """By seat and row; NaN where a seat gave no opinion."""
-        opinions: list[Opinion] = reduce(iadd, [row[5] for row in rows], [])
-        return np.ascontiguousarray(
-            self.kind.losses(np.array([row[2] for row in rows]), opinions).T
-        )
+        labels, opinions = np.array([row[2] for row in rows]), flatten([row[5] for row in rows])
+        return np.ascontiguousarray(self.kind.losses(labels, opinions).T)
 
     def _judge(self, losses: Floats, done: int, moment: tuple[float | None, int]) -> None:
         # To abstain or fail costs as much as the worst answer. A challenger is spared: with late

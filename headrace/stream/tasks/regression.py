@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.stream.features.scaler import Floats
+from headrace.stream.metrics.rows import floats
 from headrace.stream.models.model import Opinion
 from headrace.stream.pipeline.schema import TaskSpec
 from headrace.stream.records import Answer
@@ -50,7 +51,7 @@ class Regression(Kind):
             step.answers[task] = Answer(opinion, model, None, step.detail)
 
     def losses(self, labels: NDArray[Any], opinions: Sequence[Opinion]) -> Floats:
-        said = np.fromiter(opinions, float, len(opinions)).reshape(len(labels), -1)
+        said = floats(opinions).reshape(len(labels), -1)
         errors: Floats = np.abs(said - labels[:, None])
         return errors
 
