@@ -13,6 +13,7 @@ from pydantic import PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
 from headrace.stream.errors import PipelineError, nearest
+from headrace.stream.inputs import Input
 from headrace.stream.pipeline.base import UnknownKey
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.schema import Schema
@@ -93,6 +94,17 @@ class Pipeline(Schema):
         """The topic of labels, if they have one to themselves."""
         topic = self.labels.topic if self.labels else None
         return None if topic == self.events_topic else topic
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        """By name. Labels have no topic when they come among the events, or only from files."""
+        labels = self.labels_topic
+        inputs = [
+            Input("events", "events", (self.events_topic,)),
+            Input("labels", "labels", (labels,) if labels else ()),
+            Input("commands", "commands", (f"{self.name}.commands",)),
+        ]
+        return {each.name: each for each in inputs}
 
 
 def _files(node: Any) -> Iterator[str]:
