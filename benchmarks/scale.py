@@ -29,6 +29,7 @@ from headrace.consumers.processes import calm_collector
 from headrace.examples import AIRCO
 from headrace.producers.fleet import with_late_labels
 from headrace.stream import snapshot
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
 from headrace.stream.transport.recording import RecordingWriter
@@ -88,11 +89,11 @@ def encoded(rows: Iterator[tuple[Any, dict[str, Any]]]) -> Iterator[Record]:
 
 
 def apply(shard: Shard, records: Iterator[Record]) -> float:
-    """The seconds that the shard took, without those for making the records."""
-    seconds = 0.0
+    """The seconds that decoding and the shard took, without those for making the records."""
+    decoder, seconds = Decoder(shard.pipeline), 0.0
     while batch := list(itertools.islice(records, 2048)):
         began = time.process_time()
-        shard.apply(batch)
+        shard.apply(decoder.decode(batch))
         seconds += time.process_time() - began
     return seconds
 

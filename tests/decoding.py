@@ -1,10 +1,11 @@
 """Small pipelines and files for the tests of reading."""
 
 import json
+from typing import NamedTuple
 
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Record, Unusable
+from headrace.stream.records import Record
 from headrace.stream.transport.files import open_records
 
 
@@ -15,12 +16,36 @@ def pipeline(features=None, kind="regression", task=None, **tables):
     return Pipeline.from_dict({"name": "t", "features": features, "tasks": tasks, **tables})
 
 
+class Event(NamedTuple):
+    id: str
+    key: str
+    time: float | None
+    numbers: tuple
+    categories: tuple
+    targets: tuple
+
+
+class Label(NamedTuple):
+    id: str
+    key: str | None
+    time: float | None
+    targets: tuple
+
+
+def outcomes(decoder, records):
+    """Each row of the batch as an event, a label, or the Unusable."""
+    batch, rows = decoder.decode(records), []
+    for row, role in enumerate(batch.roles):
+        head = batch.ids[row], batch.keys[row], batch.times[row]
+        targets = tuple(column[row] for column in batch.targets.values())
+        categories = tuple(column[row] for column in batch.categories.values())
+        event = Event(*head, tuple(batch.numbers[row].tolist()), categories, targets)
+        rows.append(batch.faults[row] or (event if role == "events" else Label(*head, targets)))
+    return rows
+
+
 def outcome(decoder, record):
-    """The event or label, or the Unusable."""
-    try:
-        return decoder.decode(record)
-    except Unusable as error:
-        return error
+    return outcomes(decoder, [record])[0]
 
 
 def decode(row, pipeline_, **metadata):

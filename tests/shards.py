@@ -2,7 +2,10 @@
 
 import math
 import random
+from types import SimpleNamespace
 
+from headrace.stream.events.decoder import Decoder
+from headrace.stream.features.frame import FORMS
 from headrace.stream.metrics.scores import Scores
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
@@ -41,8 +44,21 @@ def records(values):
     ]
 
 
+def decoded(shard, values):
+    return Decoder(shard.pipeline).decode(list(values))
+
+
+def apply(shard, values):
+    return shard.apply(decoded(shard, values))
+
+
+def preview(shard, record):
+    [output] = shard.predict(decoded(shard, [record]))
+    return output
+
+
 def answers(shard, values, task="y"):
-    return [output.tasks[task] for output in shard.apply(records(values))]
+    return [output.tasks[task] for output in apply(shard, records(values))]
 
 
 def predictions(shard, values, task="y"):
@@ -54,7 +70,7 @@ def command(action, task=None, model=None):
 
 
 def pinned(shard, model="m"):
-    shard.apply([command("promote", "y", model)])
+    apply(shard, [command("promote", "y", model)])
     return shard
 
 
@@ -63,11 +79,17 @@ def scores(shard, model="served", task="y"):
 
 
 def seen(shard, values):
-    """The inputs that the task's models are given for each event."""
-    task, caught = shard.tasks["y"], []
-    task.layout.forms |= {"raw", "rounded", "scaled"}
-    play = task.play
-    task.play = lambda: (caught.extend(step.x for step in task.steps if step.answers), play())
-    shard.apply(records(values))
-    del task.play
+    """What the task's models are given for each event, in each form."""
+    ensemble, caught = shard.tasks["y"].ensemble, []
+    run = ensemble.run
+
+    def watched(rows):
+        events = rows.take(rows.predict)
+        forms = zip(*map(events.dicts, FORMS), strict=True)
+        caught.extend(SimpleNamespace(**dict(zip(FORMS, x, strict=True))) for x in forms)
+        return run(rows)
+
+    ensemble.run = watched
+    apply(shard, records(values))
+    del ensemble.run
     return caught

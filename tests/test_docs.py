@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from headrace.stream import catalogue
 from headrace.stream.labels.join import OUTCOMES
 from headrace.stream.pipeline import models, schema
 from headrace.stream.pipeline.base import seconds
@@ -17,6 +18,7 @@ from tools.cli_reference import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+SPECS = {name: catalogue.load(entry) for name, entry in catalogue.MODELS.items()}
 TABLES = [
     ("pipeline", "Top level", schema.Schema),
     ("pipeline", "`[input]`", schema.Input),
@@ -26,7 +28,7 @@ TABLES = [
     ("pipeline", "`[tasks.NAME]`", schema.TaskSpec),
     ("pipeline", "`[limits]`", schema.Limits),
     ("models", "Settings of any model", models.ModelSpec),
-    *(("models", f"`{name}`", spec) for name, spec in models.SPECS.items()),
+    *(("models", f"`{name}`", spec) for name, spec in SPECS.items()),
 ]
 
 
@@ -48,7 +50,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(("page", "heading", "spec"), TABLES)
 def test_a_reference_table_has_every_key_with_its_default(page, heading, spec):
     written = table(section(page, heading), "key")
-    inherited = models.ModelSpec.model_fields.keys() if spec in models.SPECS.values() else set()
+    inherited = models.ModelSpec.model_fields.keys() if spec in SPECS.values() else set()
     assert written.keys() - inherited == spec.model_fields.keys() - inherited
     for key, cell in written.items():
         field, cell = spec.model_fields[key], cell.strip(" `")

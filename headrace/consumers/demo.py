@@ -15,6 +15,7 @@ from headrace.consumers.http.port import Port
 from headrace.consumers.http.workers import Workers, in_this_process
 from headrace.consumers.leaderboard import leaderboard
 from headrace.consumers.summary import summarise
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
@@ -45,13 +46,13 @@ def run_demo(
 
     period = TABLE_SECONDS if console.is_interactive else LINE_SECONDS
     with port.serving(app, stop), _display(console, pipeline, port.url) as show:
-        shard, due = Shard(pipeline, timer=time.perf_counter), 0.0
+        decoder, shard, due = Decoder(pipeline), Shard(pipeline, timer=time.perf_counter), 0.0
         for offset, reading in enumerate(readings):
             if stop.is_set():
                 break
-            record = Record(reading, offset=offset)
+            batch = decoder.decode([Record(reading, offset=offset)])
             with host.turn() as shards:
-                shard.apply([record])
+                shard.apply(batch)
                 shards[0], host.status.not_ready = shard, None
                 if time.monotonic() < due:
                     continue

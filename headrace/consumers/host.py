@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Host:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
+        self.decoder = Decoder(pipeline)
         self.status = Status()
         self.asked = -math.inf
         self._shards: dict[int, Shard] = {}

@@ -38,7 +38,7 @@ def leaderboard(pipeline: Pipeline, summary: Mapping[str, Any]) -> RenderableTyp
 
 def ranked_by(task: TaskSpec) -> str:
     """The metric that orders a leaderboard. A threshold of one's own gives up accuracy."""
-    if task.kind == "regression":
+    if task.family == "regression":
         return "mae"
     return "accuracy" if task.threshold == 0.5 else "roc_auc"
 

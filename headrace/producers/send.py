@@ -3,13 +3,13 @@
 import logging
 import time
 from collections import OrderedDict
-from contextlib import closing, suppress
+from contextlib import closing
 
 from headrace.stream.errors import UsageError
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.payload import to_bytes
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Event, Record, Unusable
+from headrace.stream.records import Record
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.partitioner import partition_of
 
@@ -71,14 +71,13 @@ class Sender:
         key = name.encode() if name else None
         partition = partition_of(key, self._count) if key else self._fold(row.partition)
         if self._pipeline.labels and self._pipeline.input.key:
-            with suppress(Unusable):
-                decoded = self._decoder.decode(row)
-                if isinstance(decoded, Event):
-                    self._events[decoded.id] = partition
-                    if len(self._events) > self._pipeline.limits.waiting:
-                        self._events.popitem(last=False)
-                elif not key:
-                    partition = self._events.get(decoded.id, partition)
+            [decoded] = self._decoder.rows([row])
+            if decoded.role == "events":
+                self._events[decoded.id] = partition
+                if len(self._events) > self._pipeline.limits.waiting:
+                    self._events.popitem(last=False)
+            elif decoded.role == "labels" and not key:
+                partition = self._events.get(decoded.id, partition)
         return key, partition
 
     def _fold(self, partition: int) -> int:

@@ -3,17 +3,24 @@
 from collections import deque
 from typing import Any
 
+from headrace.stream.batch import Batch
 from headrace.stream.errors import nearest
+from headrace.stream.events.paths import ABSENT, find, leaves
+from headrace.stream.events.payload import FAULT
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Record, Rejection, Unusable
+from headrace.stream.records import Rejection
 from headrace.stream.stateful import Stateful
 
 RECENT = 100
 FIELDS_SHOWN = 500
+# The first `RECENT` records, and then one in so many, are searched for names to suggest.
+STRIDE = 1000
 
 
 class Health(Stateful):
-    kept = ("records", "rejected", "recent", "moments", "seen", "inspected", "inspected_labels")
+    """`seen` has the pipeline's fields that some record has had, and `others` a sample of all."""
+
+    kept = ("records", "rejected", "recent", "moments", "seen", "others", "usable", "labels")
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.records = 0
@@ -27,33 +34,47 @@ class Health(Stateful):
             if name := getattr(pipeline.input, role):
                 self.roles[name] = f"the {role} field"
         self._late_targets = pipeline.labels is not None
-        self.seen: dict[str, None] = {}
+        self._nesting = pipeline.limits.nesting
+        self.seen: set[str] = set()
+        self.others: dict[str, None] = {}
         self.unseen = set(self.roles)
-        self.inspected = self.inspected_labels = 0
+        self.usable = self.labels = 0
 
-    def reject(self, record: Record, error: Unusable) -> Rejection:
-        self.rejected[error.kind] = self.rejected.get(error.kind, 0) + 1
-        self.recent.append((record.source, record.offset, error.kind, str(error)))
-        self.moments.append(self.records)
-        return Rejection(record, error.kind, str(error))
-
-    def inspect(self, fields: set[str], label: bool) -> None:
-        """Note a record's fields. Needed only while some are `unseen`."""
-        self.inspected += 1
-        self.inspected_labels += label
-        if not fields <= self.seen.keys():
-            others = sorted(fields - self.seen.keys())[: max(FIELDS_SHOWN - len(self.seen), 0)]
-            self.seen |= dict.fromkeys(others + sorted(fields & self.unseen))
-            self.unseen -= fields
+    def inspect(self, batch: Batch) -> dict[int, Rejection]:
+        """Count the rows, and look for the pipeline's fields in them. Gives rejections by row."""
+        rejections, roles, first = {}, batch.roles, self.records
+        self.records += len(batch)
+        self.labels += (labels := roles.count("labels"))
+        self.usable += (usable := roles.count("events") + labels)
+        fields = batch.fields
+        if usable < len(batch):
+            fields = [f if r in ("events", "labels") else {} for f, r in zip(fields, roles)]  # noqa: B905
+            for row, (record, fault) in enumerate(zip(batch.records, batch.faults, strict=True)):
+                if fault:
+                    rejections[row] = Rejection(record, fault.kind, str(fault))
+                    self.rejected[fault.kind] = self.rejected.get(fault.kind, 0) + 1
+                    self.recent.append((record.source, record.offset, fault.kind, str(fault)))
+                    self.moments.append(first + row + 1)
+        for name in list(self.unseen):
+            if any(
+                name in each or ("." in name and find(each, name) is not ABSENT) for each in fields
+            ):
+                self.seen.add(name)
+                self.unseen.remove(name)
+        start = max(RECENT - first, 0)
+        for each in (*fields[:start], *fields[start + -(first + start) % STRIDE :: STRIDE]):
+            names = {name for name, _ in leaves(each, self._nesting)} - self.others.keys() - {FAULT}
+            self.others |= dict.fromkeys(sorted(names)[: FIELDS_SHOWN - len(self.others)])
+        return rejections
 
     def absent(self, patience: int = 1) -> list[str]:
         """A sentence for each field that none of at least `patience` records has had."""
         sentences = []
         for name, role in self.roles.items():
             late = self._late_targets and role == "the target"
-            count = self.inspected_labels if late else self.inspected
+            count = self.labels if late else self.usable
             if name in self.unseen and count >= patience:
-                hint = nearest(name, self.seen.keys() - self.roles.keys())
+                hint = nearest(name, self.others.keys() - self.roles.keys())
                 sentences.append(f"{role} {name!r} is in none of the records so far{hint}")
         return sentences
 
@@ -68,4 +89,4 @@ class Health(Stateful):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.unseen = self.roles.keys() - self.seen.keys()
+        self.unseen = self.roles.keys() - self.seen

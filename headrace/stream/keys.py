@@ -2,32 +2,55 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
 
-from headrace.stream.features.history import History
+from headrace.stream.batch import Batch
 from headrace.stream.stateful import Stateful
 
 
 class Keys(Stateful):
-    """Each key's latest label of each task. At the limit the idlest leaves, with its histories."""
+    """`known` has the serial of each key's first event, the idlest key first."""
 
-    kept = ("last", "evicted")
+    kept = ("known", "evicted")
 
-    def __init__(self, limit: int, histories: Sequence[History]) -> None:
-        self.limit, self.histories = limit, histories
-        self.last: OrderedDict[str, dict[str, Any]] = OrderedDict()
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.known: OrderedDict[str, int] = OrderedDict()
         self.evicted = 0
 
     def __contains__(self, key: object) -> bool:
-        return key in self.last
+        return key in self.known
 
-    def touch(self, key: str) -> dict[str, Any]:
-        if (last := self.last.get(key)) is not None:
-            self.last.move_to_end(key)
-            return last
-        while len(self.last) >= self.limit:
-            idlest, _ = self.last.popitem(last=False)
+    def knew(self, key: str, serial: int) -> bool:
+        """Whether the key had come before the event with this serial."""
+        return self.known.get(key, serial) < serial
+
+    def room(self, batch: Batch) -> int:
+        """How many rows there are up to the event whose key is one too many, or else in all."""
+        free, new = self.limit - len(self.known), set()
+        for row, key in enumerate(batch.keys if len(batch) > free else ()):
+            if key not in self.known and batch.roles[row] == "events":
+                new.add(key)
+                if len(new) > free:
+                    return row + 1
+        return len(batch)
+
+    def touch(self, keys: Sequence[str], first: int) -> None:
+        """Note the keys of events whose serials count up from `first`."""
+        known, renew = self.known, self.known.move_to_end
+        for serial, key in enumerate(keys, first):
+            if key in known:
+                renew(key)
+            else:
+                known[key] = serial
+
+    def evict(self) -> bool:
+        """Past the limit, the idlest hundredth leaves at once, since leaving takes a search."""
+        if len(self.known) <= self.limit:
+            return False
+        while len(self.known) > self.limit - self.limit // 100:
+            self.known.popitem(last=False)
             self.evicted += 1
-            for history in self.histories:
-                history.forget(idlest)
-        return self.last.setdefault(key, {})
+        return True
+
+    def adopt(self, other: "Keys") -> None:
+        self.known = OrderedDict.fromkeys(other.known, -1)

@@ -22,26 +22,6 @@ class Record(Struct, gc=False):
     timestamp: int | None = None
 
 
-class Event(Struct, gc=False):
-    """A decoded event. Values follow the pipeline's order; a missing one is NaN or None."""
-
-    id: str
-    key: str
-    time: float | None
-    numbers: tuple[float, ...]
-    categories: tuple[str | None, ...]
-    targets: tuple[Target | None, ...]
-
-
-class Label(Struct, gc=False):
-    """Targets that arrive apart from their event."""
-
-    id: str
-    key: str | None
-    time: float | None
-    targets: tuple[Target | None, ...]
-
-
 class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """An operator's order. No task means every task; no model, every model or no pin."""
 

@@ -12,16 +12,17 @@ import numpy as np
 import zstandard
 from river.__version__ import __version__ as river_version
 
-from headrace.stream import edits, pickling, plugins
+from headrace.stream import pickling, plugins
+from headrace.stream.batch import Batch
 from headrace.stream.errors import HeadraceError, PipelineError, StateError, WouldDiscardState
-from headrace.stream.features.layout import Inputs
+from headrace.stream.migrations.snapshot import from_format_1
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.records import Record
 from headrace.stream.shard import Shard
-from headrace.stream.tasks.lineup import Timer
-from headrace.stream.tasks.step import Step
+from headrace.stream.tasks.ensemble import Timer
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"headrace snapshot\n"
 PREFIX = struct.Struct(f"<{len(MAGIC)}sII")
 VERSIONS = {
@@ -39,24 +40,14 @@ class Header(msgspec.Struct):
     events: int
     clock: float | None
     pipeline: dict[str, Any]
-    meaning: dict[str, Any]
 
 
 def dump(shard: Shard) -> bytes:
-    state = shard.state()
-    for name, task in shard.tasks.items():
-        # Each model is pickled apart, so that one that has left the pipeline is never loaded.
-        state["tasks"][name]["lineup"] |= task.lineup.pickled()
-    steps = state["features"]["steps"]
-    for name, step in shard.features.steps.items():
-        steps[name] = pickling.dumps(steps[name], shard.pipeline, f"the step {step.spec.type}")
-    head = Header(
-        *(FORMAT, VERSIONS, shard.partition, shard.events, shard.clock.now),
-        *(shard.pipeline.to_dict(), edits.meaning(shard)),
-    )
+    place = shard.partition, shard.events, shard.pending.clock.now
+    head = Header(FORMAT, VERSIONS, *place, shard.pipeline.to_dict())
     text = msgspec.json.encode(head)
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    body = compressor.compress(pickling.dumps(state, shard.pipeline, "the shard"))
+    body = compressor.compress(pickling.dumps(shard.state(), shard.pipeline, "the shard"))
     return PREFIX.pack(MAGIC, FORMAT, len(text)) + text + body
 
 
@@ -80,39 +71,46 @@ def load(
     head = header(blob)
     shard = Shard(pipeline, head.partition, timer)
     with _reading():
-        body = zstandard.decompress(blob[PREFIX.size + PREFIX.unpack_from(blob)[2] :])
-        state = pickling.loads(body, pipeline)
-        today = msgspec.json.decode(msgspec.json.encode(edits.meaning(shard)))
-        if (losses := edits.fit(state, head.meaning, today)) and not discard:
-            raise WouldDiscardState(losses)
-        steps = state["features"]["steps"]
-        state["features"]["steps"] = {n: steps[n] for n in steps if n in shard.features.steps}
-        lineups = [task["lineup"] for task in state["tasks"].values()]
-        pickles = [each[part] for each in lineups for part in ("models", "challengers")]
-        for parts in (*pickles, state["features"]["steps"]):
-            parts.update({name: pickling.loads(data, pipeline) for name, data in parts.items()})
-        shard.restore(state)
+        start = PREFIX.size + PREFIX.unpack_from(blob)[2]
+        state = pickling.loads(zstandard.decompress(blob[start:]), pipeline)
+        if head.format == 1:
+            state = from_format_1(state, msgspec.json.decode(blob[PREFIX.size : start]), pipeline)
+        losses = shard.resume(state)
+    if losses and not discard:
+        raise WouldDiscardState(losses)
     return shard
 
 
 def check(pipeline: Pipeline) -> None:
     """Find at start-up, not at the first crash, a model that cannot be built, saved or loaded."""
     shard = Shard(pipeline)
-    random = np.random.default_rng(0)
-    for task in shard.tasks.values():
-        # Built-in models are known to be sound, and river's others show their parts as they learn.
-        if any(is_plugin(spec.type) for spec in task.spec.models.values()):
-            layout, names = task.layout, ["a"] * len(pipeline.categories)
-            for serial in range(TRIAL_EVENTS):
-                x = Inputs("", serial, {task.name: 0}, names)
-                layout.add(x, random.normal(size=layout.width).tolist(), [1] * len(names))
-                label = random.normal() if task.spec.kind == "regression" else serial % 2
-                task.learn(Step(x, None, None), task.encode(label) or 0)
-            task.play()
+    # Built-in models are known to be sound, and river's others show their parts as they learn.
+    if any(is_plugin(m.type) for task in pipeline.tasks.values() for m in task.models.values()):
+        shard.apply(_trial_events(pipeline))
     try:
         load(dump(shard), pipeline)
     except StateError as error:
         raise PipelineError(f"a trial snapshot failed: {error}") from error
+
+
+def _trial_events(pipeline: Pipeline) -> Batch:
+    """Made-up events of one key, far enough apart for each to settle the forecasts before it."""
+    count, tasks = TRIAL_EVENTS, pipeline.tasks
+    step = max(task.horizon or 1.0 for task in tasks.values())
+    return Batch(
+        records=[Record(None)] * count,
+        roles=["events"] * count,
+        faults=[None] * count,
+        commands=[None] * count,
+        fields=[{}] * count,
+        ids=[str(n) for n in range(count)],
+        keys=[""] * count,
+        times=[step * n for n in range(count)],
+        names=pipeline.numbers,
+        numbers=np.random.default_rng(0).normal(size=(count, len(pipeline.numbers))),
+        categories={name: ["a"] * count for name in pipeline.categories},
+        targets={name: [0, 1] * (count // 2) for name in tasks},
+    )
 
 
 @contextmanager

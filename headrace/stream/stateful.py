@@ -7,7 +7,8 @@ class Stateful:
     """An object built from the pipeline, then filled from a snapshot.
 
     The attribute names in `kept` are part of the snapshot format. Each holds another `Stateful`,
-    `Parts`, or built-in values and collections, numpy arrays and river's objects.
+    `Parts`, or built-in values and collections, numpy arrays and river's objects. Where an edit of
+    the pipeline can lose part of an object's state, it has a `resume` that says what.
     """
 
     __slots__ = ()

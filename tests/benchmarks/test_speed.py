@@ -9,6 +9,7 @@ from headrace.consumers.summary import summarise
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
+from tests.shards import apply
 
 
 def lap(*said):
@@ -19,7 +20,7 @@ def lap(*said):
 def test_the_peers_models_score_as_headraces_do(workload):
     values = [value for _, value in events(1300)]
     shard, stock = Shard(Pipeline.from_dict(document("speed", workload))), Learner(workload)
-    shard.apply(map(Record, values))
+    apply(shard, map(Record, values))
     for value in values:
         stock(json.loads(value))
     summary, scores = summarise([shard.view()]), stock.scores()

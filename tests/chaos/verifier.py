@@ -14,6 +14,7 @@ from headrace.stream import snapshot, wire
 from headrace.stream.records import Prediction, Record
 from headrace.stream.shard import Shard
 from tests.chaos.stream import UNITS, pipeline
+from tests.shards import apply
 
 SOURCES = {"e": "events", "l": "labels", "c": "commands"}
 # librdkafka's RD_KAFKA_OFFSET_TAIL_BASE
@@ -68,7 +69,7 @@ def verify(broker, name, partition):
     undisturbed = Shard(pipeline(name), partition)
     expected = {}
     for start in range(0, len(order), 10_000):
-        for output in undisturbed.apply(order[start : start + 10_000]):
+        for output in apply(undisturbed, order[start : start + 10_000]):
             expected[place(output)] = wire.encode(output)
             found["events"] += isinstance(output, Prediction)
 
@@ -149,7 +150,7 @@ def behaviour(shard):
         Record(reading | {"id": f"probe-{reading['id']}", "time": None}, offset=offset)
         for offset, reading in enumerate(Fleet(UNITS, seed=0).readings(500))
     ]
-    answers = [wire.encode(output) for output in shard.apply(future)]
+    answers = [wire.encode(output) for output in apply(shard, future)]
     view = shard.view(detail=True)
     for task in view.tasks.values():
         for model in task.models.values():

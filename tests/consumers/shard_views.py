@@ -9,6 +9,7 @@ from headrace.producers.fleet import Fleet
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
+from tests.shards import apply
 
 PIPELINE = Pipeline.load(AIRCO)
 
@@ -20,7 +21,7 @@ def learned(pipeline, rows, partition=0):
         Record(msgspec.json.encode(row), partition=partition, offset=offset)
         for offset, row in enumerate(rows)
     ]
-    outputs = shard.apply(records)
+    outputs = apply(shard, records)
     shard.measure()
     return shard.view(), outputs
 

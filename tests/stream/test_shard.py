@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import random
 
 import msgspec
 import pytest
@@ -10,10 +11,11 @@ from hypothesis import strategies as st
 
 from headrace.producers.fleet import Fleet, with_late_labels
 from headrace.stream import snapshot, wire
+from headrace.stream.events import payload
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Prediction, Record
 from headrace.stream.shard import Shard
-from tests.shards import command, records, rows, shard
+from tests.shards import apply, command, preview, records, rows, shard
 
 KNN, TREE = {"type": "knn", "window": 50}, {"type": "hoeffding_tree", "grace_period": 20}
 EVERYTHING = {
@@ -85,7 +87,7 @@ cuts = st.lists(st.integers(0, len(STREAM)), min_size=1, max_size=4).map(sorted)
 @functools.cache
 def undisturbed():
     whole = Shard(PIPELINE)
-    return whole.apply(STREAM), msgspec.json.encode(look(whole))
+    return apply(whole, STREAM), msgspec.json.encode(look(whole))
 
 
 def look(model):
@@ -102,7 +104,7 @@ def look(model):
 def test_batches_looks_and_snapshots_change_nothing(cuts, crash):
     model, outputs = Shard(PIPELINE), []
     for start, stop in itertools.pairwise([0, *cuts, len(STREAM)]):
-        outputs += model.apply(STREAM[start:stop])
+        outputs += apply(model, STREAM[start:stop])
         model.view()
         model = snapshot.load(snapshot.dump(model), PIPELINE) if crash else model
     assert (outputs, msgspec.json.encode(look(model))) == undisturbed()
@@ -111,8 +113,8 @@ def test_batches_looks_and_snapshots_change_nothing(cuts, crash):
 @quick
 @given(st.integers(1, len(STREAM) - 1), st.integers(2, 100))
 def test_no_prediction_changes_when_later_events_or_labels_do(cut, seed):
-    count = len(Shard(PIPELINE).apply(STREAM[:cut]))
-    other = Shard(PIPELINE).apply(STREAM[:cut] + stream(seed)[cut:])
+    count = len(apply(Shard(PIPELINE), STREAM[:cut]))
+    other = apply(Shard(PIPELINE), STREAM[:cut] + stream(seed)[cut:])
     assert other[:count] == undisturbed()[0][:count]
 
 
@@ -121,7 +123,7 @@ def test_no_prediction_changes_when_later_events_or_labels_do(cut, seed):
 def test_no_prediction_depends_on_its_own_label(at, beta, mode):
     data = list(Fleet(units=3).readings(at + 1))
     changed = [*data[:-1], data[-1] | {"beta": beta, "mode": mode}]
-    assert Shard(PIPELINE).apply(records(data)) == Shard(PIPELINE).apply(records(changed))
+    assert apply(Shard(PIPELINE), records(data)) == apply(Shard(PIPELINE), records(changed))
 
 
 def test_a_preview_is_what_the_stream_gives_and_changes_nothing():
@@ -130,9 +132,9 @@ def test_a_preview_is_what_the_stream_gives_and_changes_nothing():
         {"unit": "new", "room": "attic", "humidity": 1e9, "time": 4e9, "indoor_temp": 1}
     )
     for record in STREAM:
-        model.preview(stranger)
-        expected = model.preview(record) if record.source == "events" else None
-        outputs += model.apply([record])
+        preview(model, stranger)
+        expected = preview(model, record) if record.source == "events" else None
+        outputs += apply(model, [record])
         assert expected is None or expected == outputs[-1]
     assert (outputs, msgspec.json.encode(look(model))) == undisturbed()
 
@@ -140,7 +142,7 @@ def test_a_preview_is_what_the_stream_gives_and_changes_nothing():
 def test_a_prediction_has_the_contracts_shape():
     model = shard(kind="classification", input={"key": "k", "time": "t"})
     event = {"k": "unit-3", "t": "2022-01-01T01:00:00+01:00", "a": 1, "y": False}
-    outputs = model.apply(records([event | {"y": True}, event, event]))
+    outputs = apply(model, records([event | {"y": True}, event, event]))
     assert isinstance(outputs[0], Prediction)
     assert msgspec.json.decode(wire.encode(outputs[0]))["tasks"]["y"]["prediction"] is None
     assert msgspec.json.decode(wire.encode(outputs[2])) == {
@@ -156,7 +158,7 @@ def test_a_prediction_has_the_contracts_shape():
 
 
 def test_a_rejection_holds_the_whole_record():
-    [rejection] = shard().apply([Record(b"\xff\x00", key=b"k", offset=4)])
+    [rejection] = apply(shard(), [Record(b"\xff\x00", key=b"k", offset=4)])
     sent = msgspec.json.decode(wire.encode(rejection))
     assert (sent["value_base64"], sent["key"], sent["offset"], sent["kind"]) == (
         "/wA=",
@@ -168,7 +170,7 @@ def test_a_rejection_holds_the_whole_record():
 
 def test_a_field_that_no_record_has_is_said_with_the_nearest_name():
     model = shard(features={"a": "number", "humidty": "number", "b": "number"})
-    model.apply(records([row | {"humidity": 1, "b": None} for row in rows(100)]))
+    apply(model, records([row | {"humidity": 1, "b": None} for row in rows(100)]))
     assert model.problems() == [
         "the feature 'humidty' is in none of the records so far; did you mean 'humidity'?"
     ]
@@ -177,7 +179,7 @@ def test_a_field_that_no_record_has_is_said_with_the_nearest_name():
 def test_time_is_reported_for_each_model_when_there_is_a_timer():
     ticks = itertools.count()
     model = Shard(PIPELINE, timer=lambda: next(ticks))
-    assert model.apply(STREAM) == undisturbed()[0]
+    assert apply(model, STREAM) == undisturbed()[0]
     assert model.view().tasks["beta"].models["tree"].seconds > 0
 
 
@@ -197,9 +199,47 @@ def test_drifts_and_replacements_do_not_depend_on_batches(tmp_path, delay):
         pairs = zip([row | {"y": None} for row in data], late, strict=False)
         data = [each for pair in pairs for each in pair if each]
     whole, single = shard(models, **settings), shard(models, **settings)
-    expected = [output for record in records(data) for output in single.apply([record])]
-    assert whole.apply(records(data)) == expected
+    expected = [output for record in records(data) for output in apply(single, [record])]
+    assert apply(whole, records(data)) == expected
     view = whole.view().tasks["y"]
     assert view == single.view().tasks["y"]
     assert ("replaced", "flaky") in [(mark.kind, mark.subject) for mark in view.marks]
     assert view.models["flaky"].errors > 50
+
+
+def test_a_stray_byte_does_not_make_features_seem_absent():
+    model = shard(features={"a": "number", "gone": "number"})
+    apply(model, [Record(b'{"a": 1, "y": 2, "caf\xe9": "B\xfcro"}')] * 100)
+    assert model.problems() == ["the feature 'gone' is in none of the records so far"]
+    assert snapshot.load(snapshot.dump(model), model.pipeline).problems() == model.problems()
+
+
+def test_a_record_is_parsed_once_even_while_a_feature_is_absent(monkeypatch):
+    parsed = []
+    monkeypatch.setattr(payload, "_decode", lambda value: parsed.append(value) or {"a": 1})
+    apply(shard(features={"a": "number", "gone": "number"}), [Record(b'{"a": 1}')] * 300)
+    assert len(parsed) == 300
+
+
+@quick
+@given(st.integers(0, 1000), st.integers(1, 40))
+def test_limits_bite_at_the_same_record_however_records_are_batched(seed, size):
+    rng, data = random.Random(seed), []
+    for i, row in enumerate(rows(300)):
+        row |= {"id": i, "k": rng.randint(0, 2 + i // 30), "y": rng.randint(0, 1 + i // 60)}
+        late = {"id": rng.randint(i - 20, i + 3), "k": rng.randint(0, 40), "y": row["y"]}
+        data += [row] if i % 3 else [row | {"y": None}, late]
+    models = {"knn": KNN, "own": {"type": "logistic", "per_key": True}}
+    tables = {
+        **{"input": {"id": "id", "key": "k"}, "labels": {}, "features": {"a": {"lags": [1]}}},
+        "limits": {"keys": 5, "model_keys": 2, "classes": 4, "waiting": 4},
+        "task": {"history": {"lags": [1]}, "blend": True, "threshold": "f1"},
+    }
+    whole, cut = (shard(models, "classification", **tables) for _ in range(2))
+    data = records(data)
+    outputs = [
+        each for at in range(0, len(data), size) for each in apply(cut, data[at : at + size])
+    ]
+    assert (outputs, look(cut)) == (apply(whole, data), look(whole))
+    view = whole.view()
+    assert view.evicted_keys and view.rejected["classes"] and view.labels["overflow"]

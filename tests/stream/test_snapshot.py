@@ -8,7 +8,18 @@ from headrace.stream import pickling, snapshot, statefile
 from headrace.stream.errors import PipelineError, StateError, WouldDiscardState
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
-from tests.shards import NUMBERS, pinned, pipeline, predictions, records, rows, scores, shard
+from tests.shards import (
+    NUMBERS,
+    apply,
+    pinned,
+    pipeline,
+    predictions,
+    preview,
+    records,
+    rows,
+    scores,
+    shard,
+)
 
 MODELS = {
     "level": {"type": "smoothing"},
@@ -61,10 +72,12 @@ def test_settings_that_can_change_do_so_under_what_was_learned(blob):
     )
     level = edited.explain("y", "level").levels["level"]
     predictions(edited, [{"a": 0, "y": 100}])
-    live = edited.tasks["y"].lineup.models
+    live = edited.tasks["y"].ensemble.models
     assert edited.explain("y", "level").levels["level"] == pytest.approx((level + 100) / 2)
     assert (live["m"].estimator.optimizer.learning_rate, live["tree"].estimator.tau) == (0.2, 0.3)
-    assert [label for _, label in live["knn"].search.items][:-1] == [r["y"] for r in rows(300)[-9:]]
+    assert [label for _, label in live["knn"].engine.items][-10:-1] == [
+        r["y"] for r in rows(300)[-9:]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +122,7 @@ def test_predictions_that_wait_through_an_edit_do_no_harm(edit):
     before = shard(**late)
     predictions(before, data[:30] + [row | {"y": None} for row in data[30:]])
     after = snapshot.load(snapshot.dump(before), pipeline(**late | edit), discard=True)
-    after.apply(records([{"id": row["id"], "y": 1} for row in data[30:]] + [{"a": 1, "y": 2}] * 3))
+    apply(after, records([{"id": row["id"], "y": 1} for row in data[30:]] + [{"a": 1, "y": 2}] * 3))
     assert scores(after)["n"] == (42 if "features" in edit else 2)
     assert not any(each.errors for each in after.view().tasks["y"].models.values())
 
@@ -165,8 +178,8 @@ def test_rivers_estimators_go_on_exactly_after_a_snapshot_or_a_preview(name):
     data, original = rows(150, classes=0 if regression else 3), pinned(Shard(spec))
     predictions(original, data[:120])
     restored = snapshot.load(snapshot.dump(original), spec)
-    restored.preview(records(data)[0])
-    assert restored.apply(records(data[120:])) == original.apply(records(data[120:]))
+    preview(restored, records(data)[0])
+    assert apply(restored, records(data[120:])) == apply(original, records(data[120:]))
     assert original.view().tasks["y"].models["m"].last_error is None
 
 
@@ -179,7 +192,7 @@ def test_a_tree_at_its_greatest_depth_survives_a_snapshot(kind):
     ]
     original = pinned(Shard(spec))
     predictions(original, data[:3900])
-    assert original.tasks["y"].lineup.models["m"].estimator.height > 25
+    assert original.tasks["y"].ensemble.models["m"].estimator.height > 25
     restored = snapshot.load(snapshot.dump(original), spec)
     assert predictions(restored, data[3900:]) == predictions(original, data[3900:])
 
@@ -222,8 +235,8 @@ def test_damage_and_later_formats_are_named(blob):
     ):
         with pytest.raises(StateError, match="cannot be read"):
             snapshot.load(damaged, pipeline(MODELS))
-    with pytest.raises(StateError, match=r"format 2.*upgrade"):
-        snapshot.header(snapshot.PREFIX.pack(snapshot.MAGIC, 2, 0))
+    with pytest.raises(StateError, match=r"format 3.*upgrade"):
+        snapshot.header(snapshot.PREFIX.pack(snapshot.MAGIC, 3, 0))
     assert statefile.unpack(statefile.pack({3: blob})) == {3: blob}
     with pytest.raises(StateError, match="cut short"):
         statefile.unpack(statefile.pack({3: blob})[:-1])
@@ -259,7 +272,7 @@ def test_a_label_that_outlived_an_edit_passes_a_knn_with_a_projection():
     models = {"m": {"type": "knn", "dimensions": 1}}
     late = {"input": {"id": "id"}, "labels": {}}
     before = shard(models, features={"a": "number", "b": "number"}, **late)
-    before.apply(records([{"id": "1", "a": 1, "b": 2}]))
+    apply(before, records([{"id": "1", "a": 1, "b": 2}]))
     after = snapshot.load(snapshot.dump(before), pipeline(models, **late), discard=True)
-    assert after.apply(records([{"id": "1", "y": 3}])) == []
+    assert apply(after, records([{"id": "1", "y": 3}])) == []
     assert after.view().labels["matched"] == 1

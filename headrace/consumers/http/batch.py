@@ -10,7 +10,8 @@ from starlette.requests import ClientDisconnect, Request
 
 from headrace.consumers.http.questions import Posted
 from headrace.stream.events.decoder import Decoder
-from headrace.stream.records import Event, Label, Record, Source, Unusable
+from headrace.stream.inputs import Role
+from headrace.stream.records import Record, Source
 
 MAX_BODY = 4 * 2**20
 MAX_BATCH = 1000
@@ -19,7 +20,7 @@ BODY_SECONDS = 30
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-class Batch(NamedTuple):
+class Posting(NamedTuple):
     records: list[Posted]
     is_array: bool
 
@@ -48,8 +49,8 @@ async def read_batch(
     key: str | None,
     decoder: Decoder,
     source: Source,
-    expected: type[Event | Label],
-) -> Batch:
+    expected: Role,
+) -> Posting:
     """The body's records, each decoded as a worker would decode it from `source`."""
     # A form cannot send this type, and another site's script must ask first, and is refused.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
@@ -57,24 +58,24 @@ async def read_batch(
     body = await read_body(request)
     now = time.time_ns() // 1_000_000
     is_array = body.lstrip().startswith(b"[")
-    batch = Batch([], is_array)
+    batch = Posting([], is_array)
     values = _items(body) if is_array else [body]
     given = None if key is None else key.encode()
     records = (Record(value, source, key=given, timestamp=now) for value in values)
-    for index, (_, decoded) in enumerate(decoder.pairs(records)):
-        if isinstance(decoded, Unusable):
-            raise batch.refusal(index, decoded, 413 if decoded.kind == "size" else 422)
-        if not isinstance(decoded, expected):
+    for index, decoded in enumerate(decoder.rows(records)):
+        if fault := decoded.fault:
+            raise batch.refusal(index, fault, 413 if fault.kind == "size" else 422)
+        if decoded.role != expected:
             raise batch.refusal(index, _MISTAKEN[expected])
         kafka_key = decoded.key.encode() if given is None and decoded.key else given
-        label_id = decoded.id if isinstance(decoded, Label) else None
+        label_id = decoded.id if expected == "labels" else None
         batch.records.append(Posted(values[index], kafka_key, now, decoded.key, label_id))
     return batch
 
 
 _MISTAKEN = {
-    Event: "it has an id, a target and no feature, so it is a label; post it to /labels",
-    Label: "on the events' topic a label must have an id, a target and no feature",
+    "events": "it has an id, a target and no feature, so it is a label; post it to /labels",
+    "labels": "on the events' topic a label must have an id, a target and no feature",
 }
 
 

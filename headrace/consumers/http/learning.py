@@ -4,14 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from headrace.consumers.http.batch import Batch, read_batch
+from headrace.consumers.http.batch import Posting, read_batch
 from headrace.consumers.http.intake import Intake
 from headrace.consumers.http.questions import Claim, Find
 from headrace.consumers.http.schemas import JSON, PREDICTIONS, REFUSALS, event_body, label_body
 from headrace.consumers.http.workers import Workers
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Event, Label, Source
+from headrace.stream.records import Source
 from headrace.stream.transport.kafka.errors import KafkaError
 
 Key = Annotated[
@@ -29,7 +29,7 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
 
         Nothing is learned or remembered, so the events of an array do not see each other.
         """
-        batch = await read_batch(request, key, decoder, "events", Event)
+        batch = await read_batch(request, key, decoder, "events", "events")
         findings = await workers.find(Find(batch.records, preview=True))
         for index, finding in enumerate(findings):
             if finding.refusal:
@@ -40,7 +40,7 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
     @router.post("/events", openapi_extra=events_body)
     async def events(request: Request, key: Key = None) -> dict[str, int]:
         """Write events to the pipeline's topic. The answer comes once Kafka has them all."""
-        batch = await read_batch(request, key, decoder, "events", Event)
+        batch = await read_batch(request, key, decoder, "events", "events")
         return await write(pipeline.events_topic, batch)
 
     @router.post("/labels", openapi_extra=label_body(pipeline))
@@ -49,10 +49,10 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
         if pipeline.labels is None:
             raise HTTPException(409, "the pipeline has no [labels]; put targets in the events")
         source: Source = "labels" if pipeline.labels_topic else "events"
-        batch = await read_batch(request, key, decoder, source, Label)
+        batch = await read_batch(request, key, decoder, source, "labels")
         return await write(pipeline.labels_topic or pipeline.events_topic, batch)
 
-    async def write(topic: str, batch: Batch) -> dict[str, int]:
+    async def write(topic: str, batch: Posting) -> dict[str, int]:
         if intake is None:
             raise HTTPException(409, "the demo has no Kafka to write to; use `headrace run`")
         findings = await workers.find(Find(batch.records))

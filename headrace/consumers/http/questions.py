@@ -114,7 +114,7 @@ def answer(host: Host, question: Question) -> Reply:
             with host.turn() as shards:
                 held &= shards.keys()
                 reply.findings += (
-                    _find(shards, status.partition_count, posted, question.preview)
+                    _find(host, shards, status.partition_count, posted, question.preview)
                     for posted in question.records[start : start + RECORDS_PER_TURN]
                 )
         reply.partitions = sorted(held)
@@ -131,7 +131,9 @@ def answer(host: Host, question: Question) -> Reply:
     return reply
 
 
-def _find(shards: "dict[int, Shard]", count: int, posted: Posted, preview: bool) -> Finding:
+def _find(
+    host: Host, shards: "dict[int, Shard]", count: int, posted: Posted, preview: bool
+) -> Finding:
     hashed = None if posted.key is None else partition_of(posted.kafka_key or b"", count)
     best = Finding()
     for partition, shard in sorted(shards.items()):
@@ -147,13 +149,12 @@ def _find(shards: "dict[int, Shard]", count: int, posted: Posted, preview: bool)
         record = Record(
             posted.value, "events", best.partition, -1, posted.kafka_key, posted.timestamp
         )
-        shard = shards[best.partition]
-        output = shard.preview(record)
+        # An id that changes with the offset was made from it, and this event is at none.
+        batch = host.decoder.decode([record, msgspec.structs.replace(record, offset=0)])
+        [output] = shards[best.partition].predict(batch.take([0]))
         if isinstance(output, Rejection):
             best.refusal = output.reason
         else:
-            # An id that changes with the offset was made from it, and this event is at none.
-            if output.id != shard.decoder.decode(msgspec.structs.replace(record, offset=0)).id:
-                output.id = ""
+            output.id = output.id if output.id == batch.ids[1] else ""
             best.output = encode(output)
     return best

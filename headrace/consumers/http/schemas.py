@@ -67,7 +67,7 @@ def _targets(pipeline: Pipeline) -> dict[str, Schema]:
     return {
         task.target: {
             "type": ["number", "null"]
-            if task.kind == "regression"
+            if task.family == "regression"
             else ["string", "integer", "boolean", "null"],
             "description": f"The label of the task {name}, if known.",
             "examples": [None],

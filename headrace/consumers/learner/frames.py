@@ -53,7 +53,7 @@ def predictions_frame(pipeline: Pipeline, predictions: Sequence[Prediction]) -> 
         own = _answer_columns(answers, bool(spec.interval))
         values = own["prediction"]
         own["prediction"] = (
-            values.astype(float) if spec.kind == "regression" else values.convert_dtypes()
+            values.astype(float) if spec.family == "regression" else values.convert_dtypes()
         )
         columns |= {f"{task}.{name}": column for name, column in own.items()}
     return pd.DataFrame(columns)

@@ -10,14 +10,14 @@ import pandas as pd
 
 from headrace.consumers.learner import frames
 from headrace.consumers.replay.fold import fold
-from headrace.consumers.replay.shards import Output, Shards
+from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
 from headrace.consumers.summary import summarise
 from headrace.stream.errors import InputError, UsageError
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Prediction, Record, Rejection, Source
-from headrace.stream.shard import Shard
+from headrace.stream.shard import Output, Shard
 from headrace.stream.transport.atomic import AnyPath, write_atomically
 from headrace.stream.transport.files import open_records
 from headrace.stream.view import Explanation
@@ -84,7 +84,9 @@ class Learner:
     def predict(self, event: Row) -> Prediction:
         """What `feed` would give now. Nothing changes."""
         record = self._record(event)
-        return _prediction([self._shards[record.partition].preview(record)])
+        return _prediction(
+            self._shards[record.partition].predict(self._shards.decoder.decode([record]))
+        )
 
     def replay(self, data: Data) -> Replay:
         """Feed a DataFrame, dicts or a file. Data that does not fit raises `InputError`."""
@@ -131,7 +133,7 @@ class Learner:
         record.offset, shards = self._offset, self._all()
         record.partition = shards[0].partition
         if len(shards) > 1:
-            record.partition = self._shard_of(shards[0].decoder.key_of(record)).partition
+            record.partition = self._shard_of(self._shards.decoder.key_of(record)).partition
         return record
 
     def _all(self) -> list[Shard]:

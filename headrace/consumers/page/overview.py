@@ -82,7 +82,7 @@ def _task(
     thresholds = [shard.threshold for shard in shards if shard.threshold is not None]
     return {
         "name": name,
-        "kind": spec.kind,
+        "kind": spec.family,
         "ranked_by": ranked_by(spec),
         "interval": spec.interval,
         "costs": spec.costs and spec.costs.model_dump(),

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from headrace.consumers.replay.shards import Output
 from headrace.stream.records import Record, Rejection
+from headrace.stream.shard import Output
 
 RECORDS = 2048
 BYTES = 4_000_000

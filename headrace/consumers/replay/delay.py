@@ -5,26 +5,39 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
+from headrace.stream.batch import Batch
 from headrace.stream.errors import UsageError
-from headrace.stream.events.decoder import Decoded, Decoder
+from headrace.stream.events.decoder import Decoder, Row
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.schema import Labels
-from headrace.stream.records import Event, Label, Record
+from headrace.stream.records import Record
 
 
-class _Half(Record):
-    """A record that stands for its event alone, or for its label alone."""
+class _Event(Record):
+    """A record that stands for its event alone."""
 
-    half: Event | Label | None = None
+
+class _Label(Record):
+    """An event's record that stands for its label alone."""
 
 
 class HalfDecoder(Decoder):
-    """The decoder of a shard that is fed by a `Postponer`."""
+    """Decodes what a `Postponer` gives."""
 
-    def decode_all(self, records: Sequence[Record]) -> list[Decoded]:
-        whole = iter(super().decode_all([each for each in records if type(each) is not _Half]))
-        return [(type(each) is _Half and each.half) or next(whole) for each in records]
+    def decode(self, records: Sequence[Record]) -> Batch:
+        whole = [
+            replace(each, source="events") if type(each) is _Label else each for each in records
+        ]
+        batch = replace(super().decode(whole), records=records)
+        for row, record in enumerate(records):
+            if type(record) is _Label:
+                batch.roles[row], batch.times[row] = "labels", None
+            for targets in batch.targets.values() if type(record) is _Event else ():
+                targets[row] = None
+        return batch
 
 
 def with_labels(pipeline: Pipeline) -> Pipeline:
@@ -43,8 +56,9 @@ class Postponer:
 
     def split(self, records: Iterable[Record]) -> Iterator[Record]:
         """The records, with each label just before the first event by which it has come."""
-        for record, event in self._decoder.pairs(records):
-            if record.source != "events" or not isinstance(event, Event):
+        for event in self._decoder.rows(records):
+            record = event.record
+            if event.role != "events":
                 yield record
                 continue
             self._events[record.partition] += 1
@@ -52,12 +66,9 @@ class Postponer:
             now, due = self._timing(event, number)
             while labels and (labels[0][0] <= now or len(labels) > self._most):
                 yield heapq.heappop(labels)[2]
-            targets, event.targets = event.targets, (None,) * len(event.targets)
             place = (record.partition, record.offset, record.key, record.timestamp)
-            if any(target is not None for target in targets):
-                label = Label(event.id, event.key, None, targets)
-                heapq.heappush(labels, (due, number, _Half(record.value, "labels", *place, label)))
-            yield _Half(record.value, "events", *place, event)
+            heapq.heappush(labels, (due, number, _Label(record.value, "labels", *place)))
+            yield _Event(record.value, "events", *place)
 
     def all(self, records: Iterable[Record]) -> Iterator[Record]:
         """As `split`, followed by the labels that were still on their way at the end."""
@@ -66,7 +77,7 @@ class Postponer:
             while labels:
                 yield heapq.heappop(labels)[2]
 
-    def _timing(self, event: Event, number: int) -> tuple[float, float]:
+    def _timing(self, event: Row, number: int) -> tuple[float, float]:
         if not self._delay.seconds:
             return number, number + self._delay.events + 1
         if event.time is None:

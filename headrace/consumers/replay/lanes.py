@@ -8,8 +8,11 @@ from typing import TypeAlias
 
 from headrace.consumers.processes import processes
 from headrace.consumers.replay.batches import in_order_of
-from headrace.consumers.replay.shards import Output, Shards
+from headrace.consumers.replay.shards import Shards
+from headrace.stream.pipeline.delay import Delay
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record, Rejection
+from headrace.stream.shard import Output
 
 Step: TypeAlias = tuple[list[Record], list[Output]]
 
@@ -26,7 +29,7 @@ def spread(
 
     Sending `predictions` back takes time, so they are left out unless asked for.
     """
-    snapshots, empty = shards.dump(), Shards(shards.pipeline, shards.delay)
+    snapshots, settings = shards.dump(), (shards.pipeline, shards.delay)
     lanes: list[ProcessPoolExecutor] = []
     lane_of: dict[int, ProcessPoolExecutor] = {}
     pending: deque[tuple[list[Record], list[Future[list[Output]]]]] = deque()
@@ -38,7 +41,8 @@ def spread(
                 if len(lanes) < jobs:
                     lanes.append(stack.enter_context(processes(1)))
                 lane = lane_of[partition] = lanes[len(lane_of) % jobs]
-                futures.append(lane.submit(_take, empty, partition, snapshots.pop(partition, None)))
+                snapshot = snapshots.pop(partition, None)
+                futures.append(lane.submit(_take, *settings, partition, snapshot))
             runs: defaultdict[ProcessPoolExecutor, list[Record]] = defaultdict(list)
             for record in batch:
                 runs[lane_of[record.partition]].append(record)
@@ -58,9 +62,11 @@ def _step(batch: list[Record], futures: list[Future[list[Output]]]) -> Step:
     return batch, in_order_of(batch, [output for future in futures for output in future.result()])
 
 
-def _take(empty: Shards, partition: int, snapshot: bytes | None) -> list[Output]:
+def _take(
+    pipeline: Pipeline, delay: Delay | None, partition: int, snapshot: bytes | None
+) -> list[Output]:
     global _shards
-    _shards = _shards or empty
+    _shards = _shards or Shards(pipeline, delay)
     if snapshot:
         _shards.load({partition: snapshot})
     return []

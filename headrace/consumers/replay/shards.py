@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 from headrace.consumers.replay.delay import HalfDecoder, with_labels
 from headrace.stream import snapshot, statefile
 from headrace.stream.errors import StateError
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Prediction, Record, Rejection
-from headrace.stream.shard import Shard
+from headrace.stream.records import Record
+from headrace.stream.shard import Output, Shard
 from headrace.stream.view import ShardView
-
-Output: TypeAlias = Prediction | Rejection
 
 
 class Shards:
@@ -27,11 +25,12 @@ class Shards:
     def __init__(self, pipeline: Pipeline, delay: Delay | None = None) -> None:
         self.pipeline, self.delay = pipeline, delay
         self.by_partition: dict[int, Shard] = {}
+        self.decoder = HalfDecoder(pipeline) if delay else Decoder(pipeline)
         self._fitted = with_labels(pipeline) if delay else pipeline
 
     def __getitem__(self, partition: int) -> Shard:
         if partition not in self.by_partition:
-            self._hold(partition, Shard(self._fitted, partition))
+            self.by_partition[partition] = Shard(self._fitted, partition)
         return self.by_partition[partition]
 
     def apply(self, records: Sequence[Record]) -> list[Output]:
@@ -39,7 +38,10 @@ class Shards:
         runs: defaultdict[int, list[Record]] = defaultdict(list)
         for record in records:
             runs[record.partition].append(record)
-        return [output for partition, run in runs.items() for output in self[partition].apply(run)]
+        outputs = []
+        for partition, run in runs.items():
+            outputs += self[partition].apply(self.decoder.decode(run))
+        return outputs
 
     def in_order(self) -> list[Shard]:
         return [self[partition] for partition in sorted(self.by_partition)]
@@ -53,7 +55,7 @@ class Shards:
     def load(self, snapshots: Mapping[int, bytes], discard: bool = False) -> None:
         """Put these in the place of the same partitions' shards."""
         for partition, blob in snapshots.items():
-            self._hold(partition, snapshot.load(blob, self._fitted, discard))
+            self.by_partition[partition] = snapshot.load(blob, self._fitted, discard)
 
     def copy(self) -> "Shards":
         copy = Shards(self.pipeline, self.delay)
@@ -71,8 +73,3 @@ class Shards:
     def state(self) -> bytes:
         """The contents of a state file."""
         return statefile.pack(self.dump())
-
-    def _hold(self, partition: int, shard: Shard) -> None:
-        if self.delay:
-            shard.decoder = HalfDecoder(self.pipeline)
-        self.by_partition[partition] = shard

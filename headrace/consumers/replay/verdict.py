@@ -26,8 +26,9 @@ def failure(shards: Shards, before: Sequence[ShardView] = ()) -> InputError | No
     # Unlike a running shard, this knows every partition, and that no more labels will come.
     healths = [shard.health for shard in shards.in_order()]
     roles, seen = healths[0].roles, {name for health in healths for name in health.seen}
+    others = {name for health in healths for name in health.others}
     absent = [
-        f"{role} {name!r} is in no record{nearest(name, seen - roles.keys())}"
+        f"{role} {name!r} is in no record{nearest(name, others - roles.keys())}"
         for name, role in roles.items()
         if name not in seen
     ]

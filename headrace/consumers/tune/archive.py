@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from headrace.stream.errors import HeadraceError
 from headrace.stream.events.decoder import Decoder
-from headrace.stream.records import Label, Record, Unusable
+from headrace.stream.records import Record
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,11 @@ def _fill(database: sqlite3.Connection, rows: Iterable[tuple[float, bool, bytes]
 
 def _rows(records: Iterable[Record], decoder: Decoder) -> Iterator[tuple[float, bool, bytes]]:
     latest: dict[int, float] = {}
-    for record, decoded in decoder.pairs(each for each in records if each.source != "commands"):
+    for row in decoder.rows(each for each in records if each.source != "commands"):
         # An unusable one keeps its place among the events, so that no label can move the split.
-        [time] = decoder.times_of([record]) if isinstance(decoded, Unusable) else [decoded.time]
-        if isinstance(decoded, Label):
+        record = row.record
+        [time] = decoder.times_of([record]) if row.fault else [row.time]
+        if row.role == "labels":
             # A trial has one task, and would take another task's label for an event.
             record = replace(record, source="labels")
         if record.source == "events" and time is not None:

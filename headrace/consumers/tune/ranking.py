@@ -99,7 +99,9 @@ class Judge(NamedTuple):
 
 def judges(pipeline: Pipeline, metrics: Sequence[str]) -> dict[str, Judge]:
     """Each task's: the first of `metrics` that fits its kind, or else MAE or log loss."""
-    fitting = {name: ERRORS[task.kind] + SCORES[task.kind] for name, task in pipeline.tasks.items()}
+    fitting = {
+        name: ERRORS[task.family] + SCORES[task.family] for name, task in pipeline.tasks.items()
+    }
     known = list(dict.fromkeys(metric for each in fitting.values() for metric in each))
     for metric in metrics:
         if metric not in known:
@@ -110,6 +112,6 @@ def judges(pipeline: Pipeline, metrics: Sequence[str]) -> dict[str, Judge]:
         for name, each in fitting.items()
     }
     return {
-        name: Judge(name, metric, metric in SCORES[pipeline.tasks[name].kind])
+        name: Judge(name, metric, metric in SCORES[pipeline.tasks[name].family])
         for name, metric in chosen.items()
     }

@@ -14,6 +14,7 @@ from headrace.consumers.worker.recovery import Recovered
 from headrace.consumers.worker.topics import Topics
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.transport.kafka.interface import Partition, Span
 
@@ -32,7 +33,7 @@ class LiveShard:
         self.shard, self.partition = found.shard, found.partition
         self.number, self.cut = found.number, found.cut
         self.outbox = Outbox(room)
-        queues = queues_of(found.positions, topics.inputs, self.shard.decoder)
+        queues = queues_of(found.positions, topics.inputs, Decoder(self.shard.pipeline))
         self.queues = {Partition(topic, self.partition): each for topic, each in queues.items()}
         self.logs = [Partition(topic, self.partition) for topic in (topics.state, topics.journal)]
         self.snapshot_seconds = 0.0

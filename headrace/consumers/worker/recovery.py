@@ -12,6 +12,7 @@ from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.topics import Topics
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.interface import Admin, Partition, Span
@@ -159,7 +160,9 @@ class Recovery:
         for start in range(0, len(records), RELEARN_SLICE):
             self._archive.tick()
             began = time.perf_counter()
-            outputs = found.shard.apply(records[start : start + RELEARN_SLICE])
+            outputs = found.shard.apply(
+                Decoder(self._pipeline).decode(records[start : start + RELEARN_SLICE])
+            )
             digest = journal.digest(wire.encode_all(outputs), digest)
             found.seconds += time.perf_counter() - began
         found.relearned += len(records)

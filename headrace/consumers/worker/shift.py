@@ -99,9 +99,10 @@ class Shift:
         asked = time.monotonic() - self._host.asked < SHORT_FOR_SECONDS
         if not (records := live.take(SHORT_SLICE if asked else LONG_SLICE)):
             return 0
+        began = time.perf_counter()
+        batch = self._host.decoder.decode(records)
         with self._host.turn():
-            began = time.perf_counter()
-            outputs = live.shard.apply(records)
+            outputs = live.shard.apply(batch)
             seconds = time.perf_counter() - began
         if any(queue.records for queue in live.queues.values()):
             busy.append(live)

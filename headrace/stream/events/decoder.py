@@ -1,190 +1,221 @@
-"""The one way from a record to an event or a label, for Kafka, files and HTTP alike."""
+"""The one way from records to a batch, for Kafka, files and HTTP alike."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice, repeat
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from headrace.stream.batch import Batch
+from headrace.stream.columns import Floats
 from headrace.stream.errors import nearest
-from headrace.stream.events.fields import Column, Field, Fields, Reader
-from headrace.stream.events.paths import ABSENT, find, leaves
+from headrace.stream.events.fields import Faults, Reader, Rows, attempt, read_column, read_numbers
+from headrace.stream.events.paths import ABSENT, Paths, find, leaves
 from headrace.stream.events.payload import FAULT, parse
 from headrace.stream.events.times import LATEST, Times
 from headrace.stream.events.values import MAX_TEXT, Values, as_name
+from headrace.stream.inputs import Role
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import Feature, TaskSpec
-from headrace.stream.records import Event, Label, Record, Unusable
+from headrace.stream.pipeline.schema import Feature
+from headrace.stream.records import Record, Unusable
+from headrace.stream.tasks.commands import read_command
 
-Decoded: TypeAlias = Event | Label | Unusable
 CHUNK = 256
 # For fields that take few values, so that most cost one look-up.
 _remembered = lru_cache(maxsize=1024, typed=True)
 
 
+class Row(NamedTuple):
+    """What a batch says of one record, less its values."""
+
+    record: Record
+    role: Role | None
+    fault: Unusable | None
+    id: str
+    key: str | None
+    time: float | None
+
+
 class Decoder:
-    """Reads records as a pipeline describes them. What it gives depends on the record alone."""
+    """Reads records as a pipeline describes them. A record's row depends on that record alone."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         spec, values = pipeline.input, Values(pipeline.input.missing)
-        key: Field = (spec.key, _remembered(as_name))
-        time: Field = (spec.time, Times(spec.time_format, values).read)
-        targets = [(task.target, _target(task, values)) for task in pipeline.tasks.values()]
-        features = [
-            (name, _feature(pipeline.features[name], values))
-            for name in (*pipeline.numbers, *pipeline.categories)
-        ]
-        label = [(spec.id, as_name), key, time, *targets]
-        self._key, self._time, self._label, self._event = (
-            Fields(fields, values, pipeline.limits)
-            for fields in ([key], [time], label, label + features)
+        self._pipeline, self._limits, self._values = pipeline, pipeline.limits, values
+        self._roles = {name: each.role for name, each in pipeline.inputs.items()}
+        self._id = _names(spec.id), as_name
+        self._key = _names(spec.key), _remembered(as_name)
+        self._time = _names(spec.time), Times(spec.time_format, values).read
+        self._targets = {
+            name: ([task.target], task.objective.reader(task, values))
+            for name, task in pipeline.tasks.items()
+        }
+        features = pipeline.features
+        self._numeric, self._category = pipeline.numbers, _remembered(values.category)
+        self._categorical = pipeline.categories
+        self._plain = [name for name in self._numeric if features[name].type == "number"]
+        self._coded = {
+            n: _coder(features[n], values) for n in self._numeric if n not in self._plain
+        }
+        self._target_names = [task.target for task in pipeline.tasks.values()]
+        self._names = [*features, *self._id[0], *self._key[0], *self._time[0], *self._target_names]
+        self._paths = Paths({name: name for name in self._names if "." in name})
+
+    def decode(self, records: Sequence[Record]) -> Batch:
+        """Raises nothing: a record that cannot be used gets a fault."""
+        faults: Faults = {}
+        roles: list[Any] = [self._roles[record.source] for record in records]
+        fields, rows = self._parse(records, faults)
+        events = rows
+        if roles.count("events") < len(roles):
+            events = [
+                row if role == "events" else {} for row, role in zip(rows, roles, strict=True)
+            ]
+        batch = Batch(
+            records=records,
+            roles=roles,
+            faults=[None] * len(rows),
+            commands=[None] * len(rows),
+            fields=fields,
+            ids=read_column(rows, *self._id, faults),
+            keys=read_column(rows, *self._key, faults),
+            times=read_column(rows, *self._time, faults),
+            names=self._numeric,
+            numbers=self._numbers(events, faults),
+            categories={
+                name: read_column(events, [name], self._category, faults)
+                for name in self._categorical
+            },
+            targets={task: read_column(rows, *how, faults) for task, how in self._targets.items()},
         )
-        numbers_end = len(label) + len(pipeline.numbers)
-        self._targets = slice(len(label) - len(targets), len(label))
-        self._numbers, self._categories = slice(len(label), numbers_end), slice(numbers_end, None)
-        self._target_names = [name for name, _ in targets]
-        self._names = [name for name, _ in (*features, *label) if name]
-        self._spec, self._limits, self._values = spec, pipeline.limits, values
-        self._labels_topic = pipeline.labels_topic
-        self._has_labels, self._has_features = bool(pipeline.labels), bool(features)
+        featureless = np.logical_and.reduce(np.isnan(batch.numbers), axis=1).tolist()
+        for row in _incomplete(batch, featureless):
+            try:
+                if roles[row] == "commands":
+                    faults.pop(row, None)
+                    batch.commands[row] = read_command(self._pipeline, records[row])
+                elif row not in faults:
+                    self._complete(batch, row, featureless[row])
+            except Unusable as error:
+                faults[row] = error.bare()
+        return batch.rejecting(faults)
 
-    def decode_all(self, records: Sequence[Record]) -> list[Decoded]:
-        """What each record holds, or why it cannot be used. Raises nothing."""
-        labels = [record for record in records if record.source == "labels"]
-        if not labels:
-            return self._events(records)
-        events = iter(self._events([record for record in records if record.source != "labels"]))
-        decoded = self._labels(labels)
-        return [next(decoded if record.source == "labels" else events) for record in records]
-
-    def decode(self, record: Record) -> Event | Label:
-        """Raises `Unusable`, and nothing else."""
-        [decoded] = self.decode_all([record])
-        if isinstance(decoded, Unusable):
-            raise decoded
-        return decoded
-
-    def pairs(self, records: Iterable[Record]) -> Iterator[tuple[Record, Decoded]]:
-        """Each record of a stream, with what it holds."""
+    def rows(self, records: Iterable[Record]) -> Iterator[Row]:
+        """What each record of a stream is."""
         records = iter(records)
         while chunk := list(islice(records, CHUNK)):
-            yield from zip(chunk, self.decode_all(chunk), strict=True)
+            batch = self.decode(chunk)
+            yield from map(
+                Row, chunk, batch.roles, batch.faults, batch.ids, batch.keys, batch.times
+            )
 
     def times_of(self, records: Sequence[Record]) -> list[float | None]:
         """The times that `decode` would give, or None where one cannot be read."""
-        if not self._spec.time or not records:
+        if not self._time[0]:
             return list(map(_kafka_time, records))
-        [times], faults = self._time.read([record.value for record in records])
-        return [
-            _kafka_time(r) if time is None and r.source != "labels" and at not in faults else time
-            for at, (r, time) in enumerate(zip(records, times, strict=True))
-        ]
+        faults: Faults = {}
+        times = read_column(self._parse(records, faults)[1], *self._time, faults)
+        for row, record in enumerate(records):
+            if times[row] is None and row not in faults and self._roles[record.source] != "labels":
+                times[row] = _kafka_time(record)
+        return times
 
     def key_of(self, record: Record) -> str | None:
         """The key that `decode` would give, or None if there is none or it cannot be read."""
-        [[key]], faults = self._key.read([record.value]) if self._spec.key else ([[None]], {})
+        faults: Faults = {}
+        rows = self._parse([record], faults)[1] if self._key[0] else [{}]
+        [key] = read_column(rows, *self._key, faults)
         try:
             return None if faults else key or _kafka_key(record)
         except Unusable:
             return None
 
-    def fields(self, record: Record) -> set[str]:
-        """The dotted names that a record has; none if it cannot be read."""
-        try:
-            row = parse(record.value, self._limits)
-        except Unusable:
-            return set()
-        return {name for name, _ in leaves(row, self._limits.nesting)} - {FAULT}
+    def _parse(self, records: Sequence[Record], faults: Faults) -> tuple[Any, Rows]:
+        """Each record's fields, and the same with those at dotted paths lifted to the top."""
 
-    def _events(self, records: Sequence[Record]) -> list[Decoded]:
-        if not records:
-            return []
-        columns, faults = self._event.read([record.value for record in records])
-        parts = (_rows(columns[part]) for part in (self._numbers, self._categories, self._targets))
-        events: list[Any] = list(map(Event, *columns[:3], *parts))
-        for at, event in enumerate(events):
-            has_first = event.numbers and event.numbers[0] == event.numbers[0]
-            if not (has_first and event.id and event.key and event.time) and at not in faults:
-                try:
-                    events[at] = self._complete(records[at], event, has_first)
-                except Unusable as error:
-                    events[at] = error.bare()
-        for at, fault in faults.items():
-            events[at] = fault
-        return events
+        def note(row: int, error: Any) -> dict[str, Any]:
+            faults[row] = error.bare()
+            return {}
 
-    def _complete(self, record: Record, event: Event, has_first: bool) -> Event | Label:
-        """An event that lacks something takes it from its record, or turns out to be a label."""
-        if not has_first and all(map(math.isnan, event.numbers)) and not any(event.categories):
-            labelled = event.targets.count(None) < len(event.targets)
-            if labelled and self._has_labels and event.id and not self._is_bare_event(record):
-                return self._as_label(record, Label(event.id, event.key, event.time, event.targets))
+        values = [record.value for record in records]
+        fields = attempt(map(parse, values, repeat(self._limits)), len(values), note)
+        return fields, list(map(self._paths.lifted, fields)) if self._paths.groups else fields
+
+    def _numbers(self, rows: Rows, faults: Faults) -> Floats:
+        numbers = read_numbers(rows, self._plain, self._values, faults)
+        if not self._coded:
+            return numbers
+        columns: dict[str, Any] = dict(zip(self._plain, numbers.T, strict=True))
+        columns |= {n: read_column(rows, [n], read, faults) for n, read in self._coded.items()}
+        return np.array([columns[name] for name in self._numeric], float).T
+
+    def _complete(self, batch: Batch, row: int, featureless: bool) -> None:
+        """A row takes what it lacks from its record. An event may turn out to be a label."""
+        record, late = batch.records[row], self._pipeline.labels is not None
+        labelled = any(column[row] is not None for column in batch.targets.values())
+        featureless = featureless and not any(each[row] for each in batch.categories.values())
+        if batch.roles[row] == "events" and featureless:
+            if labelled and late and batch.ids[row] and not self._is_bare_event(batch, row):
+                batch.roles[row] = "labels"
+            elif not labelled:
+                names = self._names if self._pipeline.features else []
+                self._require(batch.fields[row], names, "every field")
+
+        if batch.roles[row] == "labels":
             if not labelled:
-                self._require(record, self._names if self._has_features else [], "every field")
-        if not event.id:
+                self._require(batch.fields[row], self._target_names, "every target")
+            if not batch.ids[row]:
+                name = self._pipeline.input.id or "id"
+                raise Unusable("fields", f"the label has no {name} to find its event")
+            batch.keys[row] = batch.keys[row] or _kafka_key(record)
+            batch.times[row] = batch.times[row] if self._time[0] else _kafka_time(record)
+        else:
             # A bare offset could equal another event's id, and take its label.
-            event.id = f"offset-{record.offset}" if self._has_labels else str(record.offset)
-        if event.time is None:
-            event.time = _kafka_time(record)
-        event.key = event.key or _kafka_key(record) or ""
-        return event
+            batch.ids[row] = batch.ids[row] or f"{'offset-' * late}{record.offset}"
+            batch.keys[row] = batch.keys[row] or _kafka_key(record) or ""
+            if batch.times[row] is None:
+                batch.times[row] = _kafka_time(record)
 
-    def _labels(self, records: Sequence[Record]) -> Iterator[Decoded]:
-        columns, faults = self._label.read([record.value for record in records])
-        for at, label in enumerate(map(Label, *columns[:3], _rows(columns[self._targets]))):
-            try:
-                yield faults.get(at) or self._as_label(records[at], label)
-            except Unusable as error:
-                yield error.bare()
-
-    def _is_bare_event(self, record: Record) -> bool:
+    def _is_bare_event(self, batch: Batch, row: int) -> bool:
         """With no features to go by, an event is known by its topic, or by its other fields."""
-        if self._has_features or not self._labels_topic:
+        if self._pipeline.features or not self._pipeline.labels_topic:
             return False
-        from_kafka = record.timestamp is not None
+        from_kafka = batch.records[row].timestamp is not None
         return from_kafka or any(
             name not in self._names and self._values.present(value)
-            for name, value in leaves(parse(record.value, self._limits), self._limits.nesting)
+            for name, value in leaves(batch.fields[row], self._limits.nesting)
         )
 
-    def _as_label(self, record: Record, label: Label) -> Label:
-        if label.targets.count(None) == len(label.targets):
-            self._require(record, self._target_names, "every target")
-        if not label.id:
-            raise Unusable("fields", f"the label has no {self._spec.id or 'id'} to find its event")
-        label.key = label.key or _kafka_key(record)
-        label.time = label.time if self._spec.time else _kafka_time(record)
-        return label
-
-    def _require(self, record: Record, names: list[str], what: str) -> None:
+    def _require(self, fields: Any, names: list[str], what: str) -> None:
         """Tell a record whose values are all missing from one that is something else."""
-        row = parse(record.value, self._limits)
-        if isinstance(fault := row.get(FAULT), str):
+        if isinstance(fault := fields.get(FAULT), str):
             raise Unusable("shape", fault[:MAX_TEXT])
-        if names and all(find(row, name) is ABSENT for name in names):
-            present = islice(leaves(row, self._limits.nesting), 100)
+        if names and all(find(fields, name) is ABSENT for name in names):
+            present = islice(leaves(fields, self._limits.nesting), 100)
             hint = nearest(names[0], (name[:MAX_TEXT] for name, _ in present))
             raise Unusable(
                 "fields", f"the record lacks {what} of the pipeline, such as {names[0]!r}{hint}"
             )
 
 
-def _rows(columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
-    return zip(*columns, strict=True) if columns else repeat(())
+def _incomplete(batch: Batch, featureless: list[bool]) -> list[int]:
+    """The rows other than events that have a number, an id, a key and a time of their own."""
+    columns = zip(featureless, batch.ids, batch.keys, batch.times, strict=True)
+    return [
+        row
+        for row, (bare, id_, key, time) in enumerate(columns)
+        if bare or not (id_ and key) or time is None
+    ]
 
 
-def _feature(feature: Feature, values: Values) -> Reader:
-    if feature.type == "number":
-        return values.number
-    if feature.type == "ordinal":
-        return _remembered(partial(values.rank, order=feature.order))
-    return _remembered(values.truth if feature.type == "bool" else values.category)
+def _names(name: str | None) -> list[str]:
+    return [name] if name else []
 
 
-def _target(task: TaskSpec, values: Values) -> Reader:
-    if task.kind == "regression":
-        return values.amount
-    return _remembered(partial(values.class_, declared=task.classes))
+def _coder(feature: Feature, values: Values) -> Reader:
+    ranks = feature.type == "ordinal"
+    return _remembered(partial(values.rank, order=feature.order) if ranks else values.truth)
 
 
 def _kafka_key(record: Record) -> str | None:

@@ -1,123 +1,80 @@
-"""Reading named fields from records' values, and naming the one at fault."""
+"""Reading named fields from parsed records, a column at a time, and naming the one at fault."""
 
-import math
-import re
 import reprlib
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
-import msgspec
-from msgspec.structs import astuple
+import numpy as np
 
-from headrace.stream.events.paths import ABSENT, Paths
-from headrace.stream.events.payload import check, parse
+from headrace.stream.columns import Floats
 from headrace.stream.events.values import MAX_MAGNITUDE, Values
-from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Unusable
 
-Reader: TypeAlias = Callable[[Any], Any]
-Field: TypeAlias = tuple[str | None, Reader]
-Column: TypeAlias = Sequence[Any]
+Reader: TypeAlias = Callable[..., Any]
 Faults: TypeAlias = dict[int, Unusable]
+Rows: TypeAlias = Sequence[dict[str, Any]]
 
-_Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-_SIMPLE_NAME = re.compile(r'[^."\\\x00-\x1f\x7f]+')
-_UNREADABLE = (ValueError, TypeError, ArithmeticError)
+_UNREADABLE = (Unusable, ValueError, TypeError, ArithmeticError)
 
 
-class Fields:
-    """Names, each with its reader. A field without a name reads as None.
+def attempt(results: Iterable[Any], count: int, instead: Callable[[int, Exception], Any]) -> Any:
+    """The `count` results of a `map`. Where it fails, `instead` is given the place and the error.
 
-    msgspec picks a record's values out in one call, and vouches for the ordinary numbers among
-    them, which then cost no Python call. If it balks at anything, the numbers go to their readers.
+    >>> attempt(map(int, "1x3"), 3, lambda place, error: -place)
+    [1, -1, 3]
     """
-
-    def __init__(self, fields: Sequence[Field], values: Values, limits: Limits) -> None:
-        self._limits, self._sentinels = limits, values.sentinels
-        self._names = [name or "" for name, _ in fields]
-        # A name has one slot, however many fields read it: that of the first. So steps go
-        # backwards, and a slot is overwritten only when the others have read it.
-        first = {name: at for at, (name, _) in reversed(list(enumerate(fields))) if name}
-        self._steps = [(at, first[n], read) for at, (n, read) in enumerate(fields) if n][::-1]
-
-        numeric: dict[Reader, tuple[Any, Any]] = {
-            values.number: (_Number, math.nan),
-            values.amount: (_Number | None, None),
-        }
-        uses = Counter(self._names)
-        alone = [at for name, at in first.items() if uses[name] == 1]
-        self._vouched = {at: fields[at][1] for at in alone if fields[at][1] in numeric}
-        types = dict.fromkeys(first.values(), (Any, None))
-        types |= {at: numeric[reader] for at, reader in self._vouched.items()}
-
-        # A struct cannot follow a path or spell every name, so such values are moved to a stand-in.
-        keys = [
-            name if at in types and _SIMPLE_NAME.fullmatch(name) else f"\x7f{at}"
-            for at, name in enumerate(self._names)
-        ]
-        self._lookups: list[Any] = [key if at in types else ABSENT for at, key in enumerate(keys)]
-        self._paths = Paths({keys[at]: name for name, at in first.items() if keys[at] != name})
-        slots: list[Any] = [(f"_{at}", *types.get(at, (None, None))) for at in range(len(fields))]
-        rename = {f"_{at}": key for at, key in enumerate(keys)}
-        self._struct = msgspec.defstruct("Row", slots, rename=rename, gc=False)
-        self._from_json = msgspec.json.Decoder(self._struct, strict=False).decode
-        self._flat = not self._paths.groups
-
-    def read(self, values: Sequence[object]) -> tuple[list[Column], Faults]:
-        """A column for each field, and by place the values whose row in them means nothing."""
-        faults: Faults = {}
-        rows = _attempts(self._pick, values, [None] * len(self._names), faults)
-        columns: list[Column] = [*zip(*rows, strict=True)]
-        for at, slot, reader in self._steps:
-            column = columns[slot]
-            if at not in self._vouched or self._has_sentinel(column):
-                columns[at] = _attempts(reader, column, None, faults, self._names[at])
-        return columns, faults
-
-    def _has_sentinel(self, numbers: Column) -> bool:
-        return bool(self._sentinels) and not self._sentinels.isdisjoint(numbers)
-
-    def _pick(self, value: object) -> Sequence[Any]:
-        row = None
-        try:
-            if self._flat and type(value) is bytes:
-                check(value, self._limits)
-                return astuple(self._from_json(value))
-            row = parse(value, self._limits)
-            row = row if self._flat else self._paths.lifted(row)
-            return astuple(msgspec.convert(row, self._struct, strict=False))
-        except (msgspec.MsgspecError, ValueError):
-            row = parse(value, self._limits) if row is None else row
-        picked = [*map(row.get, self._lookups)]
-        try:
-            for at, reader in self._vouched.items():
-                picked[at] = reader(picked[at])
-        except _UNREADABLE as error:
-            raise _fault(self._names[at], picked[at], error) from None
-        return picked
-
-
-def _attempts(reader: Reader, items: Column, blank: Any, faults: Faults, name: str = "") -> Column:
-    """What the reader makes of each item. Where it fails there is `blank`, and a fault."""
     made: list[Any] = []
-    rest: Iterable[Any] = map(reader, items)
-    while len(made) < len(items):
+    while len(made) < count:
         try:
             # What came before an error stays in the list, and the map goes on after it.
-            made += rest
-        except (Unusable, *_UNREADABLE) as error:
-            faults.setdefault(len(made), _fault(name, items[len(made)], error))
-            made.append(blank)
+            made += results
+        except _UNREADABLE as error:
+            made.append(instead(len(made), error))
     return made
 
 
+def read_column(rows: Rows, names: Sequence[str], reader: Reader, faults: Faults) -> list[Any]:
+    """What the reader makes of each row's fields. Where it fails there is None, and a fault."""
+    if not names:
+        return [None] * len(rows)
+    cells = [[row.get(name) for row in rows] for name in names]
+
+    def note(row: int, error: Exception) -> None:
+        value = cells[0][row] if len(cells) == 1 else [column[row] for column in cells]
+        faults.setdefault(row, _fault(" and ".join(names), value, error))
+
+    return attempt(map(reader, *cells), len(rows), note)  # type: ignore[no-any-return]
+
+
+def read_numbers(rows: Rows, names: Sequence[str], values: Values, faults: Faults) -> Floats:
+    """A column for each name. Only a cell that is no ordinary number costs a call of Python."""
+    cells: list[Any] = []
+    for row in rows:
+        cells += map(row.get, names)
+
+    def odd(place: int, _: object = None) -> float:
+        try:
+            return values.number(cells[place])
+        except _UNREADABLE as error:
+            row, column = divmod(place, len(names))
+            faults.setdefault(row, _fault(names[column], cells[place], error))
+            return np.nan
+
+    numbers = np.fromiter(attempt(map(float, cells), len(cells), odd), float, len(cells))
+    suspect = np.abs(numbers) > MAX_MAGNITUDE
+    for sentinel in values.sentinels:
+        suspect |= numbers == sentinel
+    for place in suspect.nonzero()[0].tolist():
+        numbers[place] = odd(place)
+    return numbers.reshape(len(rows), len(names))
+
+
 def _fault(name: str, value: Any, error: Exception) -> Unusable:
-    if isinstance(error, Unusable):
-        return error.bare()
     if isinstance(error, ArithmeticError) or (
         isinstance(value, int) and abs(value) > MAX_MAGNITUDE
     ):
         return Unusable("value", f"{name} is too large a number")
     rule = "it must be a single number, bool or text" if isinstance(error, TypeError) else error
+    if isinstance(error, UnicodeError):
+        rule = "it must be UTF-8, with no lone surrogate"
     return Unusable("value", f"{name} is {reprlib.repr(value)}; {rule}")

@@ -23,44 +23,43 @@ _DEPTH_CHANGE = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
 _KINDS = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
-def parse(value: object, limits: Limits) -> Mapping[str, Any]:
+def parse(value: object, limits: Limits) -> dict[str, Any]:
     """The JSON object in a record's bytes, or the row that it already is. Raises `Unusable`."""
     if not isinstance(value, bytes):
-        if type(value) is dict or isinstance(value, Mapping):
-            return value
+        if isinstance(value, dict | Mapping):
+            return value if type(value) is dict else dict(value)
         if value is None:
             raise Unusable("tombstone", "the record has no value (a tombstone)")
         raise Unusable("shape", f"the record is a {type(value).__name__}, not a mapping of fields")
-    check(value, limits)
+    # Bytes that are too many or nest too deep are refused before any parser sees them.
+    if len(value) > limits.record_bytes:
+        raise Unusable(
+            "size",
+            f"the record has {len(value):,} bytes; limits.record_bytes is {limits.record_bytes:,}",
+        )
+    if (_ARRAY in value or _OBJECT in value[1:]) and _nests_deeper(value, limits.nesting):
+        raise Unusable("nesting", f"the record nests deeper than limits.nesting, {limits.nesting}")
     try:
         row = _decode(value)
     except ValueError:
-        row = _with_bare_nan(value)
+        row = _leniently(value)
     if type(row) is not dict:
         kind = _KINDS.get(type(row), "a number")
         raise Unusable("shape", f"the record is {kind}; it must be one JSON object")
     return row
 
 
-def check(value: bytes, limits: Limits) -> None:
-    """Refuse bytes that are too many or nest too deep, before any parser sees them."""
-    if len(value) > limits.record_bytes:
-        raise Unusable(
-            "size",
-            f"the record has {len(value):,} bytes; limits.record_bytes is {limits.record_bytes:,}",
-        )
-    flat = _ARRAY not in value and _OBJECT not in value[1:]
-    if flat or value.count(_OBJECT) + value.count(_ARRAY) <= limits.nesting:
-        return
+def _nests_deeper(value: bytes, limit: int) -> bool:
+    if value.count(_OBJECT) + value.count(_ARRAY) <= limit:
+        return False
     depths = accumulate(map(_DEPTH_CHANGE.__getitem__, _NOT_STRUCTURE.sub(b"", value)))
-    if any(map(limits.nesting.__lt__, depths)):
-        raise Unusable("nesting", f"the record nests deeper than limits.nesting, {limits.nesting}")
+    return any(map(limit.__lt__, depths))
 
 
-def _with_bare_nan(value: bytes) -> Any:
-    """Python's json writes NaN and Infinity, which JSON lacks and msgspec refuses."""
+def _leniently(value: bytes) -> Any:
+    """Python's json writes NaN, which JSON lacks, and a stray byte harms only its own field."""
     try:
-        return json.loads(value.decode("utf-8-sig"))
+        return json.loads(value.decode("utf-8-sig", "surrogateescape"))
     except ValueError as error:
         framed = "; it starts like a schema registry's Avro or Protobuf" * value.startswith(b"\0")
         raise Unusable("json", f"the record is not JSON: {error}{framed}") from None

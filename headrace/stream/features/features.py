@@ -1,136 +1,101 @@
-"""The values that every task shares: declared features, and the columns derived from them."""
+"""The columns that every task shares: the declared features, and those derived from them."""
 
-import math
-from collections import deque
-from collections.abc import Sequence
-from typing import Any
+import copy
+from collections.abc import Collection, Container
+from typing import Self
 
 import numpy as np
-from river.drift import ADWIN
 
-from headrace.stream.features import scaler
+from headrace.stream import catalogue
+from headrace.stream.batch import Batch
+from headrace.stream.columns import floats, objects
 from headrace.stream.features.categories import Categories
-from headrace.stream.features.history import History
-from headrace.stream.features.layout import Inputs, Layout
-from headrace.stream.features.steps import Step
+from headrace.stream.features.drift import FeatureDrift
+from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.operator import Operator
+from headrace.stream.features.scaler import MINMAX, STANDARD, UNSCALED, Scaler
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Event
 from headrace.stream.stateful import Parts, Stateful
-from headrace.stream.view import FieldView, Mark
-
-PERIODS = {"day": 86_400.0, "week": 604_800.0, "year": 31_556_952.0}
-# Prime, so that a fleet that reports in turn is sampled across its keys.
-DRIFT_STRIDE = 13
+from headrace.stream.view import FieldView
 
 
 class Features(Stateful):
-    kept = ("scaler", "history", "categories", "steps", "detectors", "drifts", "marks")
+    kept = ("declared", "derived", "categories", "operators", "drift")
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self.numbers = pipeline.numbers
-        specs = {name: pipeline.features[name] for name in self.numbers}
-        self.history = History({n: spec for n, spec in specs.items() if spec.depth}, newest=0)
-        self.categories = Parts(
-            {n: Categories(pipeline.limits.categories) for n in pipeline.categories}
-        )
-        self.steps = Parts(
-            {s.model_dump_json(): Step(s, pipeline) for s in pipeline.transform.steps}
-        )
-        self._remembered = [self.numbers.index(name) for name in self.history.sources]
-        cycles = dict.fromkeys(pipeline.transform.cycles)
-        self._speeds = [math.tau / PERIODS[cycle] for cycle in cycles]
-
-        self.method = scaler.MINMAX if pipeline.transform.scaling == "minmax" else scaler.STANDARD
-        self.methods = {
-            **{n: scaler.UNSCALED if s.type == "bool" else self.method for n, s in specs.items()},
-            **dict.fromkeys(self.history.names, self.method),
-            **{f"{wave}({cycle})": scaler.UNSCALED for cycle in cycles for wave in ("sin", "cos")},
-        }
-        for step in self.steps.values():
-            for name in step.names:
-                while name in self.methods:
+        self.method = MINMAX if pipeline.transform.scaling == "minmax" else STANDARD
+        types = {name: pipeline.features[name].type for name in pipeline.numbers}
+        declared = {n: UNSCALED if type_ == "bool" else self.method for n, type_ in types.items()}
+        self.operators: Parts[Operator] = Parts()
+        for entry in catalogue.OPERATORS.values():
+            self.operators |= catalogue.load(entry).of(pipeline)
+        derived: dict[str, int] = {}
+        for operator in self.operators.values():
+            for name in operator.names:
+                while name in declared or name in derived:
                     name += "'"
-                self.methods[name] = self.method
-        self.layout = Layout(pipeline, self.methods)
-        self.scaler = self.layout.scaler
+                derived[name] = self.method if operator.scaled else UNSCALED
+        self.declared, self.derived = Scaler(declared), Scaler(derived)
+        limit = pipeline.limits.categories
+        self.categories = Parts({name: Categories(limit) for name in pipeline.categories})
+        self.drift = FeatureDrift([*declared, *self.categories])
+        self._narrow, self.layout = Layout(pipeline, declared), Layout(pipeline, declared | derived)
 
-        self.detectors = {
-            name: ADWIN(delta=1e-6, clock=8) for name in (*self.numbers, *self.categories)
-        }
-        self._sampled: list[tuple[Inputs, float | None, list[float]]] = []
-        self.drifts: dict[str, int] = {}
-        self.marks: deque[tuple[Any, ...]] = deque(maxlen=100)
+    def run(self, events: Batch, first: int) -> Frame:
+        """Each event's columns, from statistics that have not seen it. `first` is a serial."""
+        count, shape = len(events), (len(events), len(self.categories))
+        texts, codes, usual = np.empty(shape, object), np.empty(shape), np.empty(shape)
+        for j, (name, known) in enumerate(self.categories.items() if count else ()):
+            read = map(known.read, events.categories[name])
+            texts[:, j], codes[:, j], usual[:, j] = zip(*read, strict=True)
+        frame = Frame(
+            self._narrow,
+            *(np.arange(first, first + count), objects(events.keys), floats(events.times)),
+            *(self.declared.run(events.numbers), texts, codes),
+        )
+        self.drift.watch(frame, usual, first)
+        if not self.operators:
+            return frame
+        values = [operator.run(events, frame) for operator in self.operators.values()]
+        return frame.widened(self.layout, self.derived.run(np.concatenate(values, axis=1)))
 
-    def add(self, x: Inputs, event: Event, keep: bool) -> tuple[Sequence[float], Sequence[int]]:
-        """Queue the inputs. Returns `methods`' columns, NaN where missing, and category codes."""
-        values: Sequence[float] = event.numbers
-        codes: Sequence[int] = ()
-        if self.categories:
-            pairs = zip(self.categories.values(), event.categories, strict=True)
-            x.categories, codes = zip(*[known.read(v, keep) for known, v in pairs], strict=True)
-        if self._remembered:
-            newest = [values[j] for j in self._remembered]
-            values = [*values, *self.history.recall(event.key, newest, keep).tolist()]
-        if self._speeds:
-            time = math.nan if event.time is None else event.time
-            values = [*values, *[f(time * s) for s in self._speeds for f in (math.sin, math.cos)]]
-        if self.steps:
-            self.layout.complete()
-            known = zip(
-                self.numbers, values, self.scaler.columns[:, scaler.MEAN].tolist(), strict=False
-            )
-            features: dict[str, Any] = {n: mean if math.isnan(v) else v for n, v, mean in known}
-            features.update(zip(self.categories, x.categories, strict=True))
-            learn = keep and self.layout.effect == scaler.LEARN
-            for step in self.steps.values():
-                values = [*values, *step.compute(features, keep, learn)]
-        self.layout.add(x, values, codes)
-        if keep and not x.serial % DRIFT_STRIDE:
-            self._sample(x, event.time)
-        return values, codes
+    def fork(self, keys: Collection[str]) -> Self:
+        """A copy that can run on events of these keys, and be thrown away."""
+        fork = copy.copy(self)
+        fork.declared, fork.derived = self.declared.fork(), self.derived.fork()
+        fork.categories = Parts({name: each.fork() for name, each in self.categories.items()})
+        fork.operators = Parts({name: each.fork(keys) for name, each in self.operators.items()})
+        fork.drift = FeatureDrift(list(self.drift.detectors))
+        return fork
 
-    def _sample(self, x: Inputs, time: float | None) -> None:
-        """Set an event aside for `watch`, with whether each of its categories is the usual one."""
-        pairs = zip(self.categories.values(), x.categories, strict=True)
-        self._sampled.append((x, time, [float(name == known.mode) for known, name in pairs]))
+    def freeze(self, frozen: bool) -> None:
+        self.declared.frozen = self.derived.frozen = frozen
+        for operator in self.operators.values():
+            operator.frozen = frozen
 
-    def watch(self) -> None:
-        self.layout.complete()
-        scaled = slice(2 * self.layout.width, 2 * self.layout.width + len(self.numbers))
-        for x, time, usual in self._sampled:
-            values = np.frombuffer(x.row)[scaled].tolist() + usual
-            for (name, detector), value in zip(self.detectors.items(), values, strict=True):
-                detector.update(value)
-                if detector.drift_detected:
-                    self.drifts[name] = self.drifts.get(name, 0) + 1
-                    self.marks.append(("feature_drift", name, time, x.serial))
-        self._sampled = []
-
-    def restore(self, state: dict[str, Any]) -> None:
-        detectors = {n: state["detectors"].get(n, fresh) for n, fresh in self.detectors.items()}
-        super().restore(state | {"detectors": detectors})
+    def retain(self, keys: Container[str]) -> None:
+        for operator in self.operators.values():
+            operator.retain(keys)
 
     def adopt(self, other: "Features") -> None:
-        """Take the other's statistics, and keep our counts, which must only grow."""
-        missing = self.scaler.columns[:, scaler.MISSING].copy()
-        counts = {name: known.missing for name, known in self.categories.items()}
-        self.restore(other.state() | {"drifts": self.drifts, "marks": self.marks})
-        self.scaler.columns[:, scaler.MISSING] = missing
+        """Take over what the other has learned. Counts stay ours, since they must only grow."""
+        self.operators = other.operators
+        self.declared.adopt(other.declared)
+        self.derived.adopt(other.derived)
+        self.drift.adopt(other.drift)
         for name, known in self.categories.items():
-            known.missing = counts[name]
+            known.adopt(other.categories[name])
 
-    def view(self) -> tuple[dict[str, FieldView], list[Mark]]:
-        fields = {}
-        for name, column in zip(self.numbers, self.scaler.columns.tolist(), strict=False):
-            field = fields[name] = FieldView(int(column[scaler.MISSING]), self.drifts.get(name, 0))
-            if count := column[scaler.COUNT]:
-                field.mean, field.deviation = (
-                    column[scaler.MEAN],
-                    (column[scaler.SQUARES] / count) ** 0.5,
-                )
-                field.low, field.high = column[scaler.LOW], column[scaler.HIGH]
+    def units(self) -> dict[str, tuple[float, float]]:
+        return self.declared.units() | self.derived.units()
+
+    def problems(self) -> list[str]:
+        return [operator.problem for operator in self.operators.values() if operator.problem]
+
+    def view(self) -> dict[str, FieldView]:
+        fields = self.declared.view()
         for name, known in self.categories.items():
-            fields[name] = FieldView(
-                known.missing, self.drifts.get(name, 0), counts=dict(known.counts)
-            )
-        return fields, [Mark(*mark) for mark in self.marks]
+            fields[name] = FieldView(known.missing, counts=dict(known.counts))
+        for name, field in fields.items():
+            field.drifts = self.drift.counts.get(name, 0)
+        return fields

@@ -1,20 +1,20 @@
 """Running statistics of numeric columns, and the compiled step that imputes and scales."""
 
+import copy
 import math
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from headrace.stream.columns import Floats
+from headrace.stream.features.frame import RAW, ROUNDED, SCALED
 from headrace.stream.stateful import Stateful
-
-Floats: TypeAlias = NDArray[np.float64]
+from headrace.stream.view import FieldView
 
 UNSCALED, STANDARD, MINMAX = range(3)
 METHOD, MISSING, COUNT, MEAN, SQUARES, LOW, HIGH, FLOOR, CEILING = range(9)
-LOOK, TALLY, LEARN = range(3)
 
 # A feature that was nearly constant and then moves scales to millions, and SGD diverges.
 CLIP = 4.0
@@ -50,40 +50,60 @@ def _learn(column: Floats, value: float, deviation: float) -> None:
 
 
 @njit(cache=True)
-def scale(columns: Floats, table: Floats, effect: int) -> None:
-    """Complete each row of [raw | rounded | scaled] from its raw part, then learn from that row."""
-    width = len(columns)
-    for j in range(width):
-        column = columns[j]
-        for i in range(len(table)):
-            missing = math.isnan(table[i, j])
-            if missing:
-                table[i, j] = column[MEAN]
-            value = table[i, j]
+def _scale(columns: Floats, values: Floats, frozen: bool, forms: Floats) -> None:
+    for i in range(len(values)):
+        for j in range(len(columns)):
+            column, missing = columns[j], math.isnan(values[i, j])
+            forms[i, RAW, j] = value = column[MEAN] if missing else values[i, j]
             deviation = math.sqrt(column[SQUARES] / max(column[COUNT], 1.0))
             # Powers of two: when the deviation moves, the coarser grid is part of the finer.
             grid = math.ldexp(1.0, math.frexp(deviation)[1] - 4)
-            table[i, width + j] = np.rint(value / grid) * grid if deviation > 1e-100 else value
+            forms[i, ROUNDED, j] = np.rint(value / grid) * grid if deviation > 1e-100 else value
             origin, unit = _units(column)
             scaled = (value - origin) / unit if unit > 0 else 0.0
-            table[i, 2 * width + j] = min(max(scaled, -CLIP), CLIP)
-            if missing and effect != LOOK:
+            forms[i, SCALED, j] = min(max(scaled, -CLIP), CLIP)
+            if missing:
                 column[MISSING] += 1
-            elif effect == LEARN:
+            elif not frozen:
                 _learn(column, value, deviation)
 
 
 class Scaler(Stateful):
     """Welford statistics for named columns. They are kept by name, so they outlive an edit."""
 
-    def __init__(self, names: Sequence[str], methods: Sequence[int]) -> None:
-        self.names = list(names)
-        self.columns = np.zeros((len(names), CEILING + 1))
-        self.columns[:, METHOD] = methods
+    def __init__(self, methods: Mapping[str, int]) -> None:
+        self.names = list(methods)
+        self.frozen = False
+        self.columns = np.zeros((len(methods), CEILING + 1))
+        self.columns[:, METHOD] = list(methods.values())
+
+    def run(self, values: Floats) -> Floats:
+        """Each row in the forms that a frame holds, by the statistics of the rows before it."""
+        forms = np.empty((len(values), 3, len(self.names)))
+        _scale(self.columns, np.ascontiguousarray(values), self.frozen, forms)
+        return forms
+
+    def fork(self) -> Self:
+        fork = copy.copy(self)
+        fork.columns = self.columns.copy()
+        return fork
+
+    def adopt(self, other: "Scaler") -> None:
+        """Take the other's statistics, and keep our counts of gaps, which must only grow."""
+        self.columns[:, COUNT:] = other.columns[:, COUNT:]
 
     def units(self) -> dict[str, tuple[float, float]]:
         """Each column's origin and unit: scaled = (raw − origin) / unit."""
         return {n: _units(column) for n, column in zip(self.names, self.columns, strict=True)}
+
+    def view(self) -> dict[str, FieldView]:
+        fields = {}
+        for name, column in zip(self.names, self.columns.tolist(), strict=True):
+            field = fields[name] = FieldView(int(column[MISSING]))
+            if count := column[COUNT]:
+                field.mean, field.deviation = column[MEAN], (column[SQUARES] / count) ** 0.5
+                field.low, field.high = column[LOW], column[HIGH]
+        return fields
 
     def state(self) -> dict[str, Any]:
         return dict(zip(self.names, self.columns[:, MISSING:].tolist(), strict=True))

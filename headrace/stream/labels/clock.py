@@ -1,6 +1,7 @@
 """A shard's time, which only its events move."""
 
 from collections import deque
+from collections.abc import Iterable
 
 from headrace.stream.stateful import Stateful
 
@@ -14,6 +15,9 @@ class Clock(Stateful):
 
     def __init__(self) -> None:
         self.times: deque[float] = deque(maxlen=SPAN)
+
+    def advance(self, times: Iterable[float | None]) -> None:
+        self.times += [time for time in times if time is not None]
 
     @property
     def now(self) -> float | None:

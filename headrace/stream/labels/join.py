@@ -1,13 +1,13 @@
 """Joining labels to their events by id, and counting every way in which that goes wrong."""
 
 from collections import OrderedDict, deque
-from collections.abc import Container
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from headrace.stream.labels.clock import SPAN
-from headrace.stream.labels.tickets import Ticket
 from headrace.stream.records import Target
 from headrace.stream.stateful import Stateful
 
@@ -19,90 +19,114 @@ OUTCOMES = (
 SUSPICION = 100
 
 
-class Arrival(Struct, gc=False):
-    """A label, with the targets that it gives by task, so that it outlives an edit."""
+class Waiting(Struct, gc=False):
+    """An event whose `tasks` lack their labels.
 
-    id: str
+    The clock lags behind the events. So an entry notes in `tick` how many events had come before
+    it, and gets the time from which it waits, its `stamp`, when the clock has caught up.
+    """
+
+    serial: int
+    key: str
+    time: float | None
+    tasks: list[str]
+    tick: int = 0
+    stamp: float | None = None
+
+
+class Label(Struct, gc=False):
+    """Targets by task. It is a `stray` once it has been counted as on the wrong partition."""
+
     key: str | None
     time: float | None
     targets: dict[str, Target]
+    tick: int = 0
+    stamp: float | None = None
+    stray: bool = False
 
 
 class Join(Stateful):
-    """Predictions wait for their labels, and labels that come first are held, for `wait` each.
+    """Events wait for their labels, and labels that come first are held, for `wait` each.
 
-    A waiting entry is [stamp, event time, open tasks, ticket]; a held one is [stamp, key, targets,
-    counted as on the wrong partition].
-
-    The clock lags two events behind, so an entry gets its stamp only then. `settled` remembers the
-    ids that have left, to tell a second or a late label from an early one.
+    `settled` remembers the ids that have left, to tell a second or a late label from an early one.
     """
 
-    kept = ("waiting", "held", "settled", "unstamped", "suspects", "records", "counts")
+    kept = ("settled", "suspects", "records", "ticks", "counts")
 
     def __init__(self, wait: float, limit: int) -> None:
         self.wait, self.limit = wait, limit
-        self.waiting: OrderedDict[str, list[Any]] = OrderedDict()
-        self.held: OrderedDict[str, list[Any]] = OrderedDict()
+        self.waiting: OrderedDict[str, Waiting] = OrderedDict()
+        self.held: OrderedDict[str, Label] = OrderedDict()
         self.settled: OrderedDict[str, str] = OrderedDict()
-        self.unstamped: deque[list[list[Any]]] = deque([[]])
         self.suspects: deque[tuple[int, str]] = deque()
-        self.records = 0
+        self.records = self.ticks = 0
         self.counts = dict.fromkeys(OUTCOMES, 0)
 
-    def expect(
-        self, id_: str, time: float | None, tasks: list[str], ticket: Ticket
-    ) -> Arrival | None:
-        """An event's `tasks` lack their labels. Returns its label if that came first."""
-        if self.waiting.pop(id_, None):
+    def expect(self, id_: str, event: Waiting) -> tuple[Label | None, list[Waiting]]:
+        """Gives the event's label if that came first, and the events that make way for it."""
+        left = []
+        if earlier := self.waiting.pop(id_, None):
             self.counts["repeated_id"] += 1
+            left.append(earlier)
         self.settled.pop(id_, None)
-        if tasks:
-            entry = self.waiting[id_] = [None, time, tasks, ticket]
-            self.unstamped[-1].append(entry)
+        if event.tasks:
+            event.tick, self.waiting[id_] = self.ticks, event
             while len(self.waiting) > self.limit:
-                self._give_up("overflow")
+                left.append(self._give_up("overflow"))
         else:
             self._settle(id_, "duplicate")
         if early := self.held.pop(id_, None):
             self.counts["early"] += 1
-            return Arrival(id_, early[1], None, early[2])
-        return None
+            early.time = None
+        return early, left
 
-    def match(self, label: Arrival, keys: Container[str]) -> tuple[list[str], Ticket] | None:
-        """The tasks that this label is the first to answer, and their ticket."""
-        self._count_record(keys)
-        entry = self.waiting.get(label.id)
-        if entry is None:
-            if outcome := self.settled.get(label.id):
+    def match(self, id_: str, label: Label, known: Callable[[str], bool]) -> Waiting | None:
+        """The label's event, with the tasks that this label is the first to answer."""
+        self._count_record(known)
+        event = self.waiting.get(id_)
+        if event is None:
+            if outcome := self.settled.get(id_):
                 self.counts[outcome] += 1
             else:
-                self._hold(label, keys)
+                self._hold(id_, label, known)
             return None
-        _, time, tasks, ticket = entry
-        if time is not None and label.time is not None and label.time - time > self.wait:
-            self.counts["late"] += 1
-            return None
-        given = [task for task in tasks if task in label.targets]
+        if event.time is not None and label.time is not None:  # noqa: SIM102
+            if label.time - event.time > self.wait:
+                self.counts["late"] += 1
+                return None
+        given = [task for task in event.tasks if task in label.targets]
         self.counts["matched" if given else "duplicate"] += 1
-        entry[2] = [task for task in tasks if task not in given]
-        if not entry[2]:
-            del self.waiting[label.id]
-            self._settle(label.id, "duplicate")
-        return given, ticket
+        event.tasks = [task for task in event.tasks if task not in given]
+        if not event.tasks:
+            del self.waiting[id_]
+            self._settle(id_, "duplicate")
+        return replace(event, tasks=given)
 
-    def tick(self, now: float | None, keys: Container[str]) -> None:
-        """After each event: let go of what has waited too long."""
-        self._count_record(keys)
-        self.unstamped.append([])
-        if len(self.unstamped) > SPAN // 2 + 1:
-            for entry in self.unstamped.popleft():
-                entry[0] = now
-        if now is not None:
-            while self._overdue(self.waiting, now):
-                self._give_up("expired")
-            while self._overdue(self.held, now):
-                self._drop_held()
+    def tick(self, now: float | None, known: Callable[[str], bool]) -> list[Waiting]:
+        """After each event: let go of what has waited too long. Gives the events that expire."""
+        self._count_record(known)
+        caught_up = self.ticks - SPAN // 2
+        self.ticks += 1
+        expired = []
+        both: tuple[OrderedDict[str, Any], ...] = self.waiting, self.held
+        for entries in both:
+            for entry in reversed(entries.values()):
+                if entry.tick < caught_up:
+                    break
+                if entry.tick == caught_up:
+                    entry.stamp = now
+        while now is not None and self._overdue(self.waiting, now):
+            expired.append(self._give_up("expired"))
+        while now is not None and self._overdue(self.held, now):
+            self._drop_held()
+        return expired
+
+    def retain(self, tasks: Collection[str]) -> None:
+        """Forget every other task."""
+        for event in self.waiting.values():
+            event.tasks = [task for task in event.tasks if task in tasks]
+        for label in self.held.values():
+            label.targets = {task: y for task, y in label.targets.items() if task in tasks}
 
     def problems(self) -> list[str]:
         if self.counts["wrong_partition"] < max(10, self.counts["matched"] / 10):
@@ -112,43 +136,52 @@ class Join(Stateful):
             "event's key, and both producers the same partitioner"
         ]
 
-    def _overdue(self, entries: OrderedDict[str, list[Any]], now: float) -> bool:
+    def state(self) -> dict[str, Any]:
+        waiting = {id_: astuple(event) for id_, event in self.waiting.items()}
+        held = {id_: astuple(label) for id_, label in self.held.items()}
+        return super().state() | {"waiting": waiting, "held": held}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.waiting = OrderedDict((id_, Waiting(*each)) for id_, each in state["waiting"].items())
+        self.held = OrderedDict((id_, Label(*each)) for id_, each in state["held"].items())
+
+    def _overdue(self, entries: Mapping[str, Waiting | Label], now: float) -> bool:
         for entry in entries.values():
-            if entry[0] is not None and entry[0] - now > self.wait:
+            if entry.stamp is not None and entry.stamp - now > self.wait:
                 # The clock has jumped back, and this entry would block all those behind it.
-                entry[0] = now
-            return entry[0] is not None and now - entry[0] > self.wait
+                entry.stamp = now
+            return entry.stamp is not None and now - entry.stamp > self.wait
         return False
 
-    def _hold(self, label: Arrival, keys: Container[str]) -> None:
-        if entry := self.held.get(label.id):
-            self.counts["duplicate"] += label.targets.keys() <= entry[2].keys()
-            entry[2] = label.targets | entry[2]
+    def _hold(self, id_: str, label: Label, known: Callable[[str], bool]) -> None:
+        if first := self.held.get(id_):
+            self.counts["duplicate"] += label.targets.keys() <= first.targets.keys()
+            first.targets = label.targets | first.targets
             return
-        entry = self.held[label.id] = [None, label.key, label.targets, False]
-        if len(self.unstamped[-1]) < self.limit:
-            self.unstamped[-1].append(entry)
-        if label.key is not None and label.key not in keys:
-            self.suspects.append((self.records + SUSPICION, label.id))
+        label.tick, self.held[id_] = self.ticks, label
+        if label.key is not None and not known(label.key):
+            self.suspects.append((self.records + SUSPICION, id_))
         while len(self.held) > self.limit:
             self._drop_held()
 
-    def _count_record(self, keys: Container[str]) -> None:
+    def _count_record(self, known: Callable[[str], bool]) -> None:
         self.records += 1
         while self.suspects and self.suspects[0][0] <= self.records:
-            entry = self.held.get(self.suspects.popleft()[1])
-            if entry and not entry[3] and entry[1] not in keys:
-                entry[3] = True
+            label = self.held.get(self.suspects.popleft()[1])
+            if label and not label.stray and label.key is not None and not known(label.key):
+                label.stray = True
                 self.counts["wrong_partition"] += 1
 
     def _drop_held(self) -> None:
-        _, entry = self.held.popitem(last=False)
-        self.counts["unmatched"] += not entry[3]
+        _, label = self.held.popitem(last=False)
+        self.counts["unmatched"] += not label.stray
 
-    def _give_up(self, outcome: str) -> None:
-        id_, _ = self.waiting.popitem(last=False)
+    def _give_up(self, outcome: str) -> Waiting:
+        id_, event = self.waiting.popitem(last=False)
         self.counts[outcome] += 1
         self._settle(id_, "late")
+        return event
 
     def _settle(self, id_: str, outcome_of_a_further_label: str) -> None:
         self.settled[id_] = outcome_of_a_further_label

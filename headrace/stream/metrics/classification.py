@@ -15,6 +15,7 @@ from headrace.stream.metrics.arrays import Array, Arrays, add_at, running_sum, s
 from headrace.stream.metrics.metric import Metric, ratio
 from headrace.stream.metrics.ranking import BINS, Ranking, bin_of
 
+ABSTAINED = -1
 EPSILON = float(np.finfo(float).eps)
 
 
@@ -93,6 +94,14 @@ METRICS: dict[str, Metric[Outcomes]] = {
 }
 
 
+def no_rows(models: int) -> Arrays:
+    return {
+        "labels": np.empty(0, np.int16),
+        "predictions": np.empty((models, 0), np.int16),
+        "probabilities": np.empty((models, 0, 0)),
+    }
+
+
 def empty(models: int, classes: int) -> Arrays:
     return {
         "log_loss": np.zeros(models),
@@ -117,8 +126,9 @@ def add(totals: Arrays, batch: Arrays) -> None:
     totals["log_loss"] = running_sum(totals["log_loss"], -terms)
 
 
-def add_to_bins(totals: Arrays, batch: Arrays) -> None:
-    """Count each class's probabilities by bin, apart for its own rows and the rest."""
+def count(totals: Arrays, batch: Arrays) -> None:
+    """As `add`, and count each class's probabilities by bin, apart for its rows and the rest."""
+    add(totals, batch)
     models, classes, _ = batch["probabilities"].shape
     is_class = batch["labels"] == np.arange(classes)[:, None]
     starts = np.arange(0, models * classes * 2, 2).reshape(models, classes, 1)

@@ -13,6 +13,8 @@ import numpy as np
 from headrace.stream.metrics.arrays import Array, Arrays, running_sum
 from headrace.stream.metrics.metric import Metric, ratio
 
+ABSTAINED = np.nan
+
 
 class Errors(NamedTuple):
     """One model's sums. Labels are summed less the first one, so that R² survives an offset."""
@@ -53,7 +55,12 @@ METRICS: dict[str, Metric[Errors]] = {
 }
 
 
-def empty(models: int) -> Arrays:
+def no_rows(models: int) -> Arrays:
+    shapes = {"labels": (0,), "predictions": (models, 0), "intervals": (2, 0)}
+    return {name: np.empty(shape) for name, shape in shapes.items()}
+
+
+def empty(models: int, classes: int = 0) -> Arrays:
     return {
         "origins": np.full(models, np.nan),
         "sums": np.zeros((models, 6)),
@@ -62,7 +69,7 @@ def empty(models: int) -> Arrays:
 
 
 @np.errstate(all="ignore")
-def add(totals: Arrays, batch: Arrays) -> None:
+def count(totals: Arrays, batch: Arrays) -> None:
     """Score a batch into `totals`, the same to the bit however rows are cut into batches."""
     totals["sums"] = running_sum(totals["sums"].T, np.array(_terms(batch, totals["origins"]))).T
     totals["intervals"][0] = running_sum(totals["intervals"][0], _interval_terms(batch))

@@ -1,6 +1,6 @@
 """One task's scores on one shard."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -8,12 +8,11 @@ from msgspec import Struct
 
 from headrace.stream.metrics import classification, regression
 from headrace.stream.metrics.arrays import Array, Arrays, Packed, Ring, pack, spread
-from headrace.stream.metrics.rows import Column, Row, classification_batch, floats, regression_batch
 from headrace.stream.metrics.timeline import Timeline
 from headrace.stream.records import Class, class_name
-from headrace.stream.stateful import Stateful
 
-Kind: TypeAlias = Literal["regression", "classification"]
+Family: TypeAlias = Literal["regression", "classification"]
+FAMILIES: dict[Family, Any] = {"regression": regression, "classification": classification}
 
 SERVED = "served"
 TRACE = 3000
@@ -33,7 +32,7 @@ class ScoreboardView(Struct):
     `scored` counts the served predictions, and `loss` sums their absolute errors or mistakes.
     """
 
-    kind: Kind
+    kind: Family
     models: list[str]
     classes: list[str]
     positive: str | None
@@ -45,61 +44,45 @@ class ScoreboardView(Struct):
     charts: ChartsView | None
 
 
-class Scoreboard(Stateful):
+class Scoreboard:
     """Totals over all rows, and the last `window` rows, for what was served and for each model.
 
     The state is bounded, and the same to the bit however the rows are cut into batches.
     """
 
-    def __init__(self, kind: Kind, window: int, models: Sequence[str]) -> None:
-        self.kind = kind
+    def __init__(self, kind: Family, window: int, models: Sequence[str]) -> None:
+        self.kind, self._metrics = kind, FAMILIES[kind]
         self.models = [SERVED, *models]
         self._size = window
         self._classes: list[str] = []
         self._positive: int | None = None
         self._balance = np.zeros(0, np.int64)
         self._totals = self._no_totals()
-        nothing = self._batch((), (), (), {})
+        nothing = self._metrics.no_rows(len(self.models))
         self._window = Ring(window, nothing)
-        self._trace = Ring(TRACE, _traced((), floats(()), nothing))
+        self._trace = Ring(TRACE, _traced(np.empty(0, object), np.empty(0), nothing))
         self._timeline = Timeline(len(self.models), stride=1, slides=False)
         self._recent_timeline = Timeline(len(self.models), RECENT_STRIDE, slides=True)
 
-    def extend(
-        self,
-        rows: Sequence[Row],
-        names: Sequence[str],
-        classes: Sequence[Class] = (),
-        positive: int | None = None,
-    ) -> None:
-        """Score rows whose opinions follow `names`. Classes are indexes into `classes`.
-
-        `classes` may only grow. None is an abstention, and is not scored.
-        """
+    def name_classes(self, classes: Sequence[Class], positive: int | None) -> None:
+        """Say what the indexes in the batches to come stand for. The classes may only grow."""
         self._positive = positive
         if len(classes) > len(self._classes):
             self._widen([class_name(each) for each in classes])
-        if not rows:
-            return
-        keys, when, labels, served, details, opinions = zip(*rows, strict=True)
-        columns = dict(zip(names, zip(*opinions, strict=False), strict=False))
-        batch, times = self._batch(labels, served, details, columns), floats(when)
-        if self.kind == "regression":
-            regression.add(self._totals, batch)
-            losses = regression.losses(batch)
-        else:
-            classification.add(self._totals, batch)
-            classification.add_to_bins(self._totals, batch)
-            self._balance += np.bincount(batch["labels"], minlength=len(classes))
-            losses = classification.losses(batch)
+
+    def extend(self, keys: Array, times: Array, batch: Arrays) -> None:
+        """Score a batch of the family's metrics, whose models follow `models`."""
+        self._metrics.count(self._totals, batch)
+        if self._classes:
+            self._balance += np.bincount(batch["labels"], minlength=len(self._classes))
+        losses = self._metrics.losses(batch)
         self._window.extend(batch)
         self._trace.extend(_traced(keys, times, batch))
         self._timeline.extend(times, losses)
         self._recent_timeline.extend(times, losses)
 
     def view(self, detail: bool = False) -> ScoreboardView:
-        measure = regression if self.kind == "regression" else classification
-        scored, loss = measure.served(self._totals)
+        scored, loss = self._metrics.served(self._totals)
         return ScoreboardView(
             kind=self.kind,
             models=list(self.models),
@@ -128,9 +111,9 @@ class Scoreboard(Stateful):
             "recent_timeline": self._recent_timeline.state(),
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """Take the scores of the models that `state` has. The others start cold."""
-        known = [name for name in self.models if name in state["models"]]
+    def resume(self, state: dict[str, Any], lost: Collection[str] = ()) -> None:
+        """Take the scores of the models that `state` has, unless `lost`. The others start cold."""
+        known = [name for name in self.models if name in state["models"] and name not in lost]
         here = [self.models.index(name) for name in known]
         there = [state["models"].index(name) for name in known]
 
@@ -142,7 +125,7 @@ class Scoreboard(Stateful):
         self._classes, self._positive = list(state["classes"]), state["positive"]
         self._balance = state["balance"].copy()
         self._totals = {n: fit(state["totals"][n], a) for n, a in self._no_totals().items()}
-        blanks = {"predictions": np.nan if self.kind == "regression" else -1, "probabilities": 0}
+        blanks = {"predictions": self._metrics.ABSTAINED, "probabilities": 0}
         window = {n: fit(a, blanks[n]) if n in blanks else a for n, a in state["window"].items()}
         self._window = Ring(self._size, window)
         self._trace = Ring(TRACE, {"keys": np.array(state["trace_keys"], object)} | state["trace"])
@@ -152,18 +135,7 @@ class Scoreboard(Stateful):
             timeline.restore(kept | {"times": kept["times"].copy(), "sums": fit(kept["sums"], 0)})
 
     def _no_totals(self) -> Arrays:
-        if self.kind == "regression":
-            return regression.empty(len(self.models))
-        return classification.empty(len(self.models), len(self._classes))
-
-    def _batch(
-        self, labels: Column, served: Column, details: Column, opinions: Mapping[str, Column]
-    ) -> Arrays:
-        silent = [None] * len(labels)
-        answers = [opinions.get(name, silent) for name in self.models[1:]]
-        if self.kind == "regression":
-            return regression_batch(labels, [served, *answers], details)
-        return classification_batch(labels, [details, *answers], served, len(self._classes))
+        return self._metrics.empty(len(self.models), len(self._classes))  # type: ignore[no-any-return]
 
     def _widen(self, classes: list[str]) -> None:
         places, size = range(len(self._classes)), len(classes)
@@ -181,9 +153,9 @@ class Scoreboard(Stateful):
         return ChartsView(*timelines, pack(trace), keys)
 
 
-def _traced(keys: Column, times: Array, batch: Arrays) -> Arrays:
+def _traced(keys: Array, times: Array, batch: Arrays) -> Arrays:
     return {
-        "keys": np.fromiter(keys, object, len(keys)),
+        "keys": keys,
         "times": times,
         "predictions": batch["predictions"][0],
     } | {name: batch[name] for name in ("labels", "intervals") if name in batch}

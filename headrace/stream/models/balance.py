@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+from msgspec.structs import replace
 from river.dummy import PriorClassifier
 from river.imblearn import RandomOverSampler, RandomUnderSampler
 
-from headrace.stream.features.layout import Inputs
-from headrace.stream.models.model import Classifier, Opinion
-from headrace.stream.models.wrappers import Wrapper
+from headrace.stream.models.model import Model, Result, Rows
+from headrace.stream.models.wrappers import Inner, Wrapper
 
 SAMPLERS = {"oversample": RandomOverSampler, "undersample": RandomUnderSampler}
 # The first rare label after a million common ones must not be learned a million times.
@@ -15,10 +16,11 @@ HEAVIEST = 50
 
 
 class Balanced(Wrapper):
-    kept = ("model", "sampler", "seen", "taught")
-    model: Classifier
+    """`seen` counts the labels of each class, and `taught` their weights or repeats."""
 
-    def __init__(self, model: Classifier, method: str) -> None:
+    kept = ("model", "sampler", "seen", "taught")
+
+    def __init__(self, model: Model, method: str) -> None:
         super().__init__(model)
         self.sampler: Any = None
         if method in SAMPLERS:
@@ -27,25 +29,36 @@ class Balanced(Wrapper):
         self.seen: dict[int, int] = {}
         self.taught: dict[int, float] = {}
 
-    def learn(self, x: Inputs, y: int) -> None:
+    def around(self, inner: Inner, rows: Rows) -> Result:
+        weights, odds = np.zeros(len(rows)), []
+        for row, y in enumerate(rows.y.tolist()):
+            odds.append({c: seen / (self.taught[c] or 1) for c, seen in self.seen.items()})
+            if y == y:
+                weights[row] = self._weigh(int(y))
+        if self.sampler is None:
+            chances, failures = inner(replace(rows, weights=weights))
+        else:
+            repeats = np.maximum(weights, 1).astype(int)
+            firsts = repeats.cumsum() - repeats
+            sampled = replace(rows, y=np.where(weights, rows.y, np.nan))
+            sampled = sampled.take(np.arange(len(rows)).repeat(repeats))
+            sampled.predict[:] = False
+            sampled.predict[firsts] = rows.predict
+            chances, failures = inner(sampled)
+            chances = chances[firsts]
+        # Bayes' rule, from the rates that were taught to the rates that were seen.
+        chances = chances * [[each.get(c, 1) for c in range(chances.shape[1])] for each in odds]
+        return Result(chances / chances.sum(axis=1, keepdims=True), failures)
+
+    def _weigh(self, y: int) -> float:
         self.seen[y] = self.seen.get(y, 0) + 1
         if self.sampler is None:
-            weight = min(sum(self.seen.values()) / len(self.seen) / self.seen[y], HEAVIEST)
-            self.model.learn_weighted(x, y, weight)
+            weight = sum(self.seen.values()) / len(self.seen) / self.seen[y]
         else:
             tally = self.sampler.classifier.counts
             before = tally[y]
             self.sampler.desired_dist[y] = 1.0
             self.sampler.learn_one({}, y)
-            weight = min(tally[y] - before, HEAVIEST)
-            for _ in range(weight):
-                self.model.learn(x, y)
-        self.taught[y] = self.taught.get(y, 0) + weight
-
-    def adjust(self, x: Inputs, opinion: Opinion) -> Opinion:
-        """Bayes' rule, from the rates that were taught to the rates that were seen."""
-        if opinion is None:
-            return None
-        odds = [p * self.seen.get(y, 1) / (self.taught.get(y) or 1) for y, p in enumerate(opinion)]
-        total = sum(odds)
-        return [each / total for each in odds]
+            weight = tally[y] - before
+        self.taught[y] = self.taught.get(y, 0) + min(weight, HEAVIEST)
+        return min(weight, HEAVIEST)

@@ -1,59 +1,75 @@
 """Closed-form ridge, from running moments."""
 
 import math
-from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
 from scipy.linalg.lapack import dgesv
 
-from headrace.stream.features.layout import Inputs
-from headrace.stream.features.scaler import OUTLIER, SETTLED, Floats
-from headrace.stream.models.model import INTERCEPT, Context, Model, weights_explanation
-from headrace.stream.pipeline.models import RidgeSpec
+from headrace.stream.columns import Floats
+from headrace.stream.features.frame import RAW, SCALED
+from headrace.stream.features.scaler import OUTLIER, SETTLED
+from headrace.stream.models.adapter import Adapter
+from headrace.stream.models.model import INTERCEPT, Context, Rows, weights_explanation
+from headrace.stream.pipeline.models import ModelSpec
+from headrace.stream.stateful import Stateful
 from headrace.stream.view import Explanation
 
+# An event's numbers and terms, and the names of its one-hot columns that are 1.
+Point: TypeAlias = tuple[Floats, list[str]]
 
-class ExactRidge(Model):
+
+class ExactRidge(Adapter):
     """What standardising all the events so far, and then fitting ridge to them, would predict.
 
     river's exact solver would be fed by a scaler that moves, and never forget the early scales.
-    These moments are in the features' own units, with the label in column 0.
     """
 
-    form = "scaled"
+    def __init__(self, spec: ModelSpec, l2: float, context: Context) -> None:
+        super().__init__(Moments(context.layout.names + context.layout.terms, l2), spec, context)
+
+    def inputs(self, rows: Rows) -> list[Point]:
+        layout, numbers = rows.frame.layout, rows.frame.numbers[rows.at]
+        values = layout.with_terms(numbers[:, SCALED])
+        values[:, : len(layout.names)] = numbers[:, RAW]
+        ones = [
+            [f"{feature}={text}" for feature, text in zip(layout.categories, texts, strict=True)]
+            for texts in rows.frame.categories[rows.at].tolist()
+        ]
+        return list(zip(values, ones, strict=True))
+
+    def explain(self, context: Context, key: str | None) -> Explanation:
+        return weights_explanation(self.estimator.weights())
+
+
+class Moments(Stateful):
+    """The moments are in the features' own units, with the label in column 0."""
+
     kept = ("columns", "count", "means", "products", "lows", "highs")
 
-    def __init__(self, spec: RidgeSpec, context: Context) -> None:
-        self.l2 = spec.l2
-        layout = context.layout
-        self.width = layout.width
-        self.columns = {name: j for j, name in enumerate([*layout.names, *layout.terms], 1)}
+    def __init__(self, names: list[str], l2: float) -> None:
+        self.l2 = l2
+        self.columns = {name: j for j, name in enumerate(names, 1)}
         size = 1 + len(self.columns)
         self.count = 0
         self.means, self.lows, self.highs = np.zeros((3, size))
         self.products = np.zeros((size, size))
         self._weights: Floats | None = None
 
-    def predict(self, x: Inputs) -> float | None:
-        if not self.count:
-            return None
+    def predict_one(self, x: Point) -> float:
         return _predict(self._point(x), self.means, self.lows, self.highs, self._solve())
 
-    def learn(self, x: Inputs, y: float) -> None:
-        further = list(x.scaled)[self.width :]
-        self._add_columns([name for name in further if name not in self.columns])
+    def learn_one(self, x: Point, y: float) -> None:
+        self._add_columns([name for name in x[1] if name not in self.columns])
         _learn(self._point(x), y, self.count, self.means, self.lows, self.highs, self.products)
         self.count += 1
         self._weights = None
 
-    def explain(self, context: Context, key: str | None) -> Explanation:
+    def weights(self) -> dict[str, float]:
         weights = self._solve() if self.count else np.zeros(len(self.columns))
         intercept = {INTERCEPT: float(self.means[0] - self.means[1:] @ weights)}
-        return weights_explanation(
-            intercept | dict(zip(self.columns, weights.tolist(), strict=True))
-        )
+        return intercept | dict(zip(self.columns, weights.tolist(), strict=True))
 
     def restore(self, state: dict[str, Any]) -> None:
         # Learning changes them in place, and two of them may be one array in the state.
@@ -61,11 +77,11 @@ class ExactRidge(Model):
         super().restore(state | arrays)
         self._weights = None
 
-    def _point(self, x: Inputs) -> Floats:
-        point = np.zeros(len(self.means))
-        point[1 : 1 + self.width] = np.frombuffer(x.row, float, self.width)
-        for name, value in islice(x.scaled.items(), self.width, None):
-            point[self.columns.get(name, 0)] = value
+    def _point(self, x: Point) -> Floats:
+        (values, ones), point = x, np.zeros(len(self.means))
+        point[1 : 1 + len(values)] = values
+        for name in ones:
+            point[self.columns.get(name, 0)] = 1.0
         return point
 
     def _solve(self) -> Floats:

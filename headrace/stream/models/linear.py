@@ -2,34 +2,76 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import numpy as np
+from msgspec.structs import replace
+from pydantic import Field, model_validator
 from river import optim
 from river.linear_model import LinearRegression, LogisticRegression
 
-from headrace.stream.features.layout import Inputs
+from headrace.stream.features.frame import SCALED
+from headrace.stream.models.adapter import Adapter
 from headrace.stream.models.exact import ExactRidge
-from headrace.stream.models.model import INTERCEPT, Context, Model, Regressor, weights_explanation
+from headrace.stream.models.model import (
+    INTERCEPT,
+    Context,
+    Model,
+    Result,
+    Rows,
+    weights_explanation,
+)
 from headrace.stream.models.multiclass import Binary
-from headrace.stream.pipeline.models import LinearSpec, RidgeSpec
+from headrace.stream.pipeline.base import Share
+from headrace.stream.pipeline.models import ModelSpec
 from headrace.stream.records import class_name
 from headrace.stream.view import Explanation
 
 
-class SgdRidge(Regressor):
+class LinearSpec(ModelSpec):
+    adjustable = {"l2", "rate"}
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    rate: Share = 0.01
+
+
+class LogisticSpec(LinearSpec):
+    family = "classification"
+
+    def build(self, context: Context) -> Model:
+        return Logistic(self, context)
+
+
+class RidgeSpec(LinearSpec):
+    family = "regression"
+    solver: Literal["sgd", "exact"] = "sgd"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _exact_needs_a_penalty(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if table.get("solver") == "exact" and table.get("l2") == 0:
+            raise ValueError("the exact solver needs an l2 above 0")
+        return {"l2": 1.0} | table if table.get("solver") == "exact" else table
+
+    def build(self, context: Context) -> Model:
+        exact = self.solver == "exact"
+        return ExactRidge(self, self.l2, context) if exact else SgdRidge(self, context)
+
+
+class SgdRidge(Adapter):
     """Stochastic gradient descent whose step is cut short where it would overshoot the label."""
 
     def __init__(self, spec: RidgeSpec, context: Context) -> None:
         self.spec = spec
-        self.stride = 2 * spec.rate
-        super().__init__(_tuned(LinearRegression(), spec), "scaled")
+        super().__init__(_tuned(LinearRegression(), spec), spec, context)
 
-    def learn(self, x: Inputs, y: float) -> None:
-        if not self.learned:
-            self.estimator.intercept, self.learned = y, True
-        length = math.hypot(*x.scaled.values())
-        reach = self.stride * (1.0 + length * length)
-        self.estimator.learn_one(x.scaled, y, 1.0 if reach <= 1.0 else 1.0 / reach)
+    def run(self, rows: Rows) -> Result:
+        if not self.learned and len(labels := rows.y[rows.learn]):
+            self.estimator.intercept = float(labels[0])
+        layout = rows.frame.layout
+        x = layout.with_terms(rows.frame.numbers[rows.at, SCALED])
+        # The intercept and each category add a 1 to the squared length of x.
+        reach = 2 * self.spec.rate * (np.add.reduce(x * x, axis=1) + (1 + len(layout.categories)))
+        return super().run(replace(rows, weights=1 / np.maximum(reach, 1.0)))
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
@@ -42,9 +84,9 @@ class SgdRidge(Regressor):
 
 
 class Logistic(Binary):
-    def __init__(self, spec: LinearSpec, context: Context) -> None:
+    def __init__(self, spec: LogisticSpec, context: Context) -> None:
         self.spec = spec
-        super().__init__(_tuned(LogisticRegression(), spec), "scaled", context.classes)
+        super().__init__(_tuned(LogisticRegression(), spec), spec, context)
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
@@ -53,16 +95,12 @@ class Logistic(Binary):
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         weights = {
-            f"{class_name(self.classes[index])}: {name}": weight
+            f"{class_name(self.objective.classes[index])}: {name}": weight
             for index, each in self.by_class().items()
-            if index < len(self.classes)
+            if index < len(self.objective.classes)
             for name, weight in _in_own_units(each.weights, each.intercept, context).items()
         }
         return weights_explanation(weights, "Weights add to the log odds of their class.")
-
-
-def ridge(spec: RidgeSpec, context: Context) -> Model:
-    return (ExactRidge if spec.solver == "exact" else SgdRidge)(spec, context)
 
 
 def _tuned(estimator: Any, spec: LinearSpec) -> Any:
@@ -78,7 +116,7 @@ def _tuned(estimator: Any, spec: LinearSpec) -> Any:
 def _in_own_units(
     weights: Mapping[Any, float], intercept: float, context: Context
 ) -> dict[str, float]:
-    units = context.layout.scaler.units()
+    units = context.units()
     own = {}
     for name, weight in weights.items():
         origin, unit = units.get(name, (0.0, 1.0))

@@ -1,124 +1,102 @@
-"""What every model is, and the two adapters that make one of a river estimator."""
+"""What every model is, and the rows that it runs through."""
 
 import abc
-import inspect
-from collections.abc import Callable, Sequence
-from operator import attrgetter
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Callable, Container, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
-from headrace.stream.features.layout import Form, Inputs, Layout
+from headrace.stream.columns import Floats, Index, Integers, Mask
+from headrace.stream.features.frame import Form, Frame, Layout
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Class
 from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.objective import Objective
 from headrace.stream.view import Explanation
 
-# A number, or probabilities by class index; None abstains.
-Opinion: TypeAlias = Any
-Reader: TypeAlias = Callable[[Inputs], dict[str, Any]]
-# An event, whether it is to be predicted, and the label to learn then, if any.
-Turn: TypeAlias = tuple[Inputs, bool, Any]
-LARGEST = 1e120
 INTERCEPT = "(intercept)"
 
 
 class Context(Struct):
-    """Where a model works. `classes` grows as labels come; a regression has none."""
+    """Where a model works. `units` gives each scaled column's origin and unit, as they are now."""
 
     pipeline: Pipeline
     task: str
     layout: Layout
-    classes: Sequence[Class]
+    objective: Objective
+    units: Callable[[], dict[str, tuple[float, float]]]
+
+
+class Rows(Struct):
+    """A run's work, in order. Each row is about the event `at` a place in the frame.
+
+    A model predicts the event if `predict` says so, and then learns it with the label `y`, unless
+    that is NaN. A label is a number, or a class's index. A late one has a row of its own. `last`
+    is the key's latest label when the event came.
+    """
+
+    frame: Frame
+    at: Integers
+    last: Floats
+    predict: Mask
+    y: Floats
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.at)
 
     @property
-    def regression(self) -> bool:
-        return self.pipeline.tasks[self.task].kind == "regression"
+    def learn(self) -> Mask:
+        return self.y == self.y  # type: ignore[no-any-return]
+
+    def take(self, index: Index) -> "Rows":
+        return Rows(
+            self.frame, self.at[index], self.last[index], self.predict[index], self.y[index]
+        )
+
+    def keys(self) -> list[str]:
+        return self.frame.keys[self.at].tolist()  # type: ignore[no-any-return]
+
+    def dicts(self, form: Form) -> list[dict[str, Any]]:
+        """What river takes. Models share these, and must not change them."""
+        return self.frame.dicts(form)[self.at].tolist()  # type: ignore[no-any-return]
+
+
+class Result(NamedTuple):
+    """For each row a number, or a probability of each class. NaN abstains.
+
+    `failures` has the serial of each event on which the model failed, with the cause.
+    """
+
+    predictions: Floats
+    failures: Sequence[tuple[int, str]] = ()
 
 
 class Model(Stateful, abc.ABC):
-    """A label is a float or a class index. `form` is how the model reads features, if it does."""
+    """Its results must not depend on how a stream is cut into runs.
 
-    __slots__ = ()
-    form: Form | None = None
+    One that `reads_features` is lost when they are edited, and gets a challenger after a drift.
+    """
+
+    reads_features = True
 
     @abc.abstractmethod
-    def predict(self, x: Inputs) -> Opinion: ...
+    def run(self, rows: Rows) -> Result:
+        """Go through the rows in order. No prediction may depend on a later row's label."""
 
-    @abc.abstractmethod
-    def learn(self, x: Inputs, y: Any) -> None: ...
+    def predict(self, rows: Rows) -> Result:
+        """For rows that have no label. Changes nothing."""
+        return self.run(rows)
 
-    def foresee(self, turns: Sequence[Turn]) -> None:
-        """A hint of the calls to come, for a model that reads points. It changes no result."""
-
-    def preview(self, x: Inputs) -> Opinion:
-        """Predict, and be sure to change nothing."""
-        return self.predict(x)
+    def retain(self, keys: Container[str]) -> None:
+        """The shard has forgotten every other key."""
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note="This model has no explanation.")
 
 
-class Adapter(Model):
-    """A river estimator. It abstains until it has learned, where river would say 0 or nothing."""
-
-    kept: ClassVar[tuple[str, ...]] = ("estimator", "learned")
-
-    form: Form
-
-    def __init__(self, estimator: Any, form: Form, read: Reader | None = None) -> None:
-        self.estimator = estimator
-        self.learned = False
-        self.form = form
-        self.read = read or attrgetter(form)
-
-    def learn(self, x: Inputs, y: Any) -> None:
-        self.estimator.learn_one(self.read(x), y)
-        self.learned = True
-
-
-class Regressor(Adapter):
-    def predict(self, x: Inputs) -> float | None:
-        value = self.estimator.predict_one(self.read(x)) if self.learned else None
-        if value is None:
-            return None
-        if not abs(value) < LARGEST:
-            raise ValueError(f"the model predicted {value}")
-        return float(value)
-
-
-class Classifier(Adapter):
-    def __init__(
-        self, estimator: Any, form: Form, classes: Sequence[Class], read: Reader | None = None
-    ) -> None:
-        super().__init__(estimator, form, read)
-        self.classes = classes
-
-    def predict(self, x: Inputs) -> list[float] | None:
-        votes = self.votes(x) if self.learned else None
-        if not votes:
-            return None
-        shares = [0.0] * len(self.classes)
-        total = 0.0
-        for index, vote in votes.items():
-            if not 0.0 <= vote < LARGEST:
-                raise ValueError(f"the model gave a probability of {vote}")
-            shares[index] = vote
-            total += vote
-        if total == 1.0:
-            return shares
-        return [share / total for share in shares] if total else None
-
-    def votes(self, x: Inputs) -> Any:
-        return self.estimator.predict_proba_one(self.read(x))
-
-    @property
-    def takes_weights(self) -> bool:
-        return "w" in inspect.signature(self.estimator.learn_one).parameters
-
-    def learn_weighted(self, x: Inputs, y: int, weight: float) -> None:
-        self.estimator.learn_one(self.read(x), y, w=weight)
-        self.learned = True
+def abstentions(count: int, objective: Objective) -> Floats:
+    return np.full((count, objective.width), np.nan)
 
 
 def weights_explanation(weights: dict[str, float], note: str = "") -> Explanation:

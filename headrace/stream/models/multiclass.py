@@ -4,27 +4,14 @@ from typing import Any
 
 from river.multiclass import OneVsRestClassifier
 
-from headrace.stream.features.layout import Inputs
-from headrace.stream.models.model import Classifier
+from headrace.stream.models.adapter import Adapter, Calls
 
 
-class Binary(Classifier):
+class Binary(Adapter):
     """One estimator until a third class comes; then river's one-vs-rest, which starts from it."""
 
-    def learn(self, x: Inputs, y: int) -> None:
-        if y >= 2:
-            self._widen()
-        self.estimator.learn_one(self.read(x), y)
-        self.learned = True
-
-    def learn_weighted(self, x: Inputs, y: int, weight: float) -> None:
-        if y >= 2:
-            self._widen()
-        super().learn_weighted(x, y, weight)
-
-    def votes(self, x: Inputs) -> Any:
-        votes = self.estimator.predict_proba_one(self.read(x))
-        return votes if len(self.classes) > 1 else {0: 1.0}
+    def calls(self) -> Calls:
+        return self._predict_one, self._learn_one
 
     def by_class(self) -> dict[int, Any]:
         """The estimator that speaks for each class."""
@@ -32,8 +19,12 @@ class Binary(Classifier):
             return dict(self.estimator.classifiers)  # type: ignore[arg-type]
         return {1: self.estimator}
 
-    def _widen(self) -> None:
-        if not isinstance(self.estimator, OneVsRestClassifier):
+    def _predict_one(self, x: dict[str, Any]) -> Any:
+        return self.estimator.predict_proba_one(x)
+
+    def _learn_one(self, x: dict[str, Any], y: int, **weight: float) -> None:
+        if y >= 2 and not isinstance(self.estimator, OneVsRestClassifier):
             second = self.estimator
             self.estimator = OneVsRestClassifier(second.clone())
             self.estimator.classifiers = {0: second.clone(), 1: second}
+        self.estimator.learn_one(x, y, **weight)

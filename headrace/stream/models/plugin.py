@@ -1,76 +1,89 @@
 """Any river estimator by name, or whatever a user's factory makes."""
 
 import copy
-from typing import Any
+from typing import Any, Literal
 
 from headrace.stream import plugins
 from headrace.stream.errors import PipelineError
-from headrace.stream.features.layout import Inputs
-from headrace.stream.models.model import Adapter, Classifier, Context, Model, Opinion, Regressor
+from headrace.stream.models.adapter import Adapter, Calls
+from headrace.stream.models.model import Context, Model, Result, Rows
 from headrace.stream.models.multiclass import Binary
-from headrace.stream.pipeline.models import PluginSpec
+from headrace.stream.pipeline.models import ModelSpec, Plugin
+
+
+class PluginSpec(Plugin, ModelSpec):
+    inputs: Literal["scaled", "raw"] = "scaled"
+
+    def build(self, context: Context) -> Model:
+        estimator = plugins.create(self.type, self.arguments, context.pipeline)
+        predicts = hasattr(estimator, "predict_one") or hasattr(estimator, "predict_proba_one")
+        if not (predicts and hasattr(estimator, "learn_one")):
+            raise PipelineError(
+                f"{self.type} made a {type(estimator).__name__}; "
+                "a model has learn_one and predict_one"
+            )
+        regression, users = context.objective.family == "regression", ":" in self.type
+        if not users and regression == hasattr(estimator, "predict_proba_one"):
+            raise PipelineError(f"{self.type} is not for {context.objective.spec.kind}")
+        if regression:
+            return ForeignRegressor(estimator, self, context)
+        if users:
+            return UserClassifier(estimator, self, context)
+        multiclass = estimator._multiclass
+        return (ForeignClassifier if multiclass else ForeignBinary)(estimator, self, context)
 
 
 class Foreign(Adapter):
-    """Code that may change itself as it predicts."""
+    """Code that may change its inputs, change itself as it predicts, or answer with anything."""
 
-    def preview(self, x: Inputs) -> Opinion:
+    def __init__(self, estimator: Any, spec: PluginSpec, context: Context) -> None:
+        super().__init__(estimator, spec, context)
+        self.form = spec.inputs
+
+    def calls(self) -> Calls:
+        return lambda x: self._answer(dict(x)), lambda x, y, **w: self._teach(dict(x), y, **w)
+
+    def predict(self, rows: Rows) -> Result:
         twin = copy.copy(self)
         twin.estimator = copy.deepcopy(self.estimator)
-        return twin.predict(x)
+        return twin.run(rows)
+
+    def _answer(self, x: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def _teach(self, x: dict[str, Any], y: Any, **weight: float) -> None:
+        self.estimator.learn_one(x, y, **weight)
 
 
-class ForeignRegressor(Foreign, Regressor):
-    pass
+class ForeignRegressor(Foreign):
+    def _answer(self, x: dict[str, Any]) -> float | None:
+        value = self.estimator.predict_one(x)
+        return None if value is None else float(value)
 
 
-class ForeignBinary(Foreign, Binary):
-    pass
-
-
-class ForeignClassifier(Foreign, Classifier):
+class ForeignClassifier(Foreign):
     """river's classifiers get class indexes: they keep sets, where text has no fixed order."""
 
-    def votes(self, x: Inputs) -> Any:
+    def _answer(self, x: dict[str, Any]) -> dict[Any, float]:
         try:
-            return super().votes(x)
+            votes = self.estimator.predict_proba_one(x) or {}
         except (NotImplementedError, AttributeError):
-            label = self.estimator.predict_one(self.read(x))
-            return {} if label is None else {label: 1.0}
+            label = self.estimator.predict_one(x)
+            votes = {} if label is None else {label: 1.0}
+        return {label: float(vote) for label, vote in votes.items()}
+
+
+class ForeignBinary(ForeignClassifier, Binary):
+    def _teach(self, x: dict[str, Any], y: Any, **weight: float) -> None:
+        self._learn_one(x, y, **weight)
 
 
 class UserClassifier(ForeignClassifier):
     """A user's classifier gets and gives the classes themselves."""
 
-    def votes(self, x: Inputs) -> dict[int, float]:
-        votes = super().votes(x)
-        return {i: float(votes[label]) for i, label in enumerate(self.classes) if label in votes}
+    def _answer(self, x: dict[str, Any]) -> dict[Any, float]:
+        votes, classes = super()._answer(x), self.objective.classes
+        return {index: votes[label] for index, label in enumerate(classes) if label in votes}
 
-    def learn(self, x: Inputs, y: Any) -> None:
-        super().learn(x, self.classes[y])
-
-    def learn_weighted(self, x: Inputs, y: Any, weight: float) -> None:
-        super().learn_weighted(x, self.classes[y], weight)
-
-
-def plugin(spec: PluginSpec, context: Context) -> Model:
-    estimator = plugins.create(spec.type, spec.arguments, context.pipeline)
-    predicts = hasattr(estimator, "predict_one") or hasattr(estimator, "predict_proba_one")
-    if not (predicts and hasattr(estimator, "learn_one")):
-        raise PipelineError(
-            f"{spec.type} made a {type(estimator).__name__}; a model has learn_one and predict_one"
-        )
-    ours = ":" in spec.type
-    if not ours and context.regression == hasattr(estimator, "predict_proba_one"):
-        kind = context.pipeline.tasks[context.task].kind
-        raise PipelineError(f"{spec.type} is not for {kind}")
-
-    def copied(x: Inputs) -> dict[str, Any]:
-        return dict(getattr(x, spec.inputs))
-
-    if context.regression:
-        return ForeignRegressor(estimator, spec.inputs, copied)
-    adapter = (
-        UserClassifier if ours else ForeignClassifier if estimator._multiclass else ForeignBinary
-    )
-    return adapter(estimator, spec.inputs, context.classes, copied)
+    def _teach(self, x: dict[str, Any], y: Any, **weight: float) -> None:
+        super()._teach(x, self.objective.classes[y], **weight)

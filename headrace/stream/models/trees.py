@@ -2,14 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from river.tree import HoeffdingTreeClassifier, HoeffdingTreeRegressor
 from river.tree.nodes.branch import DTBranch
 from river.tree.splitter import EBSTSplitter
 
-from headrace.stream.models.model import Adapter, Classifier, Context, Regressor
-from headrace.stream.pipeline.models import TreeSpec
+from headrace.stream.models.adapter import Adapter
+from headrace.stream.models.model import Context, Model
+from headrace.stream.pipeline.base import Count, Share
+from headrace.stream.pipeline.models import ModelSpec
 from headrace.stream.records import class_name
 from headrace.stream.view import Explanation
 
@@ -19,7 +22,22 @@ MAX_RULES = 200
 NEVER = 2**62
 
 
+class TreeSpec(ModelSpec):
+    adjustable = {"grace_period", "delta", "tau"}
+    max_depth: Annotated[int, Field(ge=1, le=50)] = 10
+    grace_period: Count = 200
+    delta: Share = 1e-7
+    tau: Annotated[float, Field(ge=0)] = 0.05
+
+    def build(self, context: Context) -> Model:
+        trees = {"regression": TreeRegressor, "classification": TreeClassifier}
+        return trees[context.objective.family](self, context)
+
+
 class Tree(Adapter):
+    def outcome(self, leaf: Any) -> str:
+        raise NotImplementedError
+
     def restore(self, state: dict[str, Any]) -> None:
         settings = {name: getattr(self.estimator, name) for name in sorted(TreeSpec.adjustable)}
         super().restore(state)
@@ -27,13 +45,27 @@ class Tree(Adapter):
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         root = self.estimator._root_for_inspection()
-        rules = list(itertools.islice(_rules(root, [], context), MAX_RULES)) if root else []
+        rules = list(itertools.islice(self._rules(root, []), MAX_RULES)) if root else []
         leaves = self.estimator.n_leaves or 0
         note = f"The first {MAX_RULES} of {leaves} rules." if leaves > MAX_RULES else ""
         return Explanation(rules=rules, note=note)
 
+    def _rules(self, node: Any, path: list[str]) -> Iterator[str]:
+        if not isinstance(node, DTBranch):
+            condition = f"if {' and '.join(path)}" if path else "always"
+            yield f"{condition} → {self.outcome(node)}, n = {node.total_weight:.0f}"
+            return
+        if hasattr(node, "threshold"):
+            tests = [f"{node.feature} {sign} {node.threshold:.6g}" for sign in "≤>"]
+        else:
+            tests = [node.repr_branch(index) for index in range(len(node.children))]
+        for test, child in zip(tests, node.children, strict=True):
+            yield from self._rules(child, [*path, test])
 
-class TreeRegressor(Tree, Regressor):
+
+class TreeRegressor(Tree):
+    form = "rounded"
+
     def __init__(self, spec: TreeSpec, context: Context) -> None:
         tree = HoeffdingTreeRegressor(
             **_settings(spec),
@@ -41,37 +73,28 @@ class TreeRegressor(Tree, Regressor):
             splitter=EBSTSplitter(),
             memory_estimate_period=NEVER,
         )
-        super().__init__(tree, "rounded")
+        super().__init__(tree, spec, context)
+
+    def outcome(self, leaf: Any) -> str:
+        return f"{leaf.stats.mean.get():.6g}"
 
 
-class TreeClassifier(Tree, Classifier):
+class TreeClassifier(Tree):
+    form = "raw"
+
     def __init__(self, spec: TreeSpec, context: Context) -> None:
         settings = _settings(spec)
         # Either of these moves river's tree from Rust to Python, so numbers alone get neither.
-        if context.layout.categories or not context.layout.width:
+        if context.layout.categories or not context.layout.names:
             settings["nominal_attributes"] = context.layout.categories
             settings["memory_estimate_period"] = NEVER
-        super().__init__(HoeffdingTreeClassifier(**settings), "raw", context.classes)
+        super().__init__(HoeffdingTreeClassifier(**settings), spec, context)
+
+    def outcome(self, leaf: Any) -> str:
+        index = max(leaf.stats, key=leaf.stats.get, default=0)
+        share = leaf.stats.get(index, 0) / (leaf.total_weight or 1)
+        return f"{class_name(self.objective.classes[index])} ({share:.0%})"
 
 
 def _settings(spec: TreeSpec) -> dict[str, Any]:
     return spec.model_dump(include={"max_depth", *spec.adjustable}) | {"binary_split": True}
-
-
-def _rules(node: Any, path: list[str], context: Context) -> Iterator[str]:
-    if isinstance(node, DTBranch):
-        if hasattr(node, "threshold"):
-            tests = [f"{node.feature} {sign} {node.threshold:.6g}" for sign in "≤>"]
-        else:
-            tests = [node.repr_branch(index) for index in range(len(node.children))]
-        for test, child in zip(tests, node.children, strict=True):
-            yield from _rules(child, [*path, test], context)
-        return
-    if context.regression:
-        outcome = f"{node.stats.mean.get():.6g}"
-    else:
-        index = max(node.stats, key=node.stats.get, default=0)
-        share = node.stats.get(index, 0) / (node.total_weight or 1)
-        outcome = f"{class_name(context.classes[index])} ({share:.0%})"
-    condition = f"if {' and '.join(path)}" if path else "always"
-    yield f"{condition} → {outcome}, n = {node.total_weight:.0f}"

@@ -1,13 +1,17 @@
-"""The settings of each type of model."""
+"""The settings that every model has, and grids of them."""
 
 import itertools
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field
 
+from headrace.stream import catalogue
 from headrace.stream.errors import nearest
-from headrace.stream.pipeline.base import Count, Share, Table
+from headrace.stream.pipeline.base import Count, Table
+
+if TYPE_CHECKING:
+    from headrace.stream.models.model import Context, Model
 
 MAX_GRID = 64
 BASELINE = "last_label"
@@ -15,58 +19,30 @@ BLEND = "blend"
 
 
 class ModelSpec(Table):
-    """`adjustable` names the settings that can change under a model that has learned."""
+    """The settings of one type of model, which builds it.
 
+    `adjustable` names the settings that can change under a model that has learned. `family` is
+    the only family of tasks that the model suits, if it does not suit all.
+    """
+
+    family: ClassVar[str | None] = None
     adjustable: ClassVar[set[str]] = set()
     type: str
     per_key: bool = False
     stop_after: Count | None = None
     huber: Annotated[float, Field(gt=0)] | None = None
 
+    @property
+    def keeps_keys_apart(self) -> bool:
+        """Whether the model sees to `per_key` itself, and needs no copy for each key."""
+        return False
+
+    def build(self, context: "Context") -> "Model":
+        raise NotImplementedError
+
     def fixed(self) -> dict[str, Any]:
         """The settings that give the model's learned state its meaning."""
         return self.model_dump(exclude=self.adjustable)
-
-
-class SmoothingSpec(ModelSpec):
-    adjustable = {"initial", "rate"}
-    per_key: bool = True
-    initial: float | None = None
-    rate: Share = 0.1
-
-
-class KnnSpec(ModelSpec):
-    adjustable = {"k", "window", "p", "weights"}
-    k: Annotated[int, Field(ge=1, le=1000)] = 10
-    window: Annotated[int, Field(ge=1, le=1_000_000)] = 1000
-    p: Annotated[float, Field(ge=1, le=16)] = 2.0
-    weights: Literal["uniform", "distance"] = "distance"
-    dimensions: Count | None = None
-
-
-class TreeSpec(ModelSpec):
-    adjustable = {"grace_period", "delta", "tau"}
-    max_depth: Annotated[int, Field(ge=1, le=50)] = 10
-    grace_period: Count = 200
-    delta: Share = 1e-7
-    tau: Annotated[float, Field(ge=0)] = 0.05
-
-
-class LinearSpec(ModelSpec):
-    adjustable = {"l2", "rate"}
-    l2: Annotated[float, Field(ge=0)] = 0.0
-    rate: Share = 0.01
-
-
-class RidgeSpec(LinearSpec):
-    solver: Literal["sgd", "exact"] = "sgd"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _exact_needs_a_penalty(cls, table: dict[str, Any]) -> dict[str, Any]:
-        if table.get("solver") == "exact" and table.get("l2") == 0:
-            raise ValueError("the exact solver needs an l2 above 0")
-        return {"l2": 1.0} | table if table.get("solver") == "exact" else table
 
 
 class Plugin(Table):
@@ -80,19 +56,6 @@ class Plugin(Table):
         return dict(self.model_extra or {})
 
 
-class PluginSpec(Plugin, ModelSpec):
-    inputs: Literal["scaled", "raw"] = "scaled"
-
-
-SPECS: dict[str, type[ModelSpec]] = {
-    "smoothing": SmoothingSpec,
-    "knn": KnnSpec,
-    "hoeffding_tree": TreeSpec,
-    "ridge": RidgeSpec,
-    "logistic": LinearSpec,
-}
-
-
 def is_plugin(type_: str) -> bool:
     return bool(re.fullmatch(r"river(\.\w+)+|.+\.py:\w+", type_))
 
@@ -102,10 +65,12 @@ def model_spec(table: Any) -> ModelSpec:
     type_ = table.get("type") if isinstance(table, dict) else None
     if not isinstance(type_, str):
         raise ValueError('it must be a table with a type, such as { type = "knn" }')
-    if type_ not in SPECS and not is_plugin(type_):
-        choices = f'; use {", ".join(SPECS)}, "river.module.Class" or "file.py:function"'
-        raise ValueError(f"no model has the type {type_!r}{nearest(type_, SPECS) or choices}")
-    return SPECS.get(type_, PluginSpec).model_validate(table)
+    known = catalogue.MODELS
+    if type_ not in known and not is_plugin(type_):
+        choices = f'; use {", ".join(known)}, "river.module.Class" or "file.py:function"'
+        raise ValueError(f"no model has the type {type_!r}{nearest(type_, known) or choices}")
+    spec: type[ModelSpec] = catalogue.load(known.get(type_, catalogue.PLUGIN))
+    return spec.model_validate(table)
 
 
 def expand(name: str, table: Any) -> dict[str, Any]:

@@ -72,12 +72,12 @@ class Pipeline(Schema):
 
     @property
     def numbers(self) -> list[str]:
-        """The features in `Event.numbers`: numbers, bools as 0 or 1, and ordinals as ranks."""
+        """The features in `Batch.numbers`: numbers, bools as 0 or 1, and ordinals as ranks."""
         return [name for name, feature in self.features.items() if feature.type != "category"]
 
     @property
     def categories(self) -> list[str]:
-        """The features in `Event.categories`."""
+        """The features in `Batch.categories`."""
         return [name for name, feature in self.features.items() if feature.type == "category"]
 
     @property

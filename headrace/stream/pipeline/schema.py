@@ -1,11 +1,21 @@
 """The tables of the pipeline file."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
-from headrace.stream.pipeline.base import Count, Duration, Share, Table
+from headrace.stream import catalogue
+from headrace.stream.errors import nearest
+from headrace.stream.pipeline.base import Count, Duration, Share, Table, UnknownKey
 from headrace.stream.pipeline.models import (
     BASELINE,
     BLEND,
@@ -16,9 +26,12 @@ from headrace.stream.pipeline.models import (
 )
 from headrace.stream.records import Class
 
+if TYPE_CHECKING:
+    from headrace.stream.tasks.objective import Objective
+
 ONLY_FOR = {
-    "regression": {"smoothing", "ridge", "learn", "interval", "huber"},
-    "classification": {"logistic", "classes", "positive", "balance", "threshold", "costs"},
+    "regression": {"learn", "interval", "huber"},
+    "classification": {"classes", "positive", "balance", "threshold", "costs"},
 }
 
 
@@ -82,11 +95,24 @@ class StepSpec(Plugin):
 
 
 class Transform(Table):
+    """Any further key is that of an operator in the catalogue, and has its `Settings`."""
+
+    model_config = ConfigDict(extra="allow")
     scaling: Literal["standard", "minmax"] = "standard"
     cycles: list[Literal["day", "week", "year"]] = []
     degree: Annotated[int, Field(ge=1, le=4)] = 1
     interactions: bool = False
     steps: list[StepSpec] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _operators_settings(cls, table: Any) -> Any:
+        for key in table.keys() - cls.model_fields.keys() if isinstance(table, dict) else ():
+            entry = catalogue.OPERATORS.get(key)
+            if not entry or not (settings := catalogue.load(entry).Settings):
+                raise UnknownKey(key, list(cls.model_fields))
+            table = table | TypeAdapter(dict[str, settings]).validate_python({key: table[key]})  # type: ignore[valid-type]
+        return table
 
 
 class Costs(Table):
@@ -127,8 +153,15 @@ def _expand_grids(models: Any) -> Any:
     return {n: t for name, table in models.items() for n, t in expand(name, table).items()}
 
 
+def _kind(kind: str) -> str:
+    if kind not in catalogue.OBJECTIVES:
+        kinds = " or ".join(map(repr, catalogue.OBJECTIVES))
+        raise ValueError(f"it must be {kinds}{nearest(kind, catalogue.OBJECTIVES)}")
+    return kind
+
+
 class TaskSpec(Table):
-    kind: Literal["regression", "classification"]
+    kind: Annotated[str, AfterValidator(_kind)]
     target: str
     window: Annotated[int, Field(ge=1, le=100_000)] = 1000
     horizon: Duration | None = None
@@ -147,19 +180,28 @@ class TaskSpec(Table):
     ] = {}
 
     @property
+    def objective(self) -> "type[Objective]":
+        found: type[Objective] = catalogue.load(catalogue.OBJECTIVES[self.kind])
+        return found
+
+    @property
+    def family(self) -> Literal["regression", "classification"]:
+        return self.objective.family
+
+    @property
     def contenders(self) -> list[str]:
         """Every name that can be served."""
         return [*self.models, BASELINE, *([BLEND] if self.blend else [])]
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        other = "regression" if self.kind == "classification" else "classification"
-        used = self.model_fields_set | {model.type for model in self.models.values()}
-        used |= {
-            key for model in self.models.values() for key in model.model_fields_set & {"huber"}
-        }
-        if misplaced := sorted(used & ONLY_FOR[other]):
-            raise ValueError(f"{misplaced[0]} is for {other}, and this task is {self.kind}")
+        models = self.models.values()
+        used = self.model_fields_set | {"huber" for model in models if model.huber}
+        needs = {key: family for family, keys in ONLY_FOR.items() for key in keys & used}
+        needs |= {model.type: model.family for model in models if model.family}
+        for name, family in sorted(needs.items()):
+            if family != self.family:
+                raise ValueError(f"{name} is for {family}, and this task is {self.kind}")
         if self.threshold != 0.5 and len(self.classes) > 2 and self.positive is None:
             raise ValueError("with more than two classes, a threshold needs a positive class")
         if self.threshold == "profit" and not self.costs:

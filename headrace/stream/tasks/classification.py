@@ -1,113 +1,154 @@
 """Predicting a class. Models know a class by its index, in order of first appearance."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from headrace.stream.bulk import table
-from headrace.stream.events.values import as_class
-from headrace.stream.features.scaler import Floats
-from headrace.stream.models.model import Opinion
-from headrace.stream.pipeline.schema import TaskSpec
-from headrace.stream.records import Answer, Class, class_name
-from headrace.stream.tasks.kind import Kind, Scored
-from headrace.stream.tasks.step import Step
+from headrace.stream.columns import Columns, Floats, dicts, fitted, floats
+from headrace.stream.events.values import Values, as_class
+from headrace.stream.metrics.arrays import Arrays
+from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.records import Answer, Class, Unusable, class_name
+from headrace.stream.tasks.objective import DECISION, LABEL, LARGEST, SERVED, Objective
 from headrace.stream.tasks.threshold import Threshold
 
 NEGATIVES = (0, "no", "off", "negative", "normal", "ok")
 
 
-class Classification(Kind):
+class Classification(Objective):
     kept = ("classes", "cut")
+    family, method, label, scaled = "classification", "predict_proba_one", int, False
     # Most labels are easy for every model, so it takes more of them to tell models apart.
     memory, luck = 5, 2.0
+    _names: list[str]
+    _sought: int | None
 
-    def __init__(self, task: str, spec: TaskSpec, limit: int) -> None:
-        self.task, self.spec, self.limit = task, spec, limit
+    def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
+        super().__init__(task, spec, limits)
+        self.limit, self.cut = limits.classes, Threshold(spec)
         self.declared = list(dict.fromkeys(map(as_class, spec.classes)))
-        self.cut = Threshold(spec)
-        self.classes = []
-        self._register(self.declared)
-
-    def register(self, value: Any) -> None:
-        if not self.full:
-            self._register([value])
-
-    def encode(self, value: Class) -> int | None:
-        return self._indexes.get(value)
-
-    def remembered(self, y: int) -> list[float]:
         if len(self.declared) > 2:
-            return [float(self.classes[y] == value) for value in self.declared]
-        return [float(y > 0)]
+            self.history_names = [f"{task}={class_name(each)}" for each in self.declared]
+        self._start([])
 
-    def blend(self, weighted: list[tuple[float, Opinion]]) -> list[float]:
-        shares = [0.0] * len(self.classes)
-        for weight, opinion in weighted:
-            for index, share in enumerate(opinion):
-                shares[index] += weight * share
-        total = sum(shares)
-        return [share / total for share in shares]
+    @staticmethod
+    def reader(spec: TaskSpec, values: Values) -> Callable[[Any], Class | None]:
+        return lru_cache(1024, typed=True)(partial(values.class_, declared=spec.classes))
 
-    def answer(self, steps: Sequence[Step], seat: int, model: str) -> None:
-        task, classes, names = self.task, self.classes, self._names
-        cuts = self.threshold is not None and self.spec.threshold != 0.5
-        for step in steps:
-            step.detail = opinion = step.opinions[seat]
-            probabilities, index, at = {}, 0, 0
-            for share in opinion:
-                probabilities[names[at]] = share
-                if share > opinion[index]:
-                    index = at
-                at += 1  # noqa: SIM113
-            step.prediction = index = self._by_threshold(opinion) if cuts else index
-            step.answers[task] = Answer(classes[index], model, probabilities)
+    def refusals(self, targets: Sequence[Any]) -> dict[int, Unusable]:
+        full, advice = len(self.classes) >= self.limit, "raise that, or use a regression"
+        return {
+            row: Unusable(
+                "classes",
+                f"{self.spec.target} is {target!r}, one class more than limits.classes; {advice}",
+            )
+            for row, target in enumerate(targets if full else ())
+            if target not in self._indexes
+        }
 
-    def losses(self, labels: NDArray[Any], opinions: Sequence[Opinion]) -> Floats:
+    def room(self, targets: Sequence[Any]) -> int:
+        if len(self.classes) >= self.limit or self._indexes.keys() >= set(targets):
+            return len(targets)
+        return 1 + next(row for row, target in enumerate(targets) if target not in self._indexes)
+
+    def register(self, target: Any) -> None:
+        if target not in self._indexes:
+            self._indexes[target] = len(self.classes)
+            self.classes.append(target)
+
+    def widen(self, y: Floats | None = None) -> None:
+        named = len(self._names)
+        if named == len(self.classes) or (y is not None and named not in y):
+            return
+        count, self._names = len(self.classes), [class_name(each) for each in self.classes]
+        # A stray third class changes the metrics to macro averages, but not what a threshold seeks.
+        self.width, self._sought = count, self._positive()
+        self.positive = self._sought if count <= 2 else None
+        cuts = count == 2 or (count > 2 and self.spec.threshold != 0.5)
+        self.threshold = self.cut.value if cuts and self._sought is not None else None
+
+    def encode(self, targets: Sequence[Any]) -> Floats:
+        return floats(list(map(self._indexes.get, targets)))
+
+    def history(self, y: Floats) -> Floats:
+        if len(self.declared) > 2:
+            return (y[:, None] == [self._indexes[each] for each in self.declared]).astype(float)  # type: ignore[no-any-return]
+        return (y[:, None] > 0).astype(float)
+
+    def certain(self, y: Floats) -> Floats:
+        # A label that predictions cannot name yet, or NaN, takes the last row.
+        return _certainties(self.width)[np.fmin(y, self.width).astype(int)]  # type: ignore[no-any-return]
+
+    def table(self, answers: list[Any]) -> tuple[Floats, list[tuple[int, str]]]:
+        classes, votes, absurd = range(self.width), [], []
+        for row, answer in enumerate(answers):
+            shares = [answer.get(index, 0.0) for index in classes] if answer else [0.0]
+            total = sum(shares)
+            if not (min(shares) >= 0 and total < LARGEST):
+                absurd.append((row, f"ValueError: the model gave the probabilities {shares}"))
+                total = 0.0
+            if total != 1.0:
+                shares = [share / total for share in shares] if total else [np.nan] * self.width
+            votes += shares
+        return floats(votes).reshape(len(answers), self.width), absurd
+
+    def decide(self, served: Floats) -> Columns:
+        ranked = served
+        if self.threshold is not None and self.spec.threshold != 0.5:
+            ranked = served.copy()
+            ranked[:, self._sought] = np.where(served[:, self._sought] >= self.threshold, 2, -1)
+        # Times zero, to pass on the NaN of a row that no model predicted.
+        return {DECISION: ranked.argmax(axis=1) + 0 * served[:, 0]}
+
+    def answers(self, predictions: Columns, models: list[str | None]) -> list[Answer]:
+        chosen = map(dict(enumerate(self.classes)).get, predictions[DECISION].tolist())
+        shares = predictions[SERVED].T.tolist()[: len(self._names)]
+        return list(map(Answer, chosen, models, dicts(self._names, shares, len(models))))
+
+    def losses(self, y: Floats, predictions: Floats) -> Floats:
         """Half the Brier score, averaged with the error rate when the argmax is what is served."""
-        shares = table(opinions, len(self.classes))
-        rows, truths = np.arange(len(shares)), labels.repeat(len(opinions) // len(labels))
-        losses: Floats = (np.einsum("ij,ij->i", shares, shares) + 1) / 2 - shares[rows, truths]
+        labels = y.astype(int)
+        right = predictions[:, np.arange(len(y)), labels]
+        losses: Floats = (np.einsum("mrc,mrc->mr", predictions, predictions) + 1) / 2 - right
         if self.spec.threshold == 0.5:
-            losses = (losses + (shares.argmax(axis=1) != truths)) / 2
-        return losses.reshape(len(labels), -1)
+            losses = (losses + (predictions.argmax(axis=2) != labels)) / 2
+        return losses
 
-    def errors(self, rows: Sequence[Scored]) -> list[float]:
+    def errors(self, outcomes: Columns) -> Floats:
         """From the probabilities, so that a moving threshold is not taken for a drift."""
-        return [(miss := 1.0 - p[y]) * miss if y < len(p) else 1.0 for _, _, y, _, p, _ in rows]
+        served, labels = fitted(outcomes, SERVED, (self.width,)), outcomes[LABEL].astype(int)
+        return (1 - served[np.arange(len(labels)), labels]) ** 2  # type: ignore[no-any-return]
 
-    def review(self, rows: list[Scored]) -> None:
+    def review(self, outcomes: Columns) -> None:
         if self.cut.adaptive and self.threshold is not None:
-            scores = table([row[4] for row in rows], len(self.classes))[:, self._sought]
-            self.cut.review(scores, np.array([row[2] == self._sought for row in rows], float))
+            scores = fitted(outcomes, SERVED, (self.width,))[:, self._sought]
+            self.cut.review(scores, (outcomes[LABEL] == self._sought).astype(float))
             self.threshold = self.cut.value
 
+    def measure(self, outcomes: Columns, models: Sequence[str]) -> Arrays:
+        chances = self.stack(outcomes, [SERVED, *models])
+        silent = np.isnan(chances[..., 0])
+        chances[silent] = 0
+        decisions = np.where(silent, -1, chances.argmax(axis=2)).astype(np.int16)
+        decisions[0] = np.fmax(outcomes[DECISION], -1)
+        return {
+            "labels": outcomes[LABEL].astype(np.int16),
+            "predictions": decisions,
+            "probabilities": np.ascontiguousarray(chances.swapaxes(1, 2)),
+        }
+
     def restore(self, state: dict[str, Any]) -> None:
-        # In place: models hold this list.
-        self.classes[:] = state["classes"]
         self.cut.restore(state["cut"])
-        self._register(self.declared)
+        self._start(state["classes"])
 
-    def _by_threshold(self, opinion: list[float]) -> int:
-        sought, threshold = self._sought, self.threshold
-        assert sought is not None and threshold is not None
-        if opinion[sought] >= threshold:
-            return sought
-        others = [*opinion[:sought], -1.0, *opinion[sought + 1 :]]
-        return others.index(max(others))
-
-    def _register(self, values: list[Class]) -> None:
-        self.classes += [value for value in values if value not in self.classes]
-        self._indexes = {value: index for index, value in enumerate(self.classes)}
-        self.full = len(self.classes) >= self.limit
-        self._names = [class_name(value) for value in self.classes]
-        # A stray third class changes the metrics to macro averages, but not what a threshold seeks.
-        self._sought = self._positive()
-        self.positive = self._sought if len(self.classes) <= 2 else None
-        cuts = len(self.classes) == 2 or (len(self.classes) > 2 and self.spec.threshold != 0.5)
-        self.threshold = self.cut.value if cuts and self._sought is not None else None
+    def _start(self, classes: list[Class]) -> None:
+        self.classes, self.width, self._sought, self._names = [], 1, None, []
+        self._indexes: dict[Any, int | None] = {None: None}
+        for each in (*classes, *self.declared):
+            self.register(each)
+        self.widen()
 
     def _positive(self) -> int | None:
         """The declared class; else of the first two the one that is not a no, or the later."""
@@ -115,3 +156,8 @@ class Classification(Kind):
             return self._indexes.get(as_class(self.spec.positive))
         candidates = [value for value in self.classes[:2] if value not in NEGATIVES]
         return self._indexes[max(candidates, key=class_name)] if candidates else None
+
+
+@lru_cache
+def _certainties(width: int) -> Floats:
+    return np.vstack([np.eye(width), np.full(width, np.nan)])

@@ -1,20 +1,19 @@
 """Recent losses, and whether a lead is more than noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.stream.features.scaler import Floats
+from headrace.stream.columns import Floats
 from headrace.stream.pipeline.models import BLEND
-from headrace.stream.stateful import Stateful
 
 # A model whose loss is a tenth higher gets about a third of the weight in the blend.
 SHARPNESS = 12
 
 
-class Ranking(Stateful):
+class Ranking:
     """Fading means of the models' losses, and their fading covariance.
 
     The memory is `window` labels, and less while labels are few, so that a cold start fades soon.
@@ -63,10 +62,10 @@ class Ranking(Stateful):
         variance = max(square - gain**2, 0) * self.concentration
         return bool(gain > math.hypot(math.sqrt(variance), self.luck * self.concentration))
 
-    def weights(self, count: int) -> list[float]:
+    def weights(self, count: int) -> Floats:
         """The first `count` models' weights in the blend."""
         losses = self.losses[:count] + 1e-300
-        weights: list[float] = np.maximum((losses.min() / losses) ** SHARPNESS, 1e-12).tolist()
+        weights: Floats = np.maximum((losses.min() / losses) ** SHARPNESS, 1e-12)
         return weights
 
     def credit(self, name: str, gain: float) -> None:
@@ -84,9 +83,9 @@ class Ranking(Stateful):
             for name in ("names", "losses", "products", "labels", "concentration")
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """A new model starts level with the worst."""
-        stored = {name: index for index, name in enumerate(state["names"])}
+    def resume(self, state: dict[str, Any], lost: Collection[str]) -> None:
+        """A model that is new, or was `lost`, starts level with the worst."""
+        stored = {name: index for index, name in enumerate(state["names"]) if name not in lost}
         worst = int(np.argmax(state["losses"]))
         at = [stored.get(name, worst) for name in self.names]
         self.losses, self.products = state["losses"][at], state["products"][np.ix_(at, at)]

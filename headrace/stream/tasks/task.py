@@ -1,200 +1,215 @@
-"""One target: ask every model, serve the champion, and score."""
+"""One target: run every model, serve the champion, and score."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from headrace.stream.features import scaler
+import numpy as np
+
+from headrace.stream.columns import Columns, Floats, concatenate, take
 from headrace.stream.features.features import Features
-from headrace.stream.features.history import History
-from headrace.stream.features.layout import Layout
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.labels import LabelFeatures
+from headrace.stream.labels.pending import Labels, Matches
+from headrace.stream.labels.waiting import WaitingRows
 from headrace.stream.metrics.scoreboard import Scoreboard
-from headrace.stream.models.model import Context, Opinion
+from headrace.stream.models.model import Context, Rows
 from headrace.stream.pipeline.models import BLEND
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Answer, Target, class_name
+from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
-from headrace.stream.tasks.classification import Classification
-from headrace.stream.tasks.jury import Jury
-from headrace.stream.tasks.kind import Kind, Scored
-from headrace.stream.tasks.lineup import Contender, Lineup, Timer
-from headrace.stream.tasks.regression import Regression
-from headrace.stream.tasks.step import Step
+from headrace.stream.tasks.ensemble import Ensemble, Status, Timer, unlabelled
+from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SERVED, TIME
+from headrace.stream.tasks.selector import Selector
 from headrace.stream.view import Explanation, Mark, ModelView, TaskView
 
-SCORING_BATCH = 1024
+# Scoring is cheap only in bulk.
+SCORING_PARTS = 32
 
 
 class Task(Stateful):
-    """The shard queues `steps`, and `play` works through them."""
-
-    kept = ("kind", "scaler", "history", "lineup", "jury", "scores", "unlabelled", "era")
+    kept = ("objective", "labels", "waiting", "unlabelled")
+    _unscored: list[Columns]
 
     def __init__(self, name: str, pipeline: Pipeline, features: Features, timer: Timer | None):
         self.name = name
         self.spec = spec = pipeline.tasks[name]
-        self.forecasts = spec.horizon is not None
-        self.kind: Kind = (
-            Regression(name, spec)
-            if spec.kind == "regression"
-            else Classification(name, spec, pipeline.limits.classes)
-        )
-        classes = self.kind.classes
-        sources = [f"{name}={class_name(c)}" for c in classes] if len(classes) > 2 else [name]
-        self.history = History(
-            dict.fromkeys(sources if spec.history.depth else (), spec.history),
-            newest=1,
-            relative=spec.learn == "change",
-        )
-        self.layout = features.layout
-        self.scaler = scaler.Scaler([], [])
-        if self.history.names:
-            own = [f"label {column}" for column in self.history.names]
-            method = scaler.UNSCALED if spec.kind == "classification" else features.method
-            self.layout = Layout(pipeline, features.methods | dict.fromkeys(own, method))
-            self.scaler = self.layout.scaler
-        self.lineup = Lineup(Context(pipeline, name, self.layout, classes), timer)
-        self.jury = Jury(spec, self.kind, self.lineup)
-        self.steps: list[Step] = []
-        self.unscored: list[Scored] = []
+        self.objective = spec.objective(name, spec, pipeline.limits)
+        self.labels = LabelFeatures(pipeline, features, self.objective)
+        self.waiting = WaitingRows(self.labels.layout)
+
+        def units() -> dict[str, tuple[float, float]]:
+            return features.units() | self.labels.scaler.units()
+
+        context = Context(pipeline, name, self.labels.layout, self.objective, units)
+        self.ensemble = Ensemble(context, timer)
+        self.selector = Selector(self.objective)
         self.unlabelled = 0
-        # Guesses from an earlier era numbered the classes differently, and cannot be scored.
-        self.era = 0
         self.reset_scores()
 
-    def encode(self, target: Target) -> Any:
-        """A label as models take it, or None for a class past the limit."""
-        if (y := self.kind.encode(target)) is None:
-            # The events before this label must be answered without knowing of its class.
-            self.play()
-            self.kind.register(target)
-            return self.kind.encode(target)
-        return y
+    def run(self, events: Frame, targets: list[Target | None], matches: Matches) -> list[Answer]:
+        """Answer the events, and learn their targets and the labels among them, in order."""
+        y = self.objective.encode(targets)
+        self.unlabelled += targets.count(None) - len(matches.late)
+        events, last = self.labels.run(events, y, matches.late, self.objective)
+        rows = _asking(events, last, y + np.nan if self.spec.horizon else y)
+        if matches.waiting:
+            self.waiting.put(rows, matches.waiting)
+        if due := matches.due:
+            rows = self.waiting.among(rows, due, self.objective.encode(due.targets))
 
-    def learn(self, origin: Step, y: Any) -> None:
-        """Queue the label of an event that has been queued, now or long ago."""
-        if self.steps and self.steps[-1] is origin:
-            origin.y = y
-        else:
-            self.steps.append(Step(origin.x, origin.time, None, y, origin, origin.learnable))
+        answers = []
+        for part in self._until_reviews(rows):
+            learns = not self.selector.frozen
+            taught = self.waiting.learnable(part) if learns else unlabelled(part)
+            predictions = self.ensemble.run(taught)
+            predictions, said = self._serve(take(predictions, part.predict) if due else predictions)
+            if matches.waiting or due:
+                predictions = self.waiting.exchange(part, predictions)
+            self._judge(part, predictions)
+            answers += said
+        self.objective.widen()
+        self.waiting.drop(matches.released)
+        return answers
 
-    def play(self) -> None:
-        self.layout.complete()
-        steps, self.steps, done = self.steps, [], 0
-        labelled = [at for at, step in enumerate(steps) if step.y is not None]
-        while done < len(steps):
-            # As far as the jury's next sitting, whose verdict changes what is served.
-            first = bisect_left(labelled, done)
-            last = first + max(self.jury.patience - len(self.jury.unreviewed), 1)
-            end = labelled[last - 1] + 1 if last <= len(labelled) else len(steps)
-            self._answer(steps[done:end], self.lineup.ask(steps, done, end, not self.jury.frozen))
-            done = self._judge(steps, labelled[first:last]) or end
-        if steps:
-            self.lineup.settle()
-        if len(self.unscored) >= SCORING_BATCH:
+    def predict(self, events: Frame, targets: Sequence[Target | None]) -> list[Answer]:
+        """What `run` would answer. Changes nothing."""
+        y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
+        events, last = labels.run(events, y, Labels(), self.objective)
+        return self._serve(self.ensemble.predict(_asking(events, last, y + np.nan)))[1]
+
+    def _until_reviews(self, rows: Rows) -> Iterator[Rows]:
+        """Cut where the next review may be, since it can change the models and what is served."""
+        start = 0
+        if len(rows) > self.selector.due:
+            ends = (rows.learn.nonzero()[0] + 1).tolist()
+            while len(ends) >= (count := max(self.selector.due, 1)):
+                yield rows.take(slice(start, ends[count - 1]))
+                start, ends = ends[count - 1], ends[count:]
+        if start < len(rows):
+            yield rows.take(slice(start, None)) if start else rows
+
+    def _serve(self, predictions: Columns) -> tuple[Columns, list[Answer]]:
+        """The models' predictions with what is made of them, and the answers."""
+        if self.spec.blend:
+            predictions[BLEND] = self.selector.blend(predictions)
+        predictions[SERVED], models = self.selector.select(predictions)
+        predictions |= self.objective.decide(predictions[SERVED])
+        answers = self.objective.answers(predictions, models)
+        if None in models:
+            answers = [each if each.model else Answer(None, None) for each in answers]
+        return predictions, answers
+
+    def _judge(self, rows: Rows, predictions: Columns) -> None:
+        """Score what was said of these rows' events, before any model had learned their labels."""
+        self.objective.widen(rows.y)
+        frame = rows.frame
+        outcomes = predictions | {
+            LABEL: rows.y,
+            KEY: frame.keys[rows.at],
+            TIME: frame.times[rows.at],
+        }
+        scored = np.isfinite(rows.y + predictions[DECISION]).nonzero()[0]
+        if not len(scored):
+            return
+        outcomes = take(outcomes, scored) if len(scored) < len(rows) else outcomes
+        self._unscored.append(outcomes)
+        if len(self._unscored) >= SCORING_PARTS:
             self._score()
-
-    def preview(self) -> None:
-        """Answer the one step that is queued, and change nothing."""
-        step = self.steps.pop()
-        self.layout.complete(keep=False)
-        self._answer([step], [self.lineup.preview(step.x)])
-
-    def _answer(self, steps: list[Step], opinions: Iterable[Sequence[Opinion]]) -> None:
-        """Each seat, best first, answers the events on which the better ones have no opinion."""
-        jury, seats, left = self.jury, self.jury.seats, []
-        for step, each in zip(steps, opinions, strict=True):
-            if step.answers is not None:
-                step.opinions, step.seats = self._blended(each) if jury.weights else each, seats
-                left.append(step)
-        for seat, name in jury.serving:
-            served = [step for step in left if step.opinions[seat] is not None]
-            self.kind.answer(served, seat, name)
-            if len(served) == len(left):
-                return
-            left = [step for step in left if step.opinions[seat] is None]
-        for step in left:
-            step.answers[self.name], step.prediction, step.detail = Answer(None, None), None, None
-
-    def _blended(self, opinions: Sequence[Opinion]) -> Sequence[Opinion]:
-        weights = self.jury.weights
-        weighted = [pair for pair in zip(weights, opinions) if pair[1] is not None]  # noqa: B905
-        blend = self.kind.blend(weighted) if weighted else None
-        return (*opinions[: len(weights)], blend, *opinions[len(weights) :])
-
-    def _judge(self, steps: list[Step], labelled: list[int]) -> int | None:
-        """Score these steps. A drift stops that short: then returns how many steps are done."""
-        jury, seats, places, rows = self.jury, self.jury.seats, [], []
-        for at in labelled:
-            # What is scored is what was said at the time, before any model had learned the label.
-            said = (step := steps[at]).origin or step
-            if said.prediction is not None:
-                opinions = said.opinions
-                if said.seats is not seats and said.seats != seats:
-                    opinions = jury.reseat(opinions, said.seats)
-                rows.append((step.x.key, step.time, step.y, said.prediction, said.detail, opinions))
-                places.append(at)
-        if not rows:
-            return None
-        alarm = jury.drift.watch(self.kind.errors(rows)) if self.spec.drift != "off" else None
-        rows = rows[:alarm]
-        self.unscored += rows
-        jury.unreviewed += rows
-        done = places[len(rows) - 1] + 1
-        if alarm or len(jury.unreviewed) >= jury.patience:
-            jury.review(bool(alarm), done, (steps[done - 1].time, steps[done - 1].x.serial))
-        return done if alarm else None
+        self.selector.add(outcomes)
+        if self.selector.due <= 0:
+            self.selector.review(self.objective, self.ensemble, frame.moment(rows.at[scored[-1]]))
 
     def _score(self) -> None:
-        if self.unscored:
-            self.scores.extend(
-                self.unscored, self.jury.names, self.kind.classes, self.kind.positive
-            )
-            self.unscored = []
+        objective = self.objective
+        self.scores.name_classes(objective.classes[: objective.width], objective.positive)
+        if self._unscored:
+            outcomes, self._unscored = concatenate(self._unscored), []
+            batch = objective.measure(outcomes, self.selector.names)
+            self.scores.extend(outcomes[KEY], outcomes[TIME], batch)
 
     def reset_scores(self) -> None:
-        self.scores = Scoreboard(self.spec.kind, self.spec.window, self.jury.names)
-        self.unscored = []
+        self.scores = Scoreboard(self.objective.family, self.spec.window, self.selector.names)
+        self._unscored = []
+
+    def obey(self, command: Command) -> None:
+        freeze = command.action == "freeze"
+        if command.action == "promote":
+            self.selector.pinned = command.model
+        elif command.model:
+            self.ensemble.freeze(command.model, freeze)
+        else:
+            self.selector.frozen = self.labels.scaler.frozen = freeze
+            for name in () if freeze else self.spec.models:
+                self.ensemble.freeze(name, False)
+
+    def retain(self, keys: Container[str]) -> None:
+        self.labels.retain(keys)
+        self.ensemble.retain(keys)
+
+    def settings(self) -> dict[str, Any]:
+        """What gives all that the task has learned its meaning."""
+        return self.spec.model_dump(include={"kind", "target", "horizon"})
 
     def state(self) -> dict[str, Any]:
         self._score()
-        return super().state()
+        return super().state() | {
+            "settings": self.settings(),
+            "ensemble": self.ensemble.state(),
+            "selector": self.selector.state(),
+            "scores": self.scores.state(),
+        }
+
+    def resume(self, state: dict[str, Any]) -> list[str]:
+        """Restore what still means the same. Says which models are lost, and why."""
+        self.restore(state)
+        lost = self.ensemble.resume(state["ensemble"])
+        self.selector.resume(state["selector"], lost)
+        self.scores.resume(state["scores"], lost)
+        self.labels.scaler.frozen = self.selector.frozen
+        return [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
 
     def adopt(self, other: "Task") -> None:
-        if self.kind.classes != other.kind.classes[: len(self.kind.classes)]:
-            self.era += 1
+        """Take over what the other has learned. Scores stay, unless classes are renumbered."""
+        self._score()
+        if self.objective.classes != other.objective.classes[: len(self.objective.classes)]:
+            self.waiting.forget_predictions()
             self.reset_scores()
-        mine, theirs = self.state(), other.state()
-        theirs["lineup"]["contenders"] = mine["lineup"]["contenders"]
-        learned = {name: theirs["jury"][name] for name in Jury.learned}
-        theirs["jury"] = mine["jury"] | learned | {"unreviewed": []}
-        self.restore(theirs | {name: mine[name] for name in ("scores", "unlabelled", "era")})
+        self.objective, self.labels = other.objective, other.labels
+        self.labels.scaler.frozen = self.selector.frozen
+        self.ensemble.adopt(other.ensemble)
+        self.selector.adopt(other.selector)
 
     def explain(self, model: str | None, key: str | None) -> Explanation:
-        if (name := model or self.jury.champion) != BLEND:
-            return self.lineup.models[name].explain(self.lineup.context, key)
-        shares = [weight / sum(self.jury.weights) for weight in self.jury.weights]
-        weights = dict(zip(self.lineup.models, shares, strict=True))
+        if (name := model or self.selector.champion) != BLEND:
+            return self.ensemble.models[name].explain(self.ensemble.context, key)
+        shares = (self.selector.weights / self.selector.weights.sum()).tolist()
+        weights = dict(zip(self.ensemble.models, shares, strict=True))
         return Explanation(weights=weights, note="A weighted mean of the other models.")
 
     def view(self, detail: bool) -> TaskView:
         self._score()
-        jury, models = self.jury, {}
-        for name, loss in zip(jury.names, jury.ranking.losses.tolist(), strict=True):
-            each = self.lineup.contenders.get(name) or Contender()
+        selector, models = self.selector, {}
+        for name, loss in zip(selector.names, selector.ranking.losses.tolist(), strict=True):
+            each = self.ensemble.status.get(name) or Status()
             models[name] = ModelView(
-                loss if jury.ranking.labels else None,
-                *(each.errors, each.last_error, each.seconds, each.size),
-                frozen=each.frozen or jury.frozen,
+                loss if selector.ranking.labels else None,
+                *(each.errors, each.last_error and each.last_error[1], each.seconds, each.size),
+                frozen=each.frozen or selector.frozen,
             )
         return TaskView(
-            kind=self.spec.kind,
-            champion=jury.champion,
-            pinned=jury.pinned is not None,
-            threshold=self.kind.threshold,
+            kind=self.objective.family,
+            champion=selector.champion,
+            pinned=selector.pinned is not None,
+            threshold=self.objective.threshold,
             unlabelled=self.unlabelled,
-            drifts=jury.drifts,
-            marks=[Mark(*mark) for mark in jury.marks],
+            drifts=selector.drifts,
+            marks=[Mark(*mark) for mark in selector.marks],
             models=models,
             scores=self.scores.view(detail),
         )
+
+
+def _asking(events: Frame, last: Floats, y: Floats) -> Rows:
+    """A row that predicts each event, and then learns its `y`."""
+    at = np.arange(len(events))
+    return Rows(events, at, last, at >= 0, y)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headrace.stream.features.scaler import Floats
+from headrace.stream.columns import Floats
 from headrace.stream.pipeline.schema import TaskSpec
 from headrace.stream.stateful import Stateful
 

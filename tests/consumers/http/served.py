@@ -19,6 +19,7 @@ from headrace.consumers.http.workers import Workers, in_this_process
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
+from tests.shards import apply, preview
 from tests.topics import eventually
 
 TOKEN = "a-token-for-the-tests"
@@ -48,8 +49,8 @@ def hosting(rows_by_partition, count=1, pipeline=None):
     with host.turn() as shards:
         for partition, rows in rows_by_partition.items():
             shards[partition] = Shard(host.pipeline, partition)
-            shards[partition].apply(record(row, offset) for offset, row in enumerate(rows))
-    Shard(host.pipeline).preview(record({"temp": 0}))  # compiles what a request would wait for
+            apply(shards[partition], (record(row, offset) for offset, row in enumerate(rows)))
+    preview(Shard(host.pipeline), record({"temp": 0}))  # compiles what a request would wait for
     return host
 
 

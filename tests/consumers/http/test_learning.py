@@ -8,6 +8,7 @@ from headrace.producers.fleet import Fleet
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.wire import encode
 from tests.consumers.http.served import beta, document, hosting, record, served
+from tests.shards import apply
 
 JSON = {"content-type": "application/json"}
 ROWS = [{"unit": "a", "temp": 1, "beta": 8}, {"unit": "b", "temp": 1, "beta": 20}]
@@ -21,7 +22,7 @@ def client():
 
 def stream(host, rows):
     with host.turn() as shards:
-        return [json.loads(encode(each)) for each in shards[0].apply(map(record, rows))]
+        return [json.loads(encode(each)) for each in apply(shards[0], map(record, rows))]
 
 
 def test_an_event_gets_an_object_and_an_array_gets_an_array_in_order(client):

@@ -5,6 +5,7 @@ import random
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Prediction, Record
 from headrace.stream.shard import Shard
+from tests.shards import apply
 
 KEY = '</script><img src=x onerror="document.title=1">'
 KEYS = [KEY, "a&b=c#d", "unit-1", "unit-2"]
@@ -67,7 +68,7 @@ def learn(rows, shards=1, pipeline=PIPELINE):
     pairs = []
     for offset, row in enumerate(rows):
         partition = offset % shards
-        [output] = learners[partition].apply([Record(row, partition=partition, offset=offset)])
+        [output] = apply(learners[partition], [Record(row, partition=partition, offset=offset)])
         if isinstance(output, Prediction):
             pairs.append((row, output))
     return learners, pairs

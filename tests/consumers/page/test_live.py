@@ -21,6 +21,7 @@ from tests.consumers.page.streams import (
     learn,
     readings,
 )
+from tests.shards import apply
 
 TOKEN = "a-token-of-enough-length"
 
@@ -155,7 +156,7 @@ def test_the_page_follows_a_stream_from_empty_and_through_an_outage(page, consol
     expect(page.locator(".errors").first).to_contain_text("Waiting for labels")
 
     with host.turn() as held:
-        held[0].apply(Record(row) for row in readings(100))
+        apply(held[0], (Record(row) for row in readings(100)))
     expect(page.locator("#state")).to_have_text("Running")
     expect(tile(page, "Throughput")).not_to_have_text("0")
     page.get_by_role("button", name="Inject drift").click()

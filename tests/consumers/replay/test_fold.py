@@ -14,6 +14,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record, Rejection
 from headrace.stream.shard import Shard
 from tests.consumers.replay.streams import LATE, QUICK, records, replayed
+from tests.shards import apply
 
 PIPELINE = Pipeline.from_dict(LATE)
 
@@ -39,7 +40,7 @@ def results(*arguments, **options):
 
 def test_each_partition_is_a_shard_of_its_own(recording):
     _, outputs = replayed(PIPELINE, recording)
-    alone = Shard(PIPELINE, 2).apply(each for each in recording if each.partition == 2)
+    alone = apply(Shard(PIPELINE, 2), (each for each in recording if each.partition == 2))
     assert [each for each in outputs if getattr(each, "partition", None) == 2] == alone
 
 

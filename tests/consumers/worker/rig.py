@@ -17,6 +17,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.interface import Partition
 from tests.chaos.verifier import read
+from tests.shards import apply
 from tests.topics import eventually
 
 LEVEL = {"type": "smoothing", "initial": 0.0, "rate": 0.5}
@@ -89,7 +90,7 @@ class Rig(ExitStack):
 
     def replayed(self, partition=0):
         records = applied(self.connection, self.pipeline, partition)
-        return list(map(wire.encode, Shard(self.pipeline, partition).apply(records)))
+        return list(map(wire.encode, apply(Shard(self.pipeline, partition), records)))
 
     def level(self, partition=0):
         """The smoothed level that the stored state holds."""

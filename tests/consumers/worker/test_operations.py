@@ -8,11 +8,12 @@ from headrace.stream.errors import HeadraceError, StateError, UsageError, WouldD
 from headrace.stream.records import Command, Record
 from headrace.stream.shard import Shard
 from tests.consumers.worker.rig import smoothed
+from tests.shards import apply
 
 
 def trained(rig, *ys):
     shard = Shard(rig.pipeline)
-    shard.apply([Record({"y": y}, key=b"k") for y in ys])
+    apply(shard, [Record({"y": y}, key=b"k") for y in ys])
     return snapshot.dump(shard)
 
 

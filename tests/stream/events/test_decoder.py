@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.payload import to_bytes
-from headrace.stream.records import Event, Label, Record, Unusable
-from tests.decoding import decode, outcome, pipeline
+from headrace.stream.records import Record, Unusable
+from tests.decoding import Event, Label, decode, outcome, outcomes, pipeline
 
 PLAIN = pipeline()
 LATE = pipeline(input={"id": "id", "time": "t"}, labels={})
@@ -157,9 +157,9 @@ def test_an_unusable_record_is_rejected_with_its_cause(value, kind, cause):
 
 def test_the_limits_are_exact_and_brackets_in_strings_do_not_count():
     decoder = Decoder(pipeline(limits={"nesting": 2, "record_bytes": 30}))
-    assert decoder.decode(Record(b'{"x":1,"a":[],"b":["[[\\"[["]}')).numbers == (1.0,)
+    assert outcome(decoder, Record(b'{"x":1,"a":[],"b":["[[\\"[["]}')).numbers == (1.0,)
     assert outcome(decoder, Record(b'{"x":1,"a":[[]]}')).kind == "nesting"
-    assert decoder.decode(Record(b'{"x":1}'.ljust(30))).numbers == (1.0,)
+    assert outcome(decoder, Record(b'{"x":1}'.ljust(30))).numbers == (1.0,)
     assert outcome(decoder, Record(b'{"x":1}'.ljust(31))).kind == "size"
 
 
@@ -200,7 +200,7 @@ def test_an_event_without_its_id_cannot_take_another_events_label():
 )
 def test_the_nulls_of_a_data_frame_are_missing(gap):
     row = {"id": np.int64(3), "x": gap, "on": gap, "wear": gap, "room": gap, "t": gap, "y": gap}
-    event = Decoder(EVERYTHING).decode(Record(row))
+    event = outcome(Decoder(EVERYTHING), Record(row))
     assert all(map(math.isnan, event.numbers))
     assert (event.id, event.time, event.categories, event.targets) == ("3", None, (None,), (None,))
 
@@ -218,14 +218,14 @@ def test_the_values_of_a_data_frame_decode_as_they_do_after_being_sent(time):
     row |= {"room": np.float64(4), "t": time, "y": np.False_}
     expected = Event(str(10**25), "4", 60.0, (1.5, 1.0, 0.0), ("4",), (False,))
     decoder = Decoder(EVERYTHING)
-    assert decoder.decode(Record(row)) == decoder.decode(Record(to_bytes(row))) == expected
+    assert outcome(decoder, Record(row)) == outcome(decoder, Record(to_bytes(row))) == expected
 
 
 def test_time_key_and_fields_can_be_asked_of_a_record_that_is_unusable_otherwise():
     decoder = Decoder(EVERYTHING)
     record = Record(b'{"t": 60, "room": "a", "x": "junk", "n": {"m": 1}}')
     assert (decoder.times_of([record]), decoder.key_of(record)) == ([60.0], "a")
-    assert decoder.fields(record) == {"t", "room", "x", "n.m"}
+    assert decoder.decode([record]).fields == [json.loads(record.value)]
 
 
 names = st.sampled_from(
@@ -261,7 +261,7 @@ def test_no_bytes_raise_anything_but_a_rejection(value, source, key, timestamp):
     record = Record(value, source, key=key, timestamp=timestamp)
     for decoder in DECODERS:
         read = outcome(decoder, record)
-        [time], key, _ = decoder.times_of([record]), decoder.key_of(record), decoder.fields(record)
+        [time], key = decoder.times_of([record]), decoder.key_of(record)
         str(read).encode()
         if not isinstance(read, Unusable):
             assert (read.time, read.key or None) == (time, key)
@@ -274,7 +274,7 @@ def test_a_record_decodes_among_others_as_it_does_alone(values):
     records = [Record(value, source) for value, source in values]
     for decoder in DECODERS:
         alone = [outcome(decoder, record) for record in records]
-        assert repr(decoder.decode_all(records)) == repr(alone)
+        assert repr(outcomes(decoder, records)) == repr(alone)
         assert decoder.times_of(records) == [decoder.times_of([each])[0] for each in records]
 
 
@@ -306,5 +306,14 @@ def test_a_field_that_is_both_an_amount_and_a_class_is_read_as_each(x, y, class_
 def test_a_fault_does_not_hold_on_to_the_records_around_it():
     values = [b"{", b'{"x": "junk"}', b'{"other": 1}']
     records = [Record(value, source) for value in values for source in ("events", "labels")]
-    for fault in Decoder(LATE).decode_all(records):
+    for fault in Decoder(LATE).decode(records).faults:
         assert (fault.__traceback__, fault.__context__) == (None, None)
+
+
+@pytest.mark.parametrize("other", [b"2.5", b"null", b"NaN", b'"n/a"'])
+def test_a_latin_1_byte_harms_only_the_field_that_has_it(other):
+    decoder = Decoder(pipeline({"x": "number", "z": "number", "room": "category"}))
+    unused = outcome(decoder, Record(b'{"x": 1, "z": %b, "note": "B\xfcro"}' % other))
+    used = outcome(decoder, Record(b'{"x": 1, "z": %b, "room": "B\xfcro"}' % other))
+    assert unused.numbers[0] == 1
+    assert str(used).startswith("room is") and "must be UTF-8" in str(used)

@@ -50,7 +50,7 @@ def test_nothing_but_finite_numbers_reaches_a_model(values):
         transform={"degree": 3},
     )
     inputs = seen(model, [{"t": value, "y": value} for value in values])
-    assert all(np.isfinite(np.frombuffer(x.row)).all() for x in inputs)
+    assert all(np.isfinite([*form.values()]).all() for x in inputs for form in vars(x).values())
     assert not any(each.errors for each in model.view().tasks["y"].models.values())
 
 
@@ -137,7 +137,7 @@ def test_the_idlest_key_leaves_at_the_limit():
     said = predictions(model, [{"k": k, "a": 0, "y": i} for i, k in enumerate("abacab")])
     assert said == [None, None, 0, None, 2, None]
     assert (model.view().keys, model.view().evicted_keys) == (2, 2)
-    assert set(model.features.history.pasts) == {"a", "b"}
+    assert set(model.features.operators["history"].pasts.places) == {"a", "b"}
 
 
 def test_a_shift_in_one_feature_is_marked_as_its_drift():

@@ -1,7 +1,7 @@
 import pytest
 
 from headrace.stream.records import Record
-from tests.shards import predictions, records, rows, scores, shard
+from tests.shards import apply, predictions, records, rows, scores, shard
 
 HOUR = 3600
 START = 1_700_000_000
@@ -23,7 +23,7 @@ def smoothing(**tables):
 
 def outcomes(*values, **tables):
     model = smoothing(**tables)
-    model.apply(records(values))
+    apply(model, records(values))
     return {kind: count for kind, count in model.view().labels.items() if count}
 
 
@@ -68,7 +68,7 @@ def test_a_label_whose_event_never_comes_is_let_go():
 def test_labels_for_keys_of_another_partition_are_counted_and_said():
     model = smoothing()
     strays = [label(f"s{i}", k="elsewhere") for i in range(20)]
-    model.apply(records([*strays, *(event(i) | {"y": 1} for i in range(100))]))
+    apply(model, records([*strays, *(event(i) | {"y": 1} for i in range(100))]))
     assert model.view().labels["wrong_partition"] == 20
     assert "another partition" in model.problems()[0]
 
@@ -88,9 +88,9 @@ def test_the_first_events_after_a_long_gap_wait_their_full_time():
 
 def test_waiting_predictions_and_held_labels_are_bounded_in_number():
     model = smoothing(limits={"waiting": 10})
-    model.apply(records([*map(event, range(50)), *map(label, range(100, 150))]))
+    apply(model, records([*map(event, range(50)), *map(label, range(100, 150))]))
     view = model.view()
-    assert (view.waiting, view.held_labels, len(model.join.settled)) == (10, 10, 10)
+    assert (view.waiting, view.held_labels, len(model.pending.join.settled)) == (10, 10, 10)
     assert (view.labels["overflow"], view.labels["unmatched"]) == (40, 40)
 
 
@@ -98,9 +98,9 @@ def test_each_task_takes_its_label_when_it_comes():
     tasks = {name: {"kind": "regression"} for name in "yz"}
     model = smoothing(tasks=tasks)
     z = Record({"id": "1", "z": 5}, source="labels")
-    model.apply(records([event(1), label(1, 3)]))
+    apply(model, records([event(1), label(1, 3)]))
     assert model.view().waiting == 1
-    [output] = model.apply(records([z, event(2)]))
+    [output] = apply(model, records([z, event(2)]))
     assert [answer.prediction for answer in output.tasks.values()] == [3, 5]
 
 
@@ -115,7 +115,7 @@ def test_a_forecast_is_scored_on_the_keys_first_value_at_or_after_its_horizon():
 
 def test_forecasts_are_bounded_in_number_and_need_a_time():
     model = shard(features={}, input=LATE["input"], task={"horizon": "9d"}, limits={"waiting": 5})
-    outputs = model.apply(records([*(event(i, i) | {"y": 1} for i in range(20)), {"y": 1}]))
+    outputs = apply(model, records([*(event(i, i) | {"y": 1} for i in range(20)), {"y": 1}]))
     assert (model.view().waiting, model.view().labels["overflow"]) == (5, 15)
     assert "needs the event's time" in outputs[-1].reason
 

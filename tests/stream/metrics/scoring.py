@@ -3,8 +3,11 @@
 import msgspec
 import numpy as np
 
+from headrace.stream.columns import floats, objects
 from headrace.stream.metrics.scoreboard import Scoreboard, ScoreboardView
 from headrace.stream.metrics.scores import Scores
+from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.tasks.objective import DECISION, INTERVAL, LABEL, SERVED
 
 MODELS = ["good", "poor"]
 
@@ -33,10 +36,35 @@ def classification_rows(count, classes, seed=0):
     ]
 
 
+def extend(board, rows, models, classes=(), positive=None):
+    """Rows of key, time, label, decision, interval or probabilities, and each model's opinion."""
+    board.name_classes(classes, positive)
+    spec = TaskSpec(kind=board.kind, target="y", **{"classes": list(classes)} if classes else {})
+    objective = spec.objective("y", spec, Limits())
+
+    def table(values, width):
+        padded = [
+            np.r_[each, [0] * width][:width] if each is not None else [np.nan] * width
+            for each in values
+        ]
+        return np.array(padded, float)
+
+    if rows:
+        keys, times, labels, decisions, details, said = zip(*rows, strict=True)
+        outcomes = {LABEL: floats(labels), DECISION: floats(decisions)}
+        outcomes |= (
+            {SERVED: table(details, len(classes))} if classes else {INTERVAL: table(details, 2)}
+        )
+        outcomes |= {
+            n: table([each[m] for each in said], objective.width) for m, n in enumerate(models)
+        }
+        board.extend(objects(keys), floats(times), objective.measure(outcomes, board.models[1:]))
+
+
 def filled(rows, classes=(), positive=None, window=200, models=MODELS):
     board = Scoreboard("classification" if classes else "regression", window, models)
     for start in range(0, max(len(rows), 1), 256):
-        board.extend(rows[start : start + 256], models, classes, positive)
+        extend(board, rows[start : start + 256], models, classes, positive)
     return board
 
 

@@ -10,6 +10,7 @@ from headrace.stream.metrics.scoreboard import TRACE, Scoreboard
 from tests.stream.metrics.scoring import (
     MODELS,
     classification_rows,
+    extend,
     filled,
     regression_rows,
     scores,
@@ -25,12 +26,12 @@ STREAMS = {
 
 def feed(board, start, end):
     classes = CLASSES[: 2 if end <= 400 else 3] if board.kind == "classification" else []
-    board.extend(STREAMS[board.kind][start:end], MODELS, classes, 1 if len(classes) == 2 else None)
+    extend(board, STREAMS[board.kind][start:end], MODELS, classes, 1 if len(classes) == 2 else None)
 
 
 def reloaded(board, window=200, models=MODELS):
     fresh = Scoreboard(board.kind, window, models)
-    fresh.restore(pickle.loads(pickle.dumps(board.state())))
+    fresh.resume(pickle.loads(pickle.dumps(board.state())))
     return fresh
 
 
@@ -85,7 +86,7 @@ def test_restoring_into_another_window_keeps_the_newest_rows(window, kept):
 
 def test_opinions_follow_the_names_given_and_extra_ones_are_ignored():
     board = Scoreboard("regression", 10, ["a", "b", "c"])
-    board.extend([("k", None, 0.0, 1.0, None, [3.0, 1.0, 9.0])], ["c", "a"])
+    extend(board, [("k", None, 0.0, 1.0, None, [3.0, 1.0, 9.0])], ["c", "a"])
     errors = {name: parts.metrics()["mae"] for name, parts in scores(board).overall.items()}
     assert errors == {"served": 1, "a": 1, "b": None, "c": 3}
 

@@ -1,7 +1,8 @@
-"""Each built-in model predicts what plain river, or a closed form, does from the same features."""
+"""Each built-in model predicts what plain river, or a closed form, does from pandas' features."""
 
 import functools
 
+import numpy as np
 import pandas as pd
 import pytest
 from river import forest, linear_model, neighbors, optim, tree, utils
@@ -9,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tests.shards import NUMBERS, answers, pinned, predictions, rows, seen, shard
+from tests.shards import NUMBERS, answers, pinned, predictions, rows, shard
 
 OFF = {"drift": "off"}
 
@@ -20,15 +21,31 @@ def stream(count, classes=0, category=False):
     return [row | room for row, room in zip(made, rooms, strict=True)]
 
 
+def features_of(data, form):
+    """What docs/pipeline.md and docs/models.md say that models see, by pandas alone."""
+    table = pd.DataFrame(data).drop(columns="y")
+    numbers, before = table[list(NUMBERS)], table[list(NUMBERS)].expanding()
+    mean, deviation = before.mean().shift(), before.std(ddof=0).shift()
+    varied = deviation > 0
+    if form == "scaled":
+        numbers = ((numbers - mean) / deviation).clip(-4, 4).where(varied, 0.0)
+    elif form == "rounded":
+        grid = 2 ** np.floor(np.log2(deviation.where(varied) / 8))
+        numbers = ((numbers / grid).round() * grid).where(varied, numbers)
+    inputs = numbers.to_dict("records")
+    for x, room in zip(inputs, table.get("room", []), strict=False):
+        x |= {f"room={room}": 1.0} if form == "scaled" else {"room": room}
+    return inputs
+
+
 def compare(table, reference, form, count=700, classes=0, category=False):
     kind = "classification" if classes else "regression"
     features = NUMBERS | ({"room": "category"} if category else {})
     data = stream(count, classes, category)
-    inputs = seen(shard({}, kind, features), data)
+    inputs = features_of(data, form)
     ours = answers(pinned(shard({"m": table}, kind, features, OFF)), data)
     order = list(dict.fromkeys(row["y"] for row in data))
     for i, (x, row, answer) in enumerate(zip(inputs, data, ours, strict=True)):
-        x = getattr(x, form)
         if i > 20 and classes:
             expected = reference.predict_proba_one(x)
             for index, name in enumerate(order):
@@ -57,13 +74,20 @@ def test_knn_predicts_what_lazy_search_predicts(p, weights, category):
     compare(table, classifier, "scaled", 250, 3, category)
 
 
-def test_knn_breaks_ties_for_the_older_event_as_lazy_search_does():
+@pytest.mark.parametrize("k", [1, 10, 70])
+def test_knn_over_a_long_window_predicts_what_lazy_search_predicts(k):
+    reference = neighbors.KNNRegressor(k, neighbors.LazySearch(300), "weighted_mean")
+    compare({"type": "knn", "k": k, "window": 300}, reference, "scaled", 900)
+
+
+@pytest.mark.parametrize("window", [9, 150])
+def test_knn_breaks_ties_for_the_older_event_as_lazy_search_does(window):
     data = [{"on": i % 3 == 0, "hot": i % 5 == 0, "y": float(i)} for i in range(200)]
     features = {"on": "bool", "hot": "bool"}
     ours = predictions(
-        pinned(shard({"m": {"type": "knn", "k": 3, "window": 9}}, features=features)), data
+        pinned(shard({"m": {"type": "knn", "k": 3, "window": window}}, features=features)), data
     )
-    reference = neighbors.KNNRegressor(3, neighbors.LazySearch(9), "weighted_mean")
+    reference = neighbors.KNNRegressor(3, neighbors.LazySearch(window), "weighted_mean")
     for i, row in enumerate(data):
         x = {name: float(row[name]) for name in features}
         assert i == 0 or ours[i] == pytest.approx(reference.predict_one(x))

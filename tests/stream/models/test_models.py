@@ -6,8 +6,8 @@ from river.neighbors import KNNClassifier
 
 from headrace.stream import snapshot
 from headrace.stream.errors import PipelineError
-from headrace.stream.models.search import CompiledSearch
-from tests.shards import answers, command, pinned, predictions, rows, scores, seen, shard
+from headrace.stream.models.knn import Engine
+from tests.shards import answers, apply, command, pinned, predictions, rows, scores, shard
 
 REGRESSORS = [
     {"type": "smoothing"},
@@ -100,7 +100,7 @@ def test_keys_past_the_limit_do_not_evict_busy_ones_but_take_an_idle_ones_place(
     in_turn = answers(limited, [row | {"k": "abc"[i % 3]} for i, row in enumerate(rows(30))])
     assert [answer.model for answer in in_turn[-3:]] == ["m", "m", "last_label"]
     assert answers(limited, [row | {"k": "c"} for row in rows(30)])[-1].model == "m"
-    assert len(limited.tasks["y"].lineup.models["m"].models) == 2
+    assert len(limited.tasks["y"].ensemble.models["m"].models) == 2
 
 
 def test_stop_after_ends_learning():
@@ -133,14 +133,14 @@ def test_a_projection_keeps_what_matters_in_wide_data():
     ]
     narrow = shard({"m": {"type": "knn", "dimensions": 5}}, features=features)
     predictions(narrow, data)
-    assert len(narrow.tasks["y"].lineup.models["m"].search.points) == 5
+    assert len(narrow.tasks["y"].ensemble.models["m"].window.points) == 5
     assert scores(narrow, "m")["r2"] > 0.9
 
 
 def test_the_engine_supports_rivers_class_cleanup():
-    knn = KNNClassifier(engine=CompiledSearch(window=3, p=2.0, numbers=3, codes=0), cleanup_every=5)
-    for label, x in enumerate(seen(shard(), rows(10))):
-        knn.learn_one({"x": x}, label)
+    knn = KNNClassifier(engine=Engine(window=3), cleanup_every=5)
+    for label in range(10):
+        knn.learn_one({}, label)
     assert knn.classes == {7, 8, 9}
 
 
@@ -187,14 +187,13 @@ def test_a_model_that_cannot_be_built_is_named_with_the_cause(folder, table, mes
         shard({"m": table}, folder=folder)
 
 
-def test_knn_models_share_a_search_only_while_they_hold_the_same_events():
+def test_knn_is_unmoved_by_a_task_that_has_other_labels():
     task = {"kind": "regression", "models": {"m": {"type": "knn", "k": 3, "window": 20}}}
     data = [row | {"z": None if i in (30, 31) else -row["y"]} for i, row in enumerate(rows(80))]
     both, alone = shard(tasks={"y": task, "z": task}), shard(tasks={"z": task})
     for each in (both, alone):
-        each.apply([command("promote", "z", "m")])
+        apply(each, [command("promote", "z", "m")])
     assert predictions(both, data, "z") == predictions(alone, data, "z")
-    assert len(seen(both, rows(1))[0].searched) == 1
 
 
 def test_a_users_file_is_read_once_with_the_pipeline(folder):
@@ -220,7 +219,7 @@ def test_knn_is_unmoved_by_a_task_whose_labels_come_in_another_order(seed):
     late = {"input": {"id": "id"}, "labels": {}}
     both, alone = shard(tasks={"y": task, "z": task}, **late), shard(tasks={"z": task}, **late)
     for each in (both, alone):
-        each.apply([command("promote", "z", "m")])
+        apply(each, [command("promote", "z", "m")])
     assert predictions(both, stream, "z") == predictions(alone, stream, "z")
 
 
@@ -233,7 +232,7 @@ def test_exact_ridge_with_no_features_predicts_the_mean():
     "setting", [{}, {"huber": 1.0}, {"stop_after": 70}, {"per_key": True}, {"dimensions": 2}]
 )
 @pytest.mark.parametrize("learn", ["value", "change"])
-def test_searching_ahead_changes_no_prediction(monkeypatch, setting, learn):
+def test_searching_a_whole_run_at_once_changes_no_prediction(setting, learn):
     rng, data = random.Random(0), []
     for i, row in enumerate(rows(200)):
         data.append(row | {"id": i, "k": rng.choice("ab"), "y": row["y"] if i % 3 else None})
@@ -241,5 +240,5 @@ def test_searching_ahead_changes_no_prediction(monkeypatch, setting, learn):
     table = {"m": {"type": "knn", "k": 3, "window": 20} | setting}
     tables = {"input": {"id": "id", "key": "k"}, "labels": {}, "task": {"learn": learn}}
     ahead = predictions(pinned(shard(table, **tables)), data)
-    monkeypatch.setattr(CompiledSearch, "foresee", lambda *ignored: None)
-    assert ahead == predictions(pinned(shard(table, **tables)), data)
+    single = pinned(shard(table, **tables))
+    assert ahead == [each for row in data for each in predictions(single, [row])]

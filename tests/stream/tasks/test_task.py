@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from headrace.stream.pipeline.schema import TaskSpec
 from headrace.stream.tasks.threshold import Threshold
-from tests.shards import answers, command, pinned, predictions, records, rows, scores, shard
+from tests.shards import answers, apply, command, pinned, predictions, records, rows, scores, shard
 
 SMOOTHING = {"type": "smoothing"}
 EXACT = {"type": "ridge", "solver": "exact"}
@@ -73,7 +73,7 @@ def test_one_model_can_be_frozen_while_the_others_learn():
 
 
 def test_a_command_for_an_unknown_model_is_rejected_with_the_nearest_name():
-    [rejection] = shard({"ridge": EXACT}).apply([command("promote", "y", "rigde")])
+    [rejection] = apply(shard({"ridge": EXACT}), [command("promote", "y", "rigde")])
     assert "did you mean 'ridge'" in rejection.reason
 
 
@@ -99,15 +99,15 @@ def test_a_challenger_that_is_no_better_changes_nothing():
         pinned(shard({"m": EXACT}, task={"drift": each})) for each in ("respond", "off")
     )
     assert predictions(respond, data) == predictions(off, data)
-    assert list(respond.tasks["y"].lineup.challengers) == ["m"]
+    assert list(respond.tasks["y"].ensemble.challengers) == ["m"]
 
 
 def test_a_model_that_lost_its_place_in_a_passing_burst_comes_back():
-    data = rows(2000) + flipped(80) + rows(2500, seed=2)
+    data = rows(2000) + flipped(150) + rows(2500, seed=2)
     respond, off = (pinned(shard({"m": EXACT}, task={"drift": d})) for d in ("respond", "off"))
     assert predictions(respond, data)[-500:] == predictions(off, data)[-500:]
     assert len(marks(respond, "replaced")) == 2
-    assert not respond.tasks["y"].lineup.challengers
+    assert not respond.tasks["y"].ensemble.challengers
 
 
 def test_intervals_keep_their_coverage_when_the_noise_grows():
@@ -170,7 +170,7 @@ def test_a_fixed_threshold_applies_to_the_declared_positive_class():
 
 def test_a_class_past_the_limit_is_rejected():
     model = shard(kind="classification", features={}, limits={"classes": 3})
-    outputs = model.apply(records([{"y": f"c{i}"} for i in range(500)] + [{"y": "c0"}]))
+    outputs = apply(model, records([{"y": f"c{i}"} for i in range(500)] + [{"y": "c0"}]))
     assert model.view().rejected == {"classes": 497}
     assert "limits.classes" in outputs[3].reason
     assert len(outputs[-1].tasks["y"].probabilities) == 3
@@ -188,7 +188,7 @@ def test_freezing_holds_the_blend_and_the_transformers_too():
 
 
 def test_a_challenger_gets_its_trial_however_late_labels_are(monkeypatch):
-    monkeypatch.setattr("headrace.stream.tasks.lineup.TRIAL_LABELS", 200)
+    monkeypatch.setattr("headrace.stream.tasks.trial.LABELS", 200)
     model = pinned(shard({"m": EXACT}, input={"id": "id"}, labels={}))
     data = [row | {"id": str(i)} for i, row in enumerate(rows(2000) + flipped(1000))]
     for event, earlier in zip(data, [None] * 300 + data, strict=False):

@@ -17,10 +17,10 @@ from hypothesis import strategies as st
 from headrace.stream.errors import InputError
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.payload import to_bytes
-from headrace.stream.records import Event, Record
+from headrace.stream.records import Record
 from headrace.stream.transport.files import open_records
 from headrace.stream.transport.formats import parquet
-from tests.decoding import pipeline, read
+from tests.decoding import Event, outcomes, pipeline, read
 
 PIPELINE = pipeline({"x": "number", "on": "bool"}, input={"time": "t", "key": "unit"})
 FRAME = pd.DataFrame(
@@ -71,7 +71,7 @@ def test_every_format_gives_the_same_events_from_a_file_from_stdin_and_once_sent
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
     with open_records("-") as records:
         sent = [Record(to_bytes(record.value), offset=record.offset) for record in records]
-    assert list(map(Decoder(PIPELINE).decode, sent)) == EVENTS
+    assert outcomes(Decoder(PIPELINE), list(sent)) == EVENTS
 
 
 def test_paths_reach_into_parquet_structs(tmp_path):

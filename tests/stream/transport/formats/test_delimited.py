@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace.stream.errors import InputError
-from headrace.stream.records import Event
 from headrace.stream.transport.files import open_records
-from tests.decoding import pipeline, read
+from tests.decoding import Event, pipeline, read
 
 PIPELINE = pipeline({"x": "number", "room": "category"})
 CLEAN = "x,room,y\n1.5,hall,1234.5\n-2,big lab,3\n0.125,hall,2000\n"

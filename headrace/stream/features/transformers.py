@@ -3,24 +3,26 @@
 import copy
 import functools
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Self
 
-from headrace.stream import plugins
+import numpy as np
+
+from headrace.stream import pickling, plugins
+from headrace.stream.batch import Batch
+from headrace.stream.columns import Floats
 from headrace.stream.errors import PipelineError, nearest
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.operator import Operator
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.schema import StepSpec
-from headrace.stream.stateful import Stateful
 
 
-class Step(Stateful):
+class Transformer(Operator):
     """Models need a fixed set of columns: `outputs`, or what the step makes of a trial event."""
 
-    kept = ("transformer", "problem")
-
     def __init__(self, spec: StepSpec, pipeline: Pipeline) -> None:
-        self.spec = spec
-        self.problem: str | None = None
+        self.spec, self._pipeline = spec, pipeline
         self.transformer: Any = None
         self._function: Callable[..., Mapping[Any, float]] | None = None
         maker = plugins.resolve(spec.type, pipeline)
@@ -36,19 +38,41 @@ class Step(Stateful):
         self.outputs = spec.outputs or self._try(pipeline)
         self.names = [f"{maker.__name__}.{output}" for output in self.outputs]
 
-    def compute(self, features: Mapping[str, float | str], keep: bool, learn: bool) -> list[float]:
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> dict[str, Self]:
+        return {spec.model_dump_json(): cls(spec, pipeline) for spec in pipeline.transform.steps}
+
+    def run(self, events: Batch, declared: Frame) -> Floats:
+        rows = [self._row(features) for features in declared.dicts("raw")]
+        values = np.array(rows).reshape(len(rows), len(self.names))
+        return np.where(np.abs(values) <= 1e100, values, np.nan)
+
+    def fork(self, keys: Collection[str]) -> Self:
+        fork = copy.copy(self)
+        fork.transformer = copy.deepcopy(self.transformer)
+        return fork
+
+    def state(self) -> dict[str, Any]:
+        """Pickled apart, so that a transformer that has left the pipeline is never loaded."""
+        owner = f"the step {self.spec.type}"
+        state = {"transformer": self.transformer, "problem": self.problem}
+        return {"pickle": pickling.dumps(state, self._pipeline, owner)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        stored = pickling.loads(state["pickle"], self._pipeline)
+        self.transformer, self.problem = stored["transformer"], stored["problem"]
+
+    def _row(self, features: Mapping[str, float | str]) -> list[float]:
         """The columns; NaN, and so imputed, where the step fails."""
         try:
-            # Some transformers fill in their random weights as they transform.
-            transformer = self.transformer if keep else copy.deepcopy(self.transformer)
-            made = self._run(transformer, {field: features[field] for field in self.fields}, learn)
+            x = {field: features[field] for field in self.fields}
+            made = self._run(self.transformer, x, not self.frozen)
             values = [float(made.pop(output, math.nan)) for output in self.outputs]
-            if made and keep and not self.spec.outputs:
+            if made and not self.spec.outputs:
                 self.problem = f"{self.spec.type} made a new column {min(made)!r}; list its outputs"
-            return [value if abs(value) <= 1e100 else math.nan for value in values]
+            return values
         except Exception as error:
-            if keep:
-                self.problem = f"{self.spec.type} raised {plugins.describe(error)}"
+            self.problem = f"{self.spec.type} raised {plugins.describe(error)}"
             return [math.nan] * len(self.outputs)
 
     def _run(self, transformer: Any, x: dict[str, float | str], learn: bool) -> dict[str, float]:

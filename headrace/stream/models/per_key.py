@@ -1,0 +1,86 @@
+"""A model for each key."""
+
+import itertools
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from headrace.stream.models.model import Context, Model, Result, Rows, abstentions
+from headrace.stream.tasks.objective import Objective
+from headrace.stream.view import Explanation
+
+SHOWN_KEYS = 50
+
+
+class PerKey(Model):
+    """At most `limit` keys have a model.
+
+    At the limit, a new key takes the place of the idlest only if that one has missed 10 × `limit`
+    labels. Otherwise keys that come in turn would evict one another, and none would learn.
+    """
+
+    def __init__(self, make: Callable[[], Model], limit: int, objective: Objective) -> None:
+        self.make, self.limit, self.objective = make, limit, objective
+        self.cold = make()
+        self.reads_features = self.cold.reads_features
+        self.models: dict[str, Model] = {}
+        self.used: OrderedDict[str, int] = OrderedDict()
+        self.labels = 0
+
+    def run(self, rows: Rows) -> Result:
+        return self._apart(rows, lambda model: model.run)
+
+    def predict(self, rows: Rows) -> Result:
+        return self._apart(rows, lambda model: model.predict)
+
+    def _apart(self, rows: Rows, call: Callable[[Model], Callable[[Rows], Result]]) -> Result:
+        groups = defaultdict(list)
+        for row, (key, learns) in enumerate(zip(rows.keys(), rows.learn.tolist(), strict=True)):
+            groups[self._learner(key) if learns else self.models.get(key)].append(row)
+        predictions = abstentions(len(rows), self.objective)
+        failures: list[tuple[int, str]] = []
+        for model, group in groups.items():
+            own = rows.take(index := np.array(group))
+            if model is None:
+                own.y[:] = np.nan
+            predictions[index], failed = call(model)(own) if model else self.cold.predict(own)
+            failures += failed
+        return Result(predictions, failures)
+
+    def _learner(self, key: str) -> Model | None:
+        """The model that takes this key's next label, if there is room for one."""
+        self.labels += 1
+        if key not in self.models:
+            while len(self.models) >= self.limit:
+                idlest = next(iter(self.used))
+                if self.labels - self.used[idlest] <= 10 * self.limit:
+                    return None
+                del self.models[idlest], self.used[idlest]
+            self.models[key] = self.make()
+        self.used[key] = self.labels
+        self.used.move_to_end(key)
+        return self.models[key]
+
+    def explain(self, context: Context, key: str | None) -> Explanation:
+        if key is not None:
+            return self.models.get(key, self.cold).explain(context, key)
+        latest = sorted(itertools.islice(reversed(self.used), SHOWN_KEYS))
+        each = [self.models[name].explain(context, name) for name in latest]
+        if len(self.models) == 1:
+            return each[0]
+        levels = {name: level for one in each for name, level in one.levels.items()}
+        return Explanation(
+            levels=levels, note=f"Each of {len(self.models)} keys has its own model."
+        )
+
+    def state(self) -> dict[str, Any]:
+        models = [(key, used, self.models[key].state()) for key, used in self.used.items()]
+        return {"labels": self.labels, "models": models}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.labels, self.models, self.used = state["labels"], {}, OrderedDict()
+        for key, used, learned in state["models"]:
+            self.used[key], self.models[key] = used, self.make()
+            self.models[key].restore(learned)

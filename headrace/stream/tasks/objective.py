@@ -1,0 +1,108 @@
+"""All that differs between kinds of task."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from headrace.stream.columns import Columns, Floats, fitted
+from headrace.stream.events.values import Values
+from headrace.stream.metrics.arrays import Arrays
+from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.records import Answer, Class, Target, Unusable
+from headrace.stream.stateful import Stateful
+
+# A table of predictions has a column for each model, under its name, and these. A decision is what
+# the answer says: a number or a class's index, or NaN if no model predicted.
+SERVED, DECISION, INTERVAL = "(served)", "(decision)", "(interval)"
+# A table of outcomes has these as well.
+LABEL, KEY, TIME = "(label)", "(key)", "(time)"
+LARGEST = 1e120
+
+
+class Objective(Stateful, abc.ABC):
+    """Reads and encodes a task's target, and owns its answer, its loss and its metrics.
+
+    A `family` shares its models and its metrics. A prediction has `width` numbers. An estimator
+    makes one with its `method`, and takes an encoded target as a `label`. Models are ranked on
+    `memory` windows of labels; for `luck`, see `Ranking`. A history of labels may be `scaled`.
+    """
+
+    family: ClassVar[Literal["regression", "classification"]]
+    method: ClassVar[str]
+    label: ClassVar[type]
+    scaled: ClassVar[bool]
+    memory: ClassVar[int] = 1
+    luck: ClassVar[float] = 0.0
+
+    def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
+        self.task, self.spec = task, spec
+        self.history_names = [task]
+        self.width = 1
+        self.classes: list[Class] = []
+        self.positive: int | None = None
+        self.threshold: float | None = None
+
+    @staticmethod
+    @abc.abstractmethod
+    def reader(spec: TaskSpec, values: Values) -> Callable[[Any], Target | None]:
+        """What the decoder reads the target's field with."""
+
+    def refusals(self, targets: Sequence[Target | None]) -> dict[int, Unusable]:
+        """By row, the targets that cannot be used."""
+        return {}
+
+    def room(self, targets: Sequence[Target | None]) -> int:
+        """How many rows there are up to a target that must be registered, or else in all."""
+        return len(targets)
+
+    def register(self, target: Target | None) -> None:
+        """Be able to encode the last target of a run. Predictions stay as they are till `widen`."""
+
+    def widen(self, y: Floats | None = None) -> None:
+        """Let predictions name what has been registered: now, or only if it is among these."""
+
+    @abc.abstractmethod
+    def encode(self, targets: Sequence[Target | None]) -> Floats:
+        """Labels as models take them, with NaN for None."""
+
+    @abc.abstractmethod
+    def history(self, y: Floats) -> Floats:
+        """Labels as the numbers that a key's history holds, under `history_names`."""
+
+    @abc.abstractmethod
+    def certain(self, y: Floats) -> Floats:
+        """The predictions that are sure of these labels."""
+
+    @abc.abstractmethod
+    def table(self, answers: list[Any]) -> tuple[Floats, list[tuple[int, str]]]:
+        """An estimator's answers as predictions, and by row what was absurd in them."""
+
+    @abc.abstractmethod
+    def decide(self, served: Floats) -> Columns:
+        """The `DECISION` for each of these predictions, and any other column that answers need."""
+
+    @abc.abstractmethod
+    def answers(self, predictions: Columns, models: list[str | None]) -> list[Answer]:
+        """What each row says. Where it has no model, that is replaced by no answer."""
+
+    @abc.abstractmethod
+    def losses(self, y: Floats, predictions: Floats) -> Floats:
+        """What ranks models. Takes models × rows × `width`, and gives models × rows."""
+
+    @abc.abstractmethod
+    def errors(self, outcomes: Columns) -> Floats:
+        """How wrong each answer was, for the drift detector."""
+
+    @abc.abstractmethod
+    def review(self, outcomes: Columns) -> None:
+        """Adapt the interval or the threshold."""
+
+    @abc.abstractmethod
+    def measure(self, outcomes: Columns, models: Sequence[str]) -> Arrays:
+        """What the family's metrics score: the answers, followed by these models."""
+
+    def stack(self, outcomes: Columns, names: Sequence[str]) -> Floats:
+        """These columns of predictions, as models × rows × `width`."""
+        return np.array([fitted(outcomes, name, (self.width,)) for name in names])

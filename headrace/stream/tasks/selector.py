@@ -1,0 +1,138 @@
+"""Choosing what to serve, and reviewing that choice on a task's latest labels."""
+
+from collections import deque
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from headrace.stream.columns import Columns, Floats, concatenate, length
+from headrace.stream.pipeline.models import BASELINE, BLEND
+from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.drift import ErrorDrift
+from headrace.stream.tasks.ensemble import Ensemble
+from headrace.stream.tasks.objective import LABEL, Objective
+from headrace.stream.tasks.ranking import Ranking
+
+LONGEST_REVIEW = 128
+Moment = tuple[float | None, int]
+
+
+class Selector(Stateful):
+    """Reviews come at fixed counts of labels, so that results do not depend on batches.
+
+    Nothing else changes the champion, the blend's `weights` or the challengers, commands aside.
+    """
+
+    kept = ("ranked", "drift", "pinned", "frozen", "drifts", "marks")
+
+    def __init__(self, objective: Objective) -> None:
+        self.spec = spec = objective.spec
+        self.names = spec.contenders
+        self.ranking = Ranking(self.names, objective.memory * spec.window, objective.luck)
+        # The user's first guess, or else the baseline, serves until a model is shown to be better.
+        primed = [
+            n for n, each in spec.models.items() if getattr(each, "initial", None) is not None
+        ]
+        self.ranked = list(dict.fromkeys([*primed, BASELINE, *self.names]))
+        self.drift = ErrorDrift()
+        self.pinned: str | None = None
+        self.frozen = False
+        self.drifts = 0
+        self.marks: deque[tuple[Any, ...]] = deque(maxlen=100)
+        self._begin()
+
+    @property
+    def champion(self) -> str:
+        return self.pinned or self.ranked[0]
+
+    def blend(self, predictions: Columns) -> Floats:
+        """The weighted mean of the models that predicted each row."""
+        stacked = np.array([predictions[name] for name in self.names[:-1]])
+        weights = self.weights[:, None, None] * (stacked == stacked)
+        # `sum` may pair its terms up, and then its last bits depend on the count of rows.
+        total = np.add.accumulate(np.where(weights, weights * stacked, 0.0))[-1]
+        weight = np.add.accumulate(weights)[-1]
+        return total / np.where(weight, weight, np.nan)  # type: ignore[no-any-return]
+
+    def select(self, predictions: Columns) -> tuple[Floats, list[str | None]]:
+        """The champion's predictions, or where it has none the next best's, and whose they are."""
+        served = predictions[self.champion]
+        models: list[str | None] = [self.champion] * len(served)
+        others = iter(self.ranked)
+        while len(silent := np.isnan(served[:, 0]).nonzero()[0]):
+            name = next(others, None)
+            for row in silent.tolist():
+                models[row] = name
+            if name is None:
+                break
+            served = served.copy()
+            served[silent] = predictions[name][silent]
+        return served, models
+
+    def add(self, outcomes: Columns) -> None:
+        """`due` counts the labels that are left until the next review."""
+        self._unreviewed.append(outcomes)
+        self.due -= length(outcomes)
+
+    def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
+        """`moment` has the time and the serial of the event whose label came last."""
+        outcomes = concatenate(self._unreviewed)
+        drifted = self.spec.drift != "off" and self.drift.risen(objective.errors(outcomes))
+        if not self.frozen:
+            objective.review(outcomes)
+            self._rank(outcomes, objective, ensemble, moment)
+        if drifted:
+            self.drifts += 1
+            self.marks.append(("drift", objective.task, *moment))
+            # Alarms that follow one another are a bursty stream, and must not keep erasing memory.
+            if self.spec.drift == "respond" and not self.frozen and not ensemble.trials:
+                ensemble.challenge(moment[1])
+                self.ranking.forget()
+        self._begin()
+
+    def state(self) -> dict[str, Any]:
+        unreviewed = concatenate(self._unreviewed)
+        return super().state() | {"ranking": self.ranking.state(), "unreviewed": unreviewed}
+
+    def resume(self, state: dict[str, Any], lost: Collection[str]) -> None:
+        """The `lost` models start anew, as do those that the state lacks."""
+        self.restore(state)
+        self.ranking.resume(state["ranking"], lost)
+        known = [name for name in self.ranked if name in self.names and name not in lost]
+        self.ranked = list(dict.fromkeys([*known, *self.names]))
+        self.pinned = self.pinned if self.pinned in self.names else None
+        self._begin()
+        if unreviewed := state["unreviewed"]:
+            self.add({name: each for name, each in unreviewed.items() if name not in lost})
+
+    def adopt(self, other: "Selector") -> None:
+        """Take over the other's ranking. Counts and commands stay ours."""
+        self.ranking, self.ranked, self.drift = other.ranking, other.ranked, other.drift
+        self._begin()
+
+    def _begin(self) -> None:
+        self._unreviewed: list[Columns] = []
+        self.due = min(1 + self.ranking.labels // 8, LONGEST_REVIEW)
+        self.weights = (
+            self.ranking.weights(len(self.names) - 1) if BLEND in self.names else np.empty(0)
+        )
+
+    def _rank(
+        self, outcomes: Columns, objective: Objective, ensemble: Ensemble, moment: Moment
+    ) -> None:
+        names = self.names + [f"{name}+" for name in ensemble.challengers]
+        losses = objective.losses(outcomes[LABEL], objective.stack(outcomes, names))
+        # To abstain or fail costs as much as the worst answer. A challenger is spared: with late
+        # labels, it had not started when the first of them were predicted.
+        named = losses[: len(self.names)]
+        np.copyto(named, np.fmax.reduce(named, initial=0.0), where=np.isnan(named))
+        self.ranking.add(named.T)
+        for name, gain in ensemble.judge(dict(zip(names, losses, strict=True))).items():
+            self.ranking.credit(name, gain)
+            self.marks.append(("replaced", name, *moment))
+        champion = self.champion
+        order = self.ranking.order(self.names.index(self.ranked[0]))
+        self.ranked = [self.names[index] for index in order]
+        if self.champion != champion:
+            self.marks.append(("champion", self.champion, *moment))
