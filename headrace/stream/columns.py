@@ -1,7 +1,7 @@
 """Tables as named numpy arrays, whose first axis is the row."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,9 +41,12 @@ def concatenate(parts: Sequence[Columns]) -> Columns:
            [1., 1.]]), 'b': array([nan,  1.])}
     """
     joined = {}
-    for name in {name: None for part in parts for name in part}:
-        shape = max(part[name].shape[1:] for part in parts if name in part)
-        joined[name] = np.concatenate([fitted(part, name, shape) for part in parts])
+    for name in dict.fromkeys(chain(*parts)):
+        try:
+            joined[name] = np.concatenate([part[name] for part in parts])
+        except (KeyError, ValueError):
+            shape = max(part[name].shape[1:] for part in parts if name in part)
+            joined[name] = np.concatenate([fitted(part, name, shape) for part in parts])
     return joined
 
 
@@ -67,7 +70,7 @@ def dicts(names: Sequence[str], columns: Iterable[Iterable[Any]], count: int) ->
     [{'a': 1, 'b': 3}, {'a': 2, 'b': 4}]
     """
     rows = [*map(dict.copy, repeat(dict.fromkeys(names), count))]
-    for name, column in zip(names, columns, strict=True):
+    for name, column in zip(names, columns):  # noqa: B905
         for row, value in zip(rows, column):  # noqa: B905
             row[name] = value
     return rows

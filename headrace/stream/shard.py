@@ -24,7 +24,12 @@ from headrace.stream.view import Explanation, Mark, RecentRejection, ShardView
 # Each stage takes at most this many rows at a time, so that its data stays in the caches.
 RUN = 512
 Output: TypeAlias = Prediction | Rejection
-_MOMENTS = list[datetime | None]
+
+
+class _Moments(msgspec.Struct, array_like=True):
+    """msgspec makes datetimes of epoch seconds in bulk, and remembers how only for a struct."""
+
+    times: list[datetime | None]
 
 
 class Shard(Stateful):
@@ -110,7 +115,11 @@ class Shard(Stateful):
     ) -> list[Output]:
         predictions = map(
             Prediction,
-            *(events.ids, events.keys, msgspec.convert(events.times, _MOMENTS, strict=False)),
+            *(
+                events.ids,
+                events.keys,
+                msgspec.convert([events.times], _Moments, strict=False).times,
+            ),
             [record.partition for record in events.records],
             [record.offset for record in events.records],
             dicts(list(self.tasks), answers, len(events)),

@@ -1,5 +1,6 @@
 """The one way from records to a batch, for Kafka, files and HTTP alike."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice, repeat
@@ -89,14 +90,13 @@ class Decoder:
             },
             targets={task: read_column(rows, *how, faults) for task, how in self._targets.items()},
         )
-        featureless = np.logical_and.reduce(np.isnan(batch.numbers), axis=1).tolist()
-        for row in _incomplete(batch, featureless):
+        for row in _incomplete(batch):
             try:
                 if roles[row] == "commands":
                     faults.pop(row, None)
                     batch.commands[row] = read_command(self._pipeline, records[row])
                 elif row not in faults:
-                    self._complete(batch, row, featureless[row])
+                    self._complete(batch, row)
             except Unusable as error:
                 faults[row] = error.bare()
         return batch.rejecting(faults)
@@ -150,11 +150,13 @@ class Decoder:
         columns |= {n: read_column(rows, [n], read, faults) for n, read in self._coded.items()}
         return np.array([columns[name] for name in self._numeric], float).T
 
-    def _complete(self, batch: Batch, row: int, featureless: bool) -> None:
+    def _complete(self, batch: Batch, row: int) -> None:
         """A row takes what it lacks from its record. An event may turn out to be a label."""
         record, late = batch.records[row], self._pipeline.labels is not None
         labelled = any(column[row] is not None for column in batch.targets.values())
-        featureless = featureless and not any(each[row] for each in batch.categories.values())
+        featureless = all(map(math.isnan, batch.numbers[row])) and not any(
+            column[row] for column in batch.categories.values()
+        )
         if batch.roles[row] == "events" and featureless:
             if labelled and late and batch.ids[row] and not self._is_bare_event(batch, row):
                 batch.roles[row] = "labels"
@@ -199,13 +201,14 @@ class Decoder:
             )
 
 
-def _incomplete(batch: Batch, featureless: list[bool]) -> list[int]:
-    """The rows other than events that have a number, an id, a key and a time of their own."""
-    columns = zip(featureless, batch.ids, batch.keys, batch.times, strict=True)
+def _incomplete(batch: Batch) -> list[int]:
+    """The rows other than events that have their first number, an id, a key and a time."""
+    firsts = batch.numbers[:, 0].tolist() if batch.names else repeat(math.nan)
+    columns = zip(firsts, batch.ids, batch.keys, batch.times)  # noqa: B905
     return [
         row
-        for row, (bare, id_, key, time) in enumerate(columns)
-        if bare or not (id_ and key) or time is None
+        for row, (first, id_, key, time) in enumerate(columns)
+        if not (first == first and id_ and key) or time is None
     ]
 
 

@@ -5,8 +5,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numba import njit
 
-from headrace.stream.columns import Columns, Floats, dicts, fitted, floats
+from headrace.stream.columns import Columns, Floats, Mask, dicts, fitted, floats
 from headrace.stream.events.values import Values, as_class
 from headrace.stream.metrics.arrays import Arrays
 from headrace.stream.pipeline.schema import Limits, TaskSpec
@@ -78,29 +79,24 @@ class Classification(Objective):
         return (y[:, None] > 0).astype(float)
 
     def certain(self, y: Floats) -> Floats:
-        # A label that predictions cannot name yet, or NaN, takes the last row.
-        return _certainties(self.width)[np.fmin(y, self.width).astype(int)]  # type: ignore[no-any-return]
+        return _certain(y, self.width)
 
     def table(self, answers: list[Any]) -> tuple[Floats, list[tuple[int, str]]]:
-        classes, votes, absurd = range(self.width), [], []
-        for row, answer in enumerate(answers):
-            shares = [answer.get(index, 0.0) for index in classes] if answer else [0.0]
-            total = sum(shares)
-            if not (min(shares) >= 0 and total < LARGEST):
-                absurd.append((row, f"ValueError: the model gave the probabilities {shares}"))
-                total = 0.0
-            if total != 1.0:
-                shares = [share / total for share in shares] if total else [np.nan] * self.width
-            votes += shares
-        return floats(votes).reshape(len(answers), self.width), absurd
+        classes = range(self.width)
+        votes = floats(
+            [answer.get(c, 0.0) if answer else 0.0 for answer in answers for c in classes]
+        )
+        shares = votes.reshape(len(answers), self.width)
+        absurd = np.zeros(len(answers), bool)
+        rows = absurd.nonzero()[0].tolist() if _normalise(shares, absurd) else []
+        return shares, [(row, f"ValueError: the model gave {answers[row]}") for row in rows]
 
     def decide(self, served: Floats) -> Columns:
         ranked = served
         if self.threshold is not None and self.spec.threshold != 0.5:
             ranked = served.copy()
             ranked[:, self._sought] = np.where(served[:, self._sought] >= self.threshold, 2, -1)
-        # Times zero, to pass on the NaN of a row that no model predicted.
-        return {DECISION: ranked.argmax(axis=1) + 0 * served[:, 0]}
+        return {DECISION: ranked.argmax(axis=1).astype(float)}
 
     def answers(self, predictions: Columns, models: list[str | None]) -> list[Answer]:
         chosen = map(dict(enumerate(self.classes)).get, predictions[DECISION].tolist())
@@ -158,6 +154,24 @@ class Classification(Objective):
         return self._indexes[max(candidates, key=class_name)] if candidates else None
 
 
-@lru_cache
-def _certainties(width: int) -> Floats:
-    return np.vstack([np.eye(width), np.full(width, np.nan)])
+@njit(cache=True)
+def _certain(y: Floats, width: int) -> Floats:
+    """NaN where there is no label, or one that predictions cannot name yet."""
+    shares = np.empty((len(y), width))
+    for row in range(len(y)):
+        for class_ in range(width):
+            shares[row, class_] = float(y[row] == class_) if y[row] < width else np.nan
+    return shares
+
+
+@njit(cache=True)
+def _normalise(votes: Floats, absurd: Mask) -> bool:
+    """Make each row add up to 1, or else NaN. Marks the rows, if any, with what cannot be a vote."""
+    for place in range(len(votes)):
+        row, total = votes[place], 0.0
+        for vote in row:
+            total += vote if 0 <= vote < LARGEST else np.nan
+        absurd[place] = total != total
+        for class_ in range(len(row)):
+            row[class_] = row[class_] / total if total else np.nan
+    return bool(absurd.any())

@@ -96,6 +96,7 @@ class Task(Stateful):
         predictions |= self.objective.decide(predictions[SERVED])
         answers = self.objective.answers(predictions, models)
         if None in models:
+            predictions[DECISION][np.isnan(predictions[SERVED][:, 0])] = np.nan
             answers = [each if each.model else Answer(None, None) for each in answers]
         return predictions, answers
 
