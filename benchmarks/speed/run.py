@@ -26,19 +26,27 @@ NAMES = {
     "quix": "Quix Streams and river",
     "loop": "kafka-python loop and river",
     "river": "river without Kafka",
+    "bare": "bare librdkafka loop and river",
 }
 OURS = ("confluent-kafka", "kafka-python", "replay")
 # Events to time, some seconds' worth. The slow read less, and so meet smaller trees than headrace.
 COUNTS = {
     "standard": dict.fromkeys(OURS, 40_000) | dict.fromkeys(["quix", "loop", "river"], 5000),
-    "light": {"confluent-kafka": 160_000, "kafka-python": 160_000, "quix": 120_000, "loop": 60_000},
+    "light": {
+        "confluent-kafka": 400_000,
+        "bare": 400_000,
+        "quix": 120_000,
+        "kafka-python": 60_000,
+        "loop": 60_000,
+    },
 }
-TARGETS = [
-    ("standard", "confluent-kafka", "quix", 10),
-    ("standard", "kafka-python", "quix", 5),
-    ("light", "confluent-kafka", "quix", 2),
-    ("light", "kafka-python", "loop", 2.5),
-    ("standard", "replay", "river", 8),
+# A workload, what is compared, and the two contenders whose figures are divided.
+RATIOS = [
+    ("standard", "events/s", "confluent-kafka", "quix"),
+    ("standard", "events/s", "kafka-python", "quix"),
+    ("standard", "events/s", "replay", "river"),
+    ("light", "events/s", "confluent-kafka", "quix"),
+    ("light", "time", "confluent-kafka", "bare"),
 ]
 # headrace clips scaled features and rounds those of a regression tree, so the two differ a little.
 TOLERANCE = {"mae": 0.05, "accuracy": 0.02}
@@ -98,20 +106,20 @@ def spread(values: list[float]) -> dict[str, Any]:
 def ratios(results: dict[str, Any]) -> list[dict[str, Any]]:
     """Taken within each round."""
     rows = []
-    for workload, ours, theirs, target in TARGETS:
+    for workload, figure, ours, theirs in RATIOS:
         if workload in results:
             pairs = zip(
                 *(results[workload]["rates"][n]["rounds"] for n in (ours, theirs)), strict=True
             )
-            row = {"workload": workload, "of": ours, "to": theirs, "target": target}
-            rows.append(row | spread([a / b for a, b in pairs]))
+            row = {"workload": workload, "figure": figure, "of": ours, "to": theirs}
+            rows.append(row | spread([b / a if figure == "time" else a / b for a, b in pairs]))
     return rows
 
 
 def show(report: dict[str, Any]) -> None:
     speed = Table("pipeline", "contender", "events/s", "range", "µs an event", box=None)
     scores = Table("pipeline", "model", "rolling", "headrace", "river", box=None)
-    ahead = Table("pipeline", "contender", "against", "ratio", "range", "target", box=None)
+    ahead = Table("pipeline", "figure", "of", "divided by that of", "ratio", "range", box=None)
     for workload, result in report["workloads"].items():
         for name, rate in result["rates"].items():
             median, ends = rate["median"], f"{rate['low']:,.0f}–{rate['high']:,.0f}"
@@ -120,9 +128,8 @@ def show(report: dict[str, Any]) -> None:
             pair = f"{row['headrace']:.4f}", f"{row['river']:.4f}"
             scores.add_row(workload, row["model"], row["metric"], *pair)
     for row in report["ratios"]:
-        target = f"{row['target']}, {'met' if row['median'] >= row['target'] else 'missed'}"
-        figures = f"{row['median']:.2f}", f"{row['low']:.2f}–{row['high']:.2f}", target
-        ahead.add_row(row["workload"], NAMES[row["of"]], NAMES[row["to"]], *figures)
+        figures = f"{row['median']:.2f}", f"{row['low']:.2f}–{row['high']:.2f}"
+        ahead.add_row(row["workload"], row["figure"], NAMES[row["of"]], NAMES[row["to"]], *figures)
     Console(width=110).print(speed, "", scores, "", ahead)
 
 
@@ -142,7 +149,7 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="headrace-speed-")))
         broker = options.broker or stack.enter_context(Broker(folder / "kafka", warm=True)).address
         # With more than anyone reads, so that all are timed in mid-stream.
-        track = Track(broker, folder, max(max(each.values()) for each in counts.values()) + 50_000)
+        track = Track(broker, folder, max(max(each.values()) for each in counts.values()) + 200_000)
         results = {name: race(track, counts[name], name, options.rounds) for name in counts}
     machine = {"system": platform.platform(), "cores": os.cpu_count(), "python": sys.version}
     report = {"machine": machine, "workloads": results, "ratios": ratios(results)}

@@ -24,6 +24,7 @@ from tools.broker import free_ports
 ROOT = Path(__file__).parents[2]
 HEADRACE = [str(Path(sys.executable).with_name("headrace"))]
 PEERS = [str(ROOT / ".venv/peers/bin/python"), "-m", "benchmarks.speed.peers"]
+BARE = [sys.executable, "-m", "benchmarks.speed.bare"]
 # The clock starts after these: imports and joining are over, and the windows are full.
 WARM_UP = 1500
 LOOK_SECONDS = 0.025
@@ -64,8 +65,8 @@ class Track:
             [port] = free_ports(1)
             options = ["--broker", self.broker, "--client", contender, "--port", str(port)]
             return self._on_kafka([*HEADRACE, "run", pipeline, *options], sink, count, keep, port)
-        command = [*PEERS, contender, workload, self.broker, self.topic, sink]
-        return self._on_kafka(command, sink, count, keep)
+        program = BARE if contender == "bare" else [*PEERS, contender, workload]
+        return self._on_kafka([*program, self.broker, self.topic, sink], sink, count, keep)
 
     def scores(self, workload: str, count: int) -> tuple[Any, Any]:
         """headrace's summary and stock river's scores, after the first `count` events."""

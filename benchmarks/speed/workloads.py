@@ -1,12 +1,13 @@
 """The two pipelines that are timed, and the events that they read."""
 
 from collections.abc import Iterator
+from datetime import UTC, timedelta
 from typing import Any
 
 import msgspec
 
 from benchmarks.speed.stock import FEATURES, WINDOW
-from headrace.producers.fleet import Fleet
+from headrace.producers.fleet import INTERVAL, START, Fleet
 
 KNN = {"type": "knn", "k": 10, "window": WINDOW}
 TREE = {"type": "hoeffding_tree"}
@@ -39,8 +40,14 @@ def document(name: str, workload: str, topic: str | None = None) -> dict[str, An
 
 
 def events(count: int) -> Iterator[tuple[bytes, bytes]]:
-    """Keys and values. The binary target is a balanced one, so that accuracy says something."""
-    for reading in Fleet().readings(count):
+    """Keys and values. The binary target is a balanced one, so that accuracy says something.
+
+    The units report one after another, so no two events share a time that could be parsed once.
+    """
+    fleet = Fleet()
+    start, step = START.item().replace(tzinfo=UTC), timedelta(seconds=INTERVAL / fleet.units)
+    for number, reading in enumerate(fleet.readings(count)):
         row = {name: reading[name] for name in ("id", "unit", "time", *FEATURES, "beta")}
+        row["time"] = start + number * step
         row["cooling"] = reading["mode"] == "cool"
         yield reading["unit"].encode(), msgspec.json.encode(row)
