@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from headrace.consumers.http.questions import Posted
-from headrace.consumers.http.threads import in_daemon
+from headrace.stream.threads import in_daemon
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import KafkaError, TryAgain
 from headrace.stream.transport.kafka.interface import Producer
@@ -28,7 +28,7 @@ class Intake:
         except TimeoutError:
             raise TryAgain("earlier requests are still waiting for Kafka") from None
         try:
-            await in_daemon(partial(self._write, topic, records, partitions))
+            await asyncio.wrap_future(in_daemon(partial(self._write, topic, records, partitions)))
         finally:
             self._turn.release()
 

@@ -19,8 +19,8 @@ from headrace.consumers.http.questions import (
     silence,
     unpack_replies,
 )
-from headrace.consumers.http.threads import in_daemon
 from headrace.consumers.http.workers import Ask
+from headrace.stream.threads import in_daemon
 from headrace.stream.transport.kafka.errors import KafkaError
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Peers:
 
     async def _list(self) -> None:
         try:
-            addresses = await in_daemon(self._advertised)
+            addresses = await asyncio.wrap_future(in_daemon(self._advertised))
             self._addresses = sorted(set(addresses) - {self._access.address})
         except KafkaError as error:
             log.debug("cannot list the other workers: %s", error)

@@ -1,5 +1,6 @@
 """What both back ends do alike, around the few calls in which their clients differ."""
 
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
@@ -15,6 +16,8 @@ T = TypeVar("T")
 Edge: TypeAlias = Literal["first", "stable", "end"]
 
 BATCH_BYTES = 256 * 1024
+# High, so that the topic's own limit decides.
+MESSAGE_BYTES = 16 << 20
 # Members learn of a rebalance from the answer to a heartbeat.
 HEARTBEAT_MS = 500
 CLOSE_SECONDS = 1.0
@@ -173,6 +176,7 @@ class BaseProducer(ABC):
         self._connection = connection
         self._guard = guard
         self._counts: dict[str, int] = {}
+        self._lock = threading.Lock()
 
     def send(
         self,
@@ -187,8 +191,13 @@ class BaseProducer(ABC):
             partition = partition_of(key or b"", count)
         elif not 0 <= partition < count:
             raise GiveUp(f"{topic} has {count} partitions, so none is numbered {partition}")
-        with self._guard:
+        with self._lock, self._guard:
             self._queue(topic, key, value, partition, timestamp)
+
+    def flush(self) -> None:
+        # A flush waits for an empty queue, so other threads must not fill it meanwhile.
+        with self._lock, self._guard:
+            self._flush()
 
     def _count(self, topic: str) -> int:
         with closing(self._connection.admin()) as admin:
@@ -196,6 +205,9 @@ class BaseProducer(ABC):
         if topic not in self._counts:
             raise GiveUp(f"Kafka at {self._connection.broker} has no topic {topic}")
         return self._counts[topic]
+
+    @abstractmethod
+    def _flush(self) -> None: ...
 
     @abstractmethod
     def _queue(

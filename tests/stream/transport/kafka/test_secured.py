@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import UserScramCredentialUpsertion
+from kafka.net.connection import KafkaConnection
 
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.errors import GiveUp, StartOver, TryAgain
@@ -177,3 +178,16 @@ def test_clients_carry_on_after_the_broker_restarts(node, name, opened):
         assert admin.committed(connection.client, [partition]) == {partition: offset}
     for reader in readers:
         assert [record.value for record in take(reader, partition, 2)] == [b"0", b"1"]
+
+
+def test_a_wrong_password_is_final_though_kafka_python_misses_the_refusal(node, monkeypatch):
+    """It drops an answer that it reads along with the socket's end. Here it always does."""
+    receive = KafkaConnection.data_received
+
+    def deaf_to_refusals(connection, data):
+        if b"Authentication failed" not in data:
+            receive(connection, data)
+
+    monkeypatch.setattr(KafkaConnection, "data_received", deaf_to_refusals)
+    with pytest.raises(GiveUp, match="hangs up during authentication"):
+        secured(node, "kafka-python", sasl_password="wrong-horse").admin()

@@ -83,6 +83,37 @@ def test_members_get_the_same_numbers_of_every_topic_whichever_their_client(
     eventually(lambda: (now := first.poll()) and now.partitions == alone.partitions, seconds=9)
 
 
+def test_a_member_gains_the_partitions_that_its_topic_grows(connection, admin, name, opened):
+    admin.create(name, 1)
+    ages = {
+        "kafka-python": "metadata.max.age.ms",
+        "confluent-kafka": "topic.metadata.refresh.interval.ms",
+    }
+    member = opened(
+        replace(connection, options={ages[connection.client]: "200"}).member(name, [name], "only")
+    )
+    for count in range(2, 6):
+        settle(member)
+        admin.grow(name, count)
+        eventually(lambda count=count: len(settle(member)[0].partitions) == count)
+
+
+def test_a_member_with_no_partitions_notices_that_it_was_evicted(connection, admin, name, opened):
+    admin.create(name, 1)
+    members = {each: opened(connection.member(name, [name], each)) for each in "ab"}
+
+    def shares():
+        polled = {each: member.poll() for each, member in members.items()}
+        held = [len(each.partitions) for each in polled.values() if each]
+        return sorted(held) == [0, 1] and polled
+
+    before = eventually(shares)
+    [idle] = [each for each in members if not before[each].partitions]
+    evict(connection, name, idle)
+    eventually(lambda: (now := shares()) and now[idle] is not before[idle])
+    assert sorted(admin.peers(name)) == ["a", "b"]
+
+
 def test_a_member_that_the_group_has_left_behind_cannot_commit(
     connection, admin, partition, name, opened
 ):
@@ -121,9 +152,10 @@ def test_a_record_that_is_too_large_fails_its_transaction_for_good(connection, a
         writer.commit({}, UNFENCED)
 
 
-def evict(connection, group):
+def evict(connection, group, client_id):
     with closing(KafkaAdminClient(bootstrap_servers=connection.broker)) as stock:
-        [member] = stock.describe_groups([group])[group]["members"]
+        members = stock.describe_groups([group])[group]["members"]
+        [member] = [each for each in members if each["client_id"] == client_id]
         stock.remove_group_members(group, [MemberToRemove(member["member_id"])])
 
 
@@ -132,7 +164,7 @@ def test_an_evicted_member_is_fenced_though_its_client_has_forgotten_the_generat
 ):
     member = opened(connection.member(name, [name], "evicted"))
     [assignment] = settle(member)
-    evict(connection, name)
+    evict(connection, name, "evicted")
     eventually(lambda: member.poll() is None)
     writer = opened(connection.writer(name))
     with pytest.raises(StartOver):
@@ -151,7 +183,7 @@ def test_the_offsets_of_a_failed_transaction_do_not_ride_along_in_the_next(
     failed, later = Partition(name, 0), Partition(name, 1)
     member = opened(connection.member(name, [name], "only"))
     [stale] = settle(member)
-    evict(connection, name)
+    evict(connection, name, "only")
     current = eventually(lambda: (now := member.poll()) is not stale and now)
     writer = opened(connection.writer(name))
     with pytest.raises(StartOver):

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace.stream.errors import UsageError
-from headrace.stream.transport.kafka.base import BATCH_BYTES
+from headrace.stream.transport.kafka.base import BATCH_BYTES, MESSAGE_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, KafkaError, TryAgain
 
@@ -21,8 +21,7 @@ T = TypeVar("T")
 ANY_TOPIC = "__consumer_offsets"
 PRODUCING = {
     "batch.size": BATCH_BYTES,
-    # High, so that the topic's own limit decides.
-    "message.max.bytes": 16 << 20,
+    "message.max.bytes": MESSAGE_BYTES,
     "compression.type": "lz4",
     "linger.ms": 20,
     "retry.backoff.ms": 10,

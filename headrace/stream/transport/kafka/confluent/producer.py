@@ -1,7 +1,5 @@
 """Writing without transactions, on confluent-kafka."""
 
-import threading
-
 import confluent_kafka
 from confluent_kafka import KafkaError as Code
 from confluent_kafka import KafkaException
@@ -22,7 +20,6 @@ class Producer(BaseProducer):
                 failures.append(error)
 
         self._failures = failures
-        self._lock = threading.Lock()
         self._producer = open_client(
             confluent_kafka.Producer,
             connection,
@@ -30,27 +27,24 @@ class Producer(BaseProducer):
             {"enable.idempotence": True, "on_delivery": delivered},
         )
 
-    def flush(self) -> None:
-        # The client waits for an empty queue, so other threads must not fill it meanwhile.
-        with self._lock, self._guard:
-            drain(self._producer, self._connection.patience)
-            self._check()
-
     def close(self) -> None:
         self._producer.purge()
         self._producer.poll(0)
 
+    def _flush(self) -> None:
+        drain(self._producer, self._connection.patience)
+        self._check()
+
     def _queue(
         self, topic: str, key: bytes | None, value: bytes | None, partition: int, time: int | None
     ) -> None:
-        with self._lock:
-            try:
-                self._producer.produce(topic, value, key, partition, timestamp=time or 0)
-            except BufferError:
-                drain(self._producer, self._connection.patience)
-                self._producer.produce(topic, value, key, partition, timestamp=time or 0)
-            self._producer.poll(0)
-            self._check()
+        try:
+            self._producer.produce(topic, value, key, partition, timestamp=time or 0)
+        except BufferError:
+            drain(self._producer, self._connection.patience)
+            self._producer.produce(topic, value, key, partition, timestamp=time or 0)
+        self._producer.poll(0)
+        self._check()
 
     def _check(self) -> None:
         if self._failures:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from confluent_kafka import KafkaError as Code
 
 from headrace.stream.records import Record, Source
@@ -53,21 +53,19 @@ class Reader(BaseReader):
             if not messages and (first := self._consumer.poll(timeout)) is not None:
                 messages = [first, *self._consumer.consume(MESSAGES_PER_POLL, 0)]
             arrived: dict[Partition, list[Record]] = {}
-            runs = groupby(messages, lambda m: (m.topic(), m.partition(), m.error() is None))
-            for (topic, number, sound), run in runs:
-                partition = Partition(topic, number)
-                if sound:
-                    arrived.setdefault(partition, []).extend(self._take(partition, run))
-                else:
-                    for each in run:
-                        self._hear(partition, each.error(), each.offset())
+            # The client's own methods as keys cost half of what one function of ours would.
+            for topic, of_topic in groupby(messages, Message.topic):
+                for number, run in groupby(of_topic, Message.partition):
+                    partition = Partition(topic or "", number or 0)
+                    if records := self._take(partition, list(run)):
+                        arrived.setdefault(partition, []).extend(records)
             return arrived
 
     def close(self) -> None:
         with suppress(KafkaException):
             self._consumer.close()
 
-    def _take(self, partition: Partition, messages: Any) -> list[Record]:
+    def _take(self, partition: Partition, messages: list[Any]) -> list[Record]:
         source, number = self._sources.get(partition.topic, "events"), partition.number
         records = [
             Record(
@@ -79,15 +77,21 @@ class Reader(BaseReader):
                 None if (timestamp := each.timestamp()[1]) < 0 else timestamp,
             )
             for each in messages
+            if each.error() is None
         ]
-        self._positions[partition] = records[-1].offset + 1
+        if records:
+            self._positions[partition] = records[-1].offset + 1
+        if len(records) < len(messages):
+            for each in messages:
+                if (error := each.error()) is not None:
+                    self._hear(partition, error, each.offset())
         return records
 
     def _hear(self, partition: Partition, error: Code, offset: int) -> None:
         code = error.code()
         if code == Code._PARTITION_EOF:
             # Only this tells of the transaction markers after the last record.
-            self._positions[partition] = offset
+            self._positions[partition] = max(offset, self._positions.get(partition, 0))
         elif code in (Code._AUTO_OFFSET_RESET, Code._LOG_TRUNCATION):
             raise OffsetGone(self._gone(partition))
         elif error.fatal() or code in REFUSALS - {Code.GROUP_AUTHORIZATION_FAILED}:

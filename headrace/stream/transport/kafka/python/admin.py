@@ -1,50 +1,49 @@
 """Topics and groups, on kafka-python."""
 
+import threading
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from kafka import IsolationLevel, KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka import (
+    IsolationLevel,
+    KafkaAdminClient,
+    KafkaConsumer,
+    OffsetSpec,
+    TopicPartition,
+    errors,
+)
 from kafka.admin import ConfigResource
 
 from headrace.stream.transport.kafka.base import BaseAdmin, Edge
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Partition
-from headrace.stream.transport.kafka.python.client import guard, open_client
-
-
-class _Client(KafkaAdminClient):  # type: ignore[misc]
-    def _list_group_offsets_requests(self, groups: Any) -> Iterator[Any]:
-        for group, request in super()._list_group_offsets_requests(groups):
-            request.require_stable = True
-            yield group, request
-
-    def forget_brokers(self) -> None:
-        """The client would otherwise ask a coordinator or controller that has moved for ever."""
-        self._controller_id = None
-        self._manager.cluster._coordinators.clear()
+from headrace.stream.transport.kafka.python.client import close_consumer, guard, open_client
 
 
 class Admin(BaseAdmin):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, guard(connection))
-        self._client = open_client(_Client, connection)
+        self._client = open_client(KafkaAdminClient, connection)
+        self._second: Any = None
+        self._lock = threading.Lock()
 
     def close(self) -> None:
-        self._client.close()
+        for client in filter(None, (self._client, self._second)):
+            client.close()
 
     def _broker_count(self) -> int:
-        return len(self._client._manager.cluster.brokers())
+        return sum(not each.get("is_fenced") for each in self._client.describe_cluster()["brokers"])
 
     def _topics(self) -> list[str]:
         return list(self._client.list_topics())
 
     def _configs(self, topic: str) -> dict[str, str]:
-        # The client's own `describe_configs` takes an error for a topic without settings.
-        request = self._client._describe_configs_request([ConfigResource("topic", topic)])
-        [result] = self._client._manager.run(self._client._manager.send, request).results
-        _check(result.error_code, topic)
-        return {each.name: each.value for each in result.configs if each.value is not None}
+        found = self._client.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        # The client gives no settings for any error, such as a topic that is still being made.
+        if not (configs := found["topic"][topic]) and not self._partition_counts([topic]):
+            raise errors.UnknownTopicOrPartitionError(topic)
+        return {name: each["value"] for name, each in configs.items() if each["value"] is not None}
 
     def _partition_counts(self, topics: list[str]) -> dict[str, int]:
         counts = {}
@@ -55,16 +54,14 @@ class Admin(BaseAdmin):
         return counts
 
     def _create(self, topic: str, partitions: int, replicas: int, configs: dict[str, str]) -> None:
-        self._client.forget_brokers()
         wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
-        [result] = self._client.create_topics({topic: wanted}, raise_errors=False)["topics"]
-        with suppress(errors.TopicAlreadyExistsError):
+        with self._forgetful() as client, suppress(errors.TopicAlreadyExistsError):
+            [result] = client.create_topics({topic: wanted}, raise_errors=False)["topics"]
             _check(result["error_code"], f"creating {topic}: {result['error_message']}")
 
     def _grow(self, topic: str, partitions: int) -> None:
-        self._client.forget_brokers()
-        [result] = self._client.create_partitions({topic: partitions}, raise_errors=False).results
-        with suppress(errors.InvalidPartitionsError):
+        with self._forgetful() as client, suppress(errors.InvalidPartitionsError):
+            [result] = client.create_partitions({topic: partitions}, raise_errors=False).results
             _check(result.error_code, f"growing {topic}: {result.error_message}")
 
     def _offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
@@ -76,17 +73,41 @@ class Admin(BaseAdmin):
         return {Partition(*each): result.offset for each, result in found.items()}
 
     def _committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
-        self._client.forget_brokers()
-        found = self._client.list_group_offsets({group: list(partitions)})[group]
-        return {Partition(*each): result.offset for each, result in found.items()}
+        # Only a read_committed consumer waits for the offsets of an open transaction.
+        fixed = {
+            "group_id": group,
+            "isolation_level": "read_committed",
+            "enable_auto_commit": False,
+        }
+        consumer = open_client(KafkaConsumer, self._connection, {}, **fixed)
+        try:
+            limit = self._connection.patience * 1000
+            found = {
+                p: consumer.committed(TopicPartition(*p), timeout_ms=limit) for p in partitions
+            }
+            return {each: offset for each, offset in found.items() if offset is not None}
+        finally:
+            close_consumer(consumer)
 
     def _peers(self, group: str) -> list[str]:
-        self._client.forget_brokers()
-        found = self._client.describe_groups([group])[group]
-        if found["error"] and "GroupIdNotFound" not in found["error"]:
-            refused = "Authorization" in found["error"]
-            raise (errors.AuthorizationError if refused else errors.RetriableError)(found["error"])
+        with self._forgetful() as client:
+            found = client.describe_groups([group])[group]
+            if (error := found["error"]) and "GroupIdNotFound" not in error:
+                refused = "Authorization" in error
+                raise (errors.AuthorizationError if refused else errors.RetriableError)(error)
         return [member["client_id"] for member in found["members"]]
+
+    @contextmanager
+    def _forgetful(self) -> Iterator[Any]:
+        """A client that is replaced when it fails: it would ask a moved coordinator for ever."""
+        with self._lock:
+            self._second = self._second or open_client(KafkaAdminClient, self._connection)
+            try:
+                yield self._second
+            except errors.KafkaError:
+                self._second.close()
+                self._second = None
+                raise
 
 
 def _check(code: int, about: str) -> None:

@@ -1,22 +1,30 @@
 """A seat in a group, on kafka-python."""
 
+import time
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Any
+from concurrent.futures import Future
 
-from kafka import KafkaConsumer, errors
+from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
-from headrace.stream.transport.kafka.base import CLOSE_SECONDS, HEARTBEAT_MS
+from headrace.stream.threads import in_daemon
+from headrace.stream.transport.kafka.base import HEARTBEAT_MS
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Assignment, Partition
-from headrace.stream.transport.kafka.python.client import guard, open_client
+from headrace.stream.transport.kafka.python.client import close_consumer, guard, open_client
+
+JOIN_MS = 3_600_000
 
 
-class Member:
-    """Joins on the client's network thread.
+class _EndPoll(Exception):
+    """The client passes a listener's exception on to the caller of `poll`."""
 
-    The client's own `poll` would fetch, and starts over if a join ends between two short polls.
+
+class Member(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The client starts over if a join ends between two polls, so one long poll spans each join.
+
+    That poll has a thread of its own. The listener ends a short poll before it starts to join, and
+    the long one once it has joined.
     """
 
     def __init__(
@@ -34,46 +42,57 @@ class Member:
             {
                 "session_timeout_ms": int(session_timeout * 1000),
                 "heartbeat_interval_ms": HEARTBEAT_MS,
-                "retry_backoff_ms": 20,
             },
             group_id=group,
             client_id=client_id,
             enable_auto_commit=False,
             partition_assignment_strategy=[RangePartitionAssignor],
         )
-        self._consumer.subscribe(list(topics))
-        self._coordinator = self._consumer._coordinator
-        self._topics = topics
-        self._joining: Any = None
+        self._topics, self._closed = topics, False
+        self._assignment: Assignment | None = None
+        self._joining: Future[None] | None = None
+        self._consumer.subscribe(list(topics), listener=self)
 
     def poll(self) -> Assignment | None:
-        joining = self._joining
-        if joining and not joining.is_done:
+        if self._joining and not self._joining.done():
             return None
+        joined, self._joining = self._joining, None
         with self._guard:
-            if joining and joining.failed():
-                self._joining = None
-                if not joining.retriable():
-                    raise joining.exception
-            self._coordinator.poll_heartbeat()
-            if self._joining and not self._coordinator.need_rejoin():
-                assignment: Assignment = joining.value
-                return assignment
-            self._joining = self._consumer._manager.call_soon(self._join)
-            return None
+            try:
+                if joined:
+                    joined.result()
+                elif self._assignment:
+                    self._consumer.poll(0)
+            except errors.KafkaError as error:
+                ended = isinstance(error.__cause__, _EndPoll)
+                if not (ended or isinstance(error, errors.RetriableError)):
+                    raise
+        if assignment := self._assignment:
+            return assignment
+        self._joining = in_daemon(self._join)
+        return None
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
-            self._consumer.close(autocommit=False, timeout_ms=CLOSE_SECONDS * 1000)
+        self._closed = True
+        close_consumer(self._consumer)
 
-    async def _join(self) -> Assignment:
-        # A leader that had not heard of the topics yet would hand out nothing.
-        await self._consumer._cluster.request_update()
-        if not all(map(self._consumer._cluster.partitions_for_topic, self._topics)):
-            raise errors.RetriableError("the broker does not list the topics yet")
-        await self._coordinator.ensure_active_group_async()
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        if self._assignment and not self._closed:
+            self._assignment = None
+            raise _EndPoll
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        # Paused and with a position, a partition makes a poll ask the broker for nothing.
+        self._consumer.pause(*assigned)
+        for partition in assigned:
+            self._consumer.seek(partition, 0)
         # Taken now, since after an eviction the generation is -1, which the broker does not fence.
-        fence = self._consumer.group_metadata()
-        if fence.generation_id < 0:
-            raise errors.RetriableError("evicted while joining")
-        return Assignment(frozenset(Partition(*tp) for tp in self._consumer.assignment()), fence)
+        if (fence := self._consumer.group_metadata()).generation_id >= 0:
+            self._assignment = Assignment(frozenset(Partition(*each) for each in assigned), fence)
+            raise _EndPoll
+
+    def _join(self) -> None:
+        # A leader that had not heard of the topics yet would hand out nothing.
+        while not all(map(self._consumer.partitions_for_topic, self._topics)):
+            time.sleep(0.1)
+        self._consumer.poll(JOIN_MS)

@@ -1,41 +1,25 @@
 """Writing without transactions, on kafka-python."""
 
-import threading
-
-from kafka import TopicPartition
-
 from headrace.stream.transport.kafka.base import BaseProducer
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import TryAgain
-from headrace.stream.transport.kafka.python.checked import CheckedProducer
-from headrace.stream.transport.kafka.python.client import guard
+from headrace.stream.transport.kafka.interface import Partition
+from headrace.stream.transport.kafka.python.guards import GuardedProducer
 
 
 class Producer(BaseProducer):
     def __init__(self, connection: Connection) -> None:
-        super().__init__(connection, guard(connection, TryAgain))
-        self._checked = CheckedProducer(connection, connection.patience, {"linger_ms": 20})
-        self._lock = threading.Lock()
-
-    def flush(self) -> None:
-        with self._guard:
-            self._checked.flush()
+        self._producer = GuardedProducer(connection, TryAgain, {"linger_ms": 20})
+        super().__init__(connection, self._producer.latch)
 
     def close(self) -> None:
-        self._checked.close()
+        self._producer.close()
 
-    def _count(self, topic: str) -> int:
-        count = super()._count(topic)
-        self._checked.producer._sender.add_topic(topic)
-        return count
+    def _flush(self) -> None:
+        self._producer.flush(self._connection.patience)
 
     def _queue(
         self, topic: str, key: bytes | None, value: bytes | None, partition: int, time: int | None
     ) -> None:
-        # Otherwise a thread could add to a new batch, and flush before that batch is watched.
-        with self._lock:
-            future, _, new_batch, _ = self._checked.producer._accumulator.append(
-                TopicPartition(topic, partition), time, key, value, []
-            )
-            if new_batch:
-                self._checked.watch(future._produce_future)
+        where = Partition(topic, partition)
+        self._producer.send(where, [(key, value)], time, self._connection.patience)

@@ -1,10 +1,10 @@
 """Users' options, which go by librdkafka's names, as kafka-python's settings."""
 
+import ssl
 from collections.abc import Mapping
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.net.transport import KafkaSSLTransport
 
 from headrace.stream.errors import UsageError, nearest
 
@@ -42,16 +42,24 @@ def translate(options: Mapping[str, str]) -> dict[str, Any]:
     if mechanism.startswith(("PLAIN", "SCRAM")) and not login <= settings.keys():
         raise UsageError(f"sasl.mechanism={mechanism} needs sasl.username and sasl.password")
     if protocol.endswith("SSL"):
+        # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
+        settings.setdefault("ssl_password", "")
         try:
-            # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
-            tls = {**KafkaSSLTransport.DEFAULT_CONFIG, "ssl_password": "", **settings}
-            settings["ssl_context"] = KafkaSSLTransport._build_ssl_context(tls)
+            _load_certificates(settings)
         except OSError as error:
             raise UsageError(
                 "cannot load ssl.ca.location, ssl.certificate.location or ssl.key.location: "
                 f"{error.strerror}"
             ) from error
     return settings
+
+
+def _load_certificates(settings: Mapping[str, Any]) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authorities := settings.get("ssl_cafile"):
+        context.load_verify_locations(authorities)
+    if certificate := settings.get("ssl_certfile"):
+        context.load_cert_chain(certificate, settings.get("ssl_keyfile"), settings["ssl_password"])
 
 
 def _translate(option: str, text: str) -> tuple[str, Any]:

@@ -1,6 +1,5 @@
-"""Calling Kafka's blocking clients from the event loop."""
+"""Running a call that may never return, such as one that waits for an absent broker."""
 
-import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,8 +8,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def in_daemon(call: Callable[[], T]) -> T:
-    """As `asyncio.to_thread`, but a call that waits for an absent broker does not delay an exit."""
+def in_daemon(call: Callable[[], T]) -> Future[T]:
+    """As an executor's `submit`, but the thread does not delay an exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -21,4 +20,4 @@ async def in_daemon(call: Callable[[], T]) -> T:
             future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return future
