@@ -25,6 +25,7 @@ import numpy as np
 import tomli_w
 
 from benchmarks.asking import PATIENCE, request, wait_for
+from benchmarks.holdup import hold_ups
 from benchmarks.speed.workloads import document, events
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.interface import Partition
@@ -193,6 +194,9 @@ def measure(options: argparse.Namespace, broker: str, folder: Path) -> Iterator[
                 yield f"{shards} shards, half load: {path}, ms", requests
                 yield f"{shards} shards, no load: {path}, ms", milliseconds(idle)
         yield f"{shards} shards: warm start, s", seconds(service.warm_start, options.rounds)
+    with ProcessPoolExecutor(1) as pool:
+        pauses = pool.submit(hold_ups, 32, 10).result()
+    yield "32 shards, full load: longest hold-up of learning, ms", pauses
     yield "headrace --help, s", seconds(help_time, options.rounds)
     yield "cold demo to exported scores, s", seconds(cold_demo, 1)
 

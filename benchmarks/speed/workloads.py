@@ -39,7 +39,7 @@ def document(name: str, workload: str, topic: str | None = None) -> dict[str, An
     }
 
 
-def events(count: int) -> Iterator[tuple[bytes, bytes]]:
+def events(count: int | None) -> Iterator[tuple[bytes, bytes]]:
     """Keys and values. The binary target is a balanced one, so that accuracy says something.
 
     The units report one after another, so no two events share a time that could be parsed once.

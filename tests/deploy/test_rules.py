@@ -5,10 +5,11 @@ import json
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn import metrics
 
-from headrace.consumers.exporter.collector import Exporter
+from headrace.consumers.exporter.collector import Collector
 from headrace.consumers.host import Status
 from headrace.stream.pipeline.pipeline import Pipeline
 from tests.consumers.shard_views import PIPELINE, airco, learned, served
@@ -20,7 +21,7 @@ def exported(pipeline, views):
     """The series of one worker for each view."""
     series = {}
     for worker, view in enumerate(views):
-        text = Exporter(pipeline).text([(Status(), [view])]).decode()
+        text = generate_latest(Collector(pipeline, [(Status(), [view])])).decode()
         for metric in text_string_to_metric_families(text):
             for name, labels, value, *_ in metric.samples:
                 pairs = [f"{k}={json.dumps(v)}" for k, v in labels.items()]

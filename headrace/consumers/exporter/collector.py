@@ -1,8 +1,12 @@
-"""The catalogue as text, in Prometheus's exposition format."""
+"""The catalogue as a collector, whose text prometheus_client writes."""
 
 import logging
-from functools import lru_cache
+from collections.abc import Iterable
 from itertools import islice
+from typing import Any, cast
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from headrace.consumers.exporter import operations, quality
 from headrace.consumers.exporter.scrape import Family, Row, Scrape, Workers
@@ -10,8 +14,6 @@ from headrace.stream.pipeline.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 CATALOGUE = [
     *operations.STREAM,
     *operations.MODELS,
@@ -21,55 +23,47 @@ CATALOGUE = [
     *quality.SCORES,
 ]
 LEFT_OUT = Family("left_out", "metric", "1 for a metric left out by limits.series", lambda _: ())
+TYPES: dict[str, Any] = {
+    "counter": CounterMetricFamily,
+    "gauge": GaugeMetricFamily,
+    "histogram": HistogramMetricFamily,
+}
 
 
-class Exporter:
+class Collector:
     """Computes every metric when scraped, so what is undefined or gone is absent.
 
-    prometheus_client would check and escape each label of each sample anew, which trebles a scrape.
+    `workers` has the status and the shards of each worker process behind this port. It is read
+    anew for each scrape.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._name = pipeline.name
-        self._limit = pipeline.limits.series
+    def __init__(self, pipeline: Pipeline, workers: Workers) -> None:
+        self._workers = workers
+        self._name, self._limit = pipeline.name, pipeline.limits.series
         self._reported: set[str] = set()
-        self._series = lru_cache(self._limit + len(CATALOGUE))(self._spell)
 
-    def text(self, workers: Workers) -> bytes:
-        """`workers` has the status and the shards of each worker process behind this port."""
-        lines: list[str] = []
-        for family, rows in self._rows(Scrape(workers)).items():
-            name = f"headrace_{family.name}"
-            lines += f"# HELP {name} {family.meaning}\n", f"# TYPE {name} {family.type}\n"
-            lines += [f"{self._series(family, row[:-1])} {float(row[-1])}\n" for row in rows]
-        return "".join(lines).encode()
-
-    def _rows(self, scrape: Scrape) -> dict[Family, list[Row]]:
-        rows = {
-            family: list(
-                islice((r for r in family.rows(scrape) if r[-1] is not None), self._limit + 1)
-            )
+    def collect(self) -> list[Metric]:
+        scrape = Scrape(self._workers)
+        metrics = {
+            f"headrace_{family.name}": self._metric(family, family.rows(scrape))
             for family in CATALOGUE
         }
         # Part of a metric would add up to a wrong figure, so whole ones go, the largest first.
         left_out = []
-        while sum(map(len, rows.values())) > self._limit:
-            largest = max(rows, key=lambda family: len(rows[family]))
-            del rows[largest]
-            left_out.append(f"headrace_{largest.name}")
+        while sum(len(metric.samples) for metric in metrics.values()) > self._limit:
+            left_out.append(largest := max(metrics, key=lambda name: len(metrics[name].samples)))
+            del metrics[largest]
         for name in sorted(set(left_out) - self._reported):
             log.warning("%s is not exported: it does not fit limits.series = %d", name, self._limit)
         self._reported.update(left_out)
-        rows[LEFT_OUT] = [(name, 1) for name in left_out]
-        return {family: each for family, each in rows.items() if each}
+        named = self._metric(LEFT_OUT, [(name, 1) for name in left_out])
+        return [metric for metric in (*metrics.values(), named) if metric.samples]
 
-    def _spell(self, family: Family, values: Row) -> str:
-        """A series as it stands before its value."""
-        labels = dict(
-            zip(family.labels.split(), map(str, values), strict=True), pipeline=self._name
+    def _metric(self, family: Family, rows: Iterable[Row]) -> Metric:
+        labels = family.labels.removesuffix(" le").split()
+        metric = TYPES[family.type](
+            f"headrace_{family.name}", family.meaning, labels=["pipeline", *labels]
         )
-        suffix = ""
-        if family.type == "histogram":
-            suffix = f"_{labels.pop('le')}" if labels["le"] in ("sum", "count") else "_bucket"
-        pairs = (f'{label}="{labels[label].translate(ESCAPES)}"' for label in sorted(labels))
-        return f"headrace_{family.name}{suffix}{{{','.join(pairs)}}}"
+        for row in islice((row for row in rows if row[-1] is not None), self._limit + 1):
+            metric.add_metric([self._name, *map(str, row[: len(labels)])], *row[len(labels) :])
+        return cast(Metric, metric)

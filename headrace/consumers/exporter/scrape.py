@@ -1,17 +1,19 @@
 """What one scrape sees, and the ways to walk it. Each gives rows of label values, then a value."""
 
-import itertools
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Literal, TypeAlias
+
+from prometheus_client.utils import floatToGoString
 
 from headrace.consumers.host import PartitionStatus, Status
 from headrace.stream.metrics.scores import Scores
 from headrace.stream.view import ModelView, ShardView, TaskView
 
-Workers: TypeAlias = Sequence[tuple[Status, Sequence[ShardView]]]
+Workers: TypeAlias = Collection[tuple[Status, Sequence[ShardView]]]
 Row: TypeAlias = tuple[Any, ...]
 Rows: TypeAlias = Callable[["Scrape"], Iterable[Row]]
 
@@ -111,10 +113,8 @@ def each_score(kind: str | None, span: str, read: Callable[[Any], Iterable[Row]]
 
 
 def latencies(scrape: Scrape) -> Iterator[Row]:
-    """A histogram's buckets, then its sum and count, for each worker."""
+    """Each worker's cumulative buckets, and their sum."""
     for worker, status in enumerate(scrape.statuses):
-        buckets = dict(sorted(({math.inf: 0} | status.latencies).items()))
-        for bound, count in zip(buckets, itertools.accumulate(buckets.values()), strict=True):
-            yield worker, "+Inf" if bound == math.inf else float(bound), count
-        yield worker, "sum", status.latency_sum
-        yield worker, "count", sum(buckets.values())
+        counts = dict(sorted(({math.inf: 0} | status.latencies).items()))
+        buckets = zip(map(floatToGoString, counts), accumulate(counts.values()), strict=True)
+        yield worker, list(buckets), status.latency_sum

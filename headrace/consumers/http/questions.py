@@ -18,7 +18,7 @@ from headrace.stream.wire import encode
 if TYPE_CHECKING:
     from headrace.stream.shard import Shard
 
-RECORDS_PER_TURN = SHARDS_PER_TURN = 8
+RECORDS_PER_TURN = 8
 
 
 class Look(Struct, tag=True):
@@ -120,14 +120,12 @@ def answer(host: Host, question: Question) -> Reply:
         reply.partitions = sorted(held)
         return reply
     with host.turn() as shards:
-        partitions = sorted(shards)
-    for start in range(0, len(partitions), SHARDS_PER_TURN):
-        with host.turn() as shards:
-            for shard in filter(None, map(shards.get, partitions[start : start + SHARDS_PER_TURN])):
-                reply.partitions.append(shard.partition)
-                reply.problems += shard.problems()
-                if question.depth != "health":
-                    reply.views.append(shard.view(detail=question.depth == "charts"))
+        reply.partitions = sorted(shards)
+        in_order = [shards[partition] for partition in reply.partitions]
+        reply.problems = [problem for shard in in_order for problem in shard.problems()]
+    for shard in in_order if question.depth != "health" else ():
+        with host.turn():
+            reply.views.append(shard.view(detail=question.depth == "charts"))
     return reply
 
 

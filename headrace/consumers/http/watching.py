@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Query, Response
 from msgspec.structs import replace
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from headrace.consumers.exporter.collector import CONTENT_TYPE, Exporter
+from headrace.consumers.exporter.collector import Collector
 from headrace.consumers.host import Status
 from headrace.consumers.http.questions import Look, Reply
 from headrace.consumers.http.schemas import JSON
@@ -24,7 +25,7 @@ def probe_routes(pipeline: Pipeline, workers: Workers) -> APIRouter:
     router = APIRouter(tags=["Probes"])
     scraped: dict[int, tuple[Status, list[ShardView]]] = {}
     scraping = asyncio.Lock()
-    exporter = Exporter(pipeline)
+    collector = Collector(pipeline, scraped.values())
 
     @router.get("/metrics", response_class=Response)
     async def metrics() -> Response:
@@ -35,8 +36,8 @@ def probe_routes(pipeline: Pipeline, workers: Workers) -> APIRouter:
                 last = scraped[seat][0] if seat in scraped else Status()
                 silent = replace(last, not_ready="silent", partitions={})
                 scraped[seat] = reply.status or silent, reply.views
-            text = await asyncio.to_thread(exporter.text, list(scraped.values()))
-        return Response(text, media_type=CONTENT_TYPE)
+            text = await asyncio.to_thread(generate_latest, collector)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/healthz")
     async def healthz() -> dict[str, bool]:

@@ -3,10 +3,11 @@ import subprocess
 import time
 
 import pytest
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn import metrics
 
-from headrace.consumers.exporter.collector import Exporter
+from headrace.consumers.exporter.collector import Collector
 from headrace.consumers.host import PartitionStatus, Status
 from headrace.stream.pipeline.pipeline import Pipeline
 from tests.consumers.shard_views import PIPELINE, airco, learned, served, tiny
@@ -15,7 +16,7 @@ from tests.programs import need
 
 
 def exposition(pipeline, workers):
-    return Exporter(pipeline).text(workers).decode()
+    return generate_latest(Collector(pipeline, workers)).decode()
 
 
 def scrape(pipeline, workers):
@@ -77,9 +78,11 @@ def test_a_workers_status_is_exported():
 
 
 def test_a_later_scrape_has_the_new_values_and_not_the_series_that_are_gone():
-    exporter = Exporter(tiny("regression"))
-    exporter.text([(Status(commits=1), []), (Status(commits=2), [])])
-    families = text_string_to_metric_families(exporter.text([(Status(commits=3), [])]).decode())
+    workers = [(Status(commits=1), []), (Status(commits=2), [])]
+    collector = Collector(tiny("regression"), workers)
+    generate_latest(collector)
+    workers[:] = [(Status(commits=3), [])]
+    families = text_string_to_metric_families(generate_latest(collector).decode())
     [commits] = [family.samples for family in families if family.name == "headrace_commits"]
     assert [(each.labels["worker"], each.value) for each in commits] == [("0", 3)]
 

@@ -1,5 +1,9 @@
+from unittest import mock
+
 from prometheus_client.parser import text_string_to_metric_families
 
+from headrace.consumers.http.questions import Look, answer
+from headrace.stream.shard import Shard
 from tests.consumers.http.served import hosting, served
 
 # The model says 0, 4 and 6, and so is off by 8, 4 and 2.
@@ -15,6 +19,14 @@ def test_scores_status_and_metrics_tell_of_every_shard():
     assert [shard["events"] for shard in status["workers"][0]["shards"]] == [3, 1]
     samples = [sample for family in families for sample in family.samples]
     assert sum(each.value for each in samples if each.name == "headrace_events_total") == 4
+
+
+def test_a_scrape_holds_one_shard_in_each_turn():
+    host, calls = hosting(dict.fromkeys(range(3), ROWS), count=3), mock.Mock()
+    calls.turn.side_effect = host.turn
+    with mock.patch.object(host, "turn", calls.turn), mock.patch.object(Shard, "view", calls.view):
+        answer(host, Look("scores"))
+    assert [name for name, *_ in calls.mock_calls] == ["turn", *["turn", "view"] * 3]
 
 
 def test_every_shard_is_shown_when_they_take_several_turns():
