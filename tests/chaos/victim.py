@@ -61,7 +61,7 @@ def report(status, shared, parent):
 
 
 def lay_traps(shared):
-    commit, relearn, urgency = Transaction.commit, Recovery._relearn, LiveShard.urgency
+    commit, relearn, urgency = Transaction.commit, Recovery._relearn, LiveShard.urgency  # noqa: SLF001
     took = 0.02
 
     def fire():
@@ -91,7 +91,7 @@ def lay_traps(shared):
         spring(b"restore", 0.02)
         relearn(*arguments)
 
-    Transaction.commit, Recovery._relearn = trapped_commit, trapped_relearn
+    Transaction.commit, Recovery._relearn = trapped_commit, trapped_relearn  # noqa: SLF001
     LiveShard.urgency = lambda *arguments: urgency(*arguments) + (shared.trap == b"snapshot")
 
 
@@ -109,10 +109,10 @@ def remove_fencing():
 
 def remove_relearning():
     """A restore goes on from the committed offsets with the snapshot's models."""
-    apply = Recovery._apply
+    apply = Recovery._apply  # noqa: SLF001
 
     def skip(self, found, entry, inputs):
         entry.order = ""
         apply(self, found, entry, inputs)
 
-    Recovery._apply = skip
+    Recovery._apply = skip  # noqa: SLF001

@@ -150,7 +150,7 @@ def replay(pipeline: AnyPipeline, data: Data, *, label_delay: str | int | None =
     """
     learner = Learner(pipeline)
     if delay := Delay.parse(label_delay):
-        learner._shards = Shards(learner.pipeline, delay)
+        learner._shards = Shards(learner.pipeline, delay)  # noqa: SLF001
     return learner.replay(data)
 
 

@@ -49,7 +49,7 @@ class Pipeline(Schema):
         """Build from the file's tables. Users' code is looked for in `folder`."""
         document = deepcopy(dict(document))
         try:
-            pipeline = cls.model_validate(document)
+            pipeline: Self = cls.model_validate(document)
         except ValidationError as error:
             lines = dict.fromkeys(f"{origin}: {_sentence(each)}" for each in error.errors())
             raise PipelineError("\n".join(lines)) from None

@@ -12,7 +12,8 @@ def test_a_join_that_hangs_is_given_up_for_a_new_one(connection, name, monkeypat
     with closing(connection.admin()) as admin:
         ensure(admin, topics, 2)
     monkeypatch.setattr("headrace.consumers.worker.seat.LONGEST_JOIN", 3.0)
-    with closing(Seat(connection, topics, 2, "test", 6.0)) as seat:
-        with mock.patch.object(seat._member, "poll", return_value=None):
-            eventually(seat.poll)
+    joins = iter([lambda *_: mock.Mock(poll=lambda: None), connection.member])
+    first_hangs = mock.Mock(member=lambda *arguments: next(joins)(*arguments))
+    with closing(Seat(first_hangs, topics, 2, "test", 6.0)) as seat:
+        eventually(seat.poll)
         assert seat.shards(seat.poll()) == [0, 1]
