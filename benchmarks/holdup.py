@@ -40,7 +40,7 @@ def hold_ups(shards: int, scrapes: int) -> dict[str, float]:
     with host.turn() as held:
         for number in range(shards):
             held[number] = Shard(pipeline, number)
-            held[number].apply(list(islice(records, WINDOW)))
+            held[number].apply(host.decoder.decode(list(islice(records, WINDOW))))
 
     def longest_pause(meanwhile: Future) -> float:
         """The longest time from the end of one turn of learning to the end of the next."""
@@ -48,7 +48,7 @@ def hold_ups(shards: int, scrapes: int) -> dict[str, float]:
         while not meanwhile.done():
             run = list(islice(records, EVENTS_PER_TURN))
             with host.turn() as held:
-                held[next(numbers)].apply(run)
+                held[next(numbers)].apply(host.decoder.decode(run))
             ends.append(time.monotonic())
         return max(end - start for start, end in pairwise(ends))
 

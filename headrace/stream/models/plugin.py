@@ -29,7 +29,8 @@ class PluginSpec(Plugin, ModelSpec):
             return ForeignRegressor(estimator, self, context)
         if users:
             return UserClassifier(estimator, self, context)
-        multiclass = estimator._multiclass
+        # river has no public way to tell.
+        multiclass = estimator._multiclass  # noqa: SLF001
         return (ForeignClassifier if multiclass else ForeignBinary)(estimator, self, context)
 
 

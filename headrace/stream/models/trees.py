@@ -44,7 +44,8 @@ class Tree(Adapter):
         self.estimator.mutate(settings)
 
     def explain(self, context: Context, key: str | None) -> Explanation:
-        root = self.estimator._root_for_inspection()
+        # No public call gives the nodes of a tree that runs in Rust.
+        root = self.estimator._root_for_inspection()  # noqa: SLF001
         rules = list(itertools.islice(self._rules(root, []), MAX_RULES)) if root else []
         leaves = self.estimator.n_leaves or 0
         note = f"The first {MAX_RULES} of {leaves} rules." if leaves > MAX_RULES else ""

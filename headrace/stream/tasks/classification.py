@@ -160,13 +160,13 @@ def _certain(y: Floats, width: int) -> Floats:
     shares = np.empty((len(y), width))
     for row in range(len(y)):
         for class_ in range(width):
-            shares[row, class_] = float(y[row] == class_) if y[row] < width else np.nan
+            shares[row, class_] = 1.0 * (y[row] == class_) if y[row] < width else np.nan
     return shares
 
 
 @njit(cache=True)
 def _normalise(votes: Floats, absurd: Mask) -> bool:
-    """Make each row add up to 1, or else NaN. Marks the rows, if any, with what cannot be a vote."""
+    """Make each row add up to 1, or else NaN. Marks any row that has what cannot be a vote."""
     for place in range(len(votes)):
         row, total = votes[place], 0.0
         for vote in row:

@@ -36,7 +36,7 @@ class ErrorDrift(Stateful):
             )
             # Below ADWIN's own `update`, which would empty the window at a fall of the error, and
             # so miss a rise that follows.
-            window = self.detector._helper
+            window = self.detector._helper  # noqa: SLF001
             if any([*map(window.update, shares)]) and self.recent > RISE * before:
                 self.detector, self.labels = self.detector.clone(), 0
                 return True
