@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from headrace.consumers.worker import journal
-from headrace.consumers.worker.archive import Archive
-from headrace.consumers.worker.backlog import merge, queues_of
+from headrace.consumers.worker.merge import merge, queues_of
+from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.topics import Topics
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -22,7 +22,7 @@ def applied(connection: Connection, pipeline: Pipeline, partition: int) -> Itera
     Those that the journal does not cover are merged by time, as a worker would merge them.
     """
     topics, decoder = Topics(pipeline), Decoder(pipeline)
-    with closing(connection.admin()) as admin, closing(Archive(connection)) as archive:
+    with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
         counts = admin.partition_counts([topics.journal, *topics.inputs])
         present = [Partition(topic, partition) for topic in counts if partition < counts[topic]]
         # The journal's end is taken first, so that the inputs' ends are past all that it names.
@@ -30,7 +30,7 @@ def applied(connection: Connection, pipeline: Pipeline, partition: int) -> Itera
         entries: Iterator[journal.Entry] = iter(())
         if source in present:
             span = admin.spans([source])[source]
-            entries = journal.entries(archive, source, span.first, span.stable)
+            entries = journal.entries(ranges, source, span.first, span.stable)
         found = admin.spans([where for where in present if where != source])
         spans = {
             topic: found[p]
@@ -49,7 +49,7 @@ def applied(connection: Connection, pipeline: Pipeline, partition: int) -> Itera
                 for topic, queue in queues.items():
                     if len(queue.records) < STEP and queue.read < queue.end:
                         end = min(queue.read + STEP, queue.end)
-                        records = archive.read(Partition(topic, partition), queue.read, end)
+                        records = ranges.read(Partition(topic, partition), queue.read, end)
                         for record in records:
                             record.source = topics.inputs[topic]
                         queue.add(records)
@@ -60,6 +60,6 @@ def applied(connection: Connection, pipeline: Pipeline, partition: int) -> Itera
             entry.stretches = [each for each in entry.stretches if each.topic in spans]
             if any(each.start > positions[each.topic] for each in entry.stretches):
                 yield from by_time({each.topic: each.start for each in entry.stretches})
-            yield from journal.records_of(entry, archive, partition, spans)[0]
+            yield from journal.records_of(entry, ranges, partition, spans)[0]
             positions |= {s.topic: max(s.end, positions[s.topic]) for s in entry.stretches}
         yield from by_time({topic: span.stable for topic, span in spans.items()})

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from headrace.consumers.worker.archive import Archive, Versioned, parse
+from headrace.consumers.worker.ranges import RangeReader, Versioned, parse
 from headrace.stream.records import Record, Source
 from headrace.stream.transport.kafka.interface import Message, Partition, Span
 
@@ -56,16 +56,16 @@ def order_of(records: Iterable[Record]) -> str:
     return re.sub(r"eee+|lll+", lambda run: f"{run[0][0]}{len(run[0])}", letters)
 
 
-def entries(archive: Archive, journal: Partition, start: int, end: int) -> Iterator[Entry]:
-    return _parsed(archive.forwards(journal, start, end, step=10_000), journal)
+def entries(ranges: RangeReader, journal: Partition, start: int, end: int) -> Iterator[Entry]:
+    return _parsed(ranges.forwards(journal, start, end, step=10_000), journal)
 
 
-def last_entry(archive: Archive, journal: Partition, span: Span) -> Entry | None:
-    return next(_parsed(archive.backwards(journal, span.first, span.end), journal), None)
+def last_entry(ranges: RangeReader, journal: Partition, span: Span) -> Entry | None:
+    return next(_parsed(ranges.backwards(journal, span.first, span.end), journal), None)
 
 
 def records_of(
-    entry: Entry, archive: Archive, shard: int, spans: dict[str, Span]
+    entry: Entry, ranges: RangeReader, shard: int, spans: dict[str, Span]
 ) -> tuple[list[Record], list[str]]:
     """The entry's records in the order applied, and the topics that no longer hold them all.
 
@@ -78,7 +78,7 @@ def records_of(
         if not (wanted := letters.count(source[0])):
             continue
         span = spans.get(topic, Span(0, 0, 0))
-        found = archive.read(Partition(topic, shard), max(start, span.first), min(end, span.stable))
+        found = ranges.read(Partition(topic, shard), max(start, span.first), min(end, span.stable))
         for record in found:
             record.source = source
         if len(found) != wanted:

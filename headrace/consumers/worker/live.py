@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from headrace.consumers.host import PartitionStatus
 from headrace.consumers.worker import journal, store
-from headrace.consumers.worker.archive import FORMAT
-from headrace.consumers.worker.backlog import merge, queues_of
 from headrace.consumers.worker.generations import Generation, thin
-from headrace.consumers.worker.outbox import Outbox, Room
+from headrace.consumers.worker.merge import merge, queues_of
+from headrace.consumers.worker.outbox import Outbox, SizeLimits
+from headrace.consumers.worker.ranges import FORMAT
 from headrace.consumers.worker.recovery import Recovered
 from headrace.consumers.worker.topics import Topics
 from headrace.consumers.worker.transaction import Transaction
@@ -28,16 +28,16 @@ SNAPSHOT_AGE = 300.0
 class LiveShard:
     """Sealing assumes that the transaction will commit. If it does not, throw this away."""
 
-    def __init__(self, found: Recovered, topics: Topics, count: int, room: Room) -> None:
+    def __init__(self, found: Recovered, topics: Topics, count: int, limits: SizeLimits) -> None:
         self.shard, self.partition = found.shard, found.partition
         self.number, self.cut = found.number, found.cut
-        self.outbox = Outbox(room)
+        self.outbox = Outbox(limits)
         queues = queues_of(found.positions, topics.inputs, self.shard.decoder)
         self.queues = {Partition(topic, self.partition): each for topic, each in queues.items()}
         self.logs = [Partition(topic, self.partition) for topic in (topics.state, topics.journal)]
         self.snapshot_seconds = 0.0
         self.caught_up = time.monotonic()
-        self._topics, self._count, self._room = topics, count, room
+        self._topics, self._count, self._limits = topics, count, limits
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds = found.seconds
         self._rate = 0.0
@@ -104,7 +104,7 @@ class LiveShard:
         transaction.timestamps += [
             r.timestamp for r in outbox.records if r.source == "events" and r.timestamp
         ]
-        self.outbox = Outbox(self._room)
+        self.outbox = Outbox(self._limits)
 
     def seal_with(
         self, transaction: Transaction, blob: bytes, ends: Mapping[Partition, Span]

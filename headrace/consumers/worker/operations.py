@@ -7,15 +7,15 @@ from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
 
-from headrace.consumers.worker.archive import Archive
 from headrace.consumers.worker.consent import consent, prepare
 from headrace.consumers.worker.generations import Generation, moment
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.outbox import Room
+from headrace.consumers.worker.membership import POLL_SECONDS, SESSION_TIMEOUT, Membership
+from headrace.consumers.worker.outbox import SizeLimits
+from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovery import Recovered, Recovery
-from headrace.consumers.worker.seat import POLL_SECONDS, SESSION_TIMEOUT, Seat
 from headrace.consumers.worker.topics import Topics, shard_count
-from headrace.consumers.worker.transaction import Transaction, claim
+from headrace.consumers.worker.transaction import Transaction, fence
 from headrace.stream import snapshot
 from headrace.stream.errors import HeadraceError, StateError, UsageError
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -137,7 +137,10 @@ class Operations:
 
     @contextmanager
     def _looking(self) -> Iterator[tuple[Recovery, int]]:
-        with closing(self._connection.admin()) as admin, closing(Archive(self._connection)) as past:
+        with (
+            closing(self._connection.admin()) as admin,
+            closing(RangeReader(self._connection)) as past,
+        ):
             count = shard_count(admin, self._topics)
             yield Recovery(self.pipeline, admin, past, count, owner=False), count
 
@@ -157,15 +160,15 @@ class Operations:
                 shard_count(admin, topics)
             self._wait_until_alone(admin)
             count = prepare(admin, topics, partitions, discard)
-            seat = Seat(connection, topics, count, "headrace-state", SESSION_TIMEOUT)
-            stack.callback(seat.close)
-            assignment = self._take_all(seat)
-            writer = claim(connection, topics, range(count), CHANGE_SECONDS)
+            member = Membership(connection, topics, count, "headrace-state", SESSION_TIMEOUT)
+            stack.callback(member.close)
+            assignment = self._take_all(member)
+            writer = fence(connection, topics, range(count), CHANGE_SECONDS)
             stack.callback(writer.close)
             inputs = [Partition(topic, n) for topic in topics.inputs for n in range(count)]
             committed = admin.committed(topics.group, inputs)
-            archive = stack.enter_context(closing(Archive(connection, seat.poll)))
-            recovery = Recovery(self.pipeline, admin, archive, count, owner=True)
+            ranges = stack.enter_context(closing(RangeReader(connection, member.poll)))
+            recovery = Recovery(self.pipeline, admin, ranges, count, owner=True)
             recovery.survey(range(count))
             transaction, losses = Transaction(), []
             for number in range(count):
@@ -174,7 +177,7 @@ class Operations:
                 before = snapshot.dump(found.shard) if found.relearned else None
                 change(found, recovery)
                 losses += found.losses
-                live = LiveShard(found, topics, count, Room(0, 0))
+                live = LiveShard(found, topics, count, SizeLimits(0, 0))
                 if before:
                     live.seal_with(transaction, before, admin.spans(live.logs))
                 live.cut = cut
@@ -198,13 +201,13 @@ class Operations:
                 raise self._busy(len(peers))
             time.sleep(0.2)
 
-    def _take_all(self, seat: Seat) -> Assignment:
+    def _take_all(self, member: Membership) -> Assignment:
         deadline = time.monotonic() + JOIN_SECONDS
-        while (assignment := seat.poll()) is None:
+        while (assignment := member.poll()) is None:
             if time.monotonic() > deadline:
                 raise TryAgain(f"could not join the group {self._topics.group}; nothing changed")
             time.sleep(POLL_SECONDS)
-        if len(seat.shards(assignment)) < seat.count:
+        if len(member.shards(assignment)) < member.count:
             raise self._busy(1)
         return assignment
 

@@ -16,7 +16,7 @@ FRAMING = 4096
 KEPT_OF_KEY = 1024
 
 
-class Room(NamedTuple):
+class SizeLimits(NamedTuple):
     """The bytes of key and value that each output topic takes in one record."""
 
     prediction: int
@@ -34,7 +34,7 @@ class Room(NamedTuple):
 class Outbox:
     """Every message fits its topic: one that Kafka refused would stop the shard for good."""
 
-    def __init__(self, room: Room) -> None:
+    def __init__(self, room: SizeLimits) -> None:
         self.records: list[Record] = []
         self.predictions: list[Message] = []
         self.rejections: list[Message] = []

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from headrace.consumers.worker import journal, store
-from headrace.consumers.worker.archive import Archive
 from headrace.consumers.worker.consent import count_changed
 from headrace.consumers.worker.generations import Generation
+from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.topics import Topics
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
@@ -50,10 +50,10 @@ class Recovery:
     """Reads only. An `owner` waits out open transactions; an onlooker stops short of them."""
 
     def __init__(
-        self, pipeline: Pipeline, admin: Admin, archive: Archive, count: int, owner: bool
+        self, pipeline: Pipeline, admin: Admin, ranges: RangeReader, count: int, owner: bool
     ) -> None:
         self._pipeline, self._topics = pipeline, Topics(pipeline)
-        self._admin, self._archive = admin, archive
+        self._admin, self._ranges = admin, ranges
         self.count, self._owner = count, owner
         self._spans: dict[Partition, Span] = {}
 
@@ -67,7 +67,7 @@ class Recovery:
         # commit lies before `end`. An open transaction can hide later commits from `stable`.
         if not self._owner:
             logs = {where: span._replace(end=span.stable) for where, span in logs.items()}
-        self._archive.read_tails(logs)
+        self._ranges.read_tails(logs)
         # After the logs, so that the inputs' ends are past all that those name.
         self._spans = logs | self._spans_of(self._topics.inputs, shards)
 
@@ -92,15 +92,15 @@ class Recovery:
 
     def manifest(self, partition: int) -> store.Manifest | None:
         state = Partition(self._topics.state, partition)
-        return store.newest_manifest(self._archive, state, self._spans[state])
+        return store.newest_manifest(self._ranges, state, self._spans[state])
 
     def last_entry(self, partition: int) -> journal.Entry | None:
         source = Partition(self._topics.journal, partition)
-        return journal.last_entry(self._archive, source, self._spans[source])
+        return journal.last_entry(self._ranges, source, self._spans[source])
 
     def read(self, partition: int, generation: Generation) -> bytes:
         state = Partition(self._topics.state, partition)
-        return store.read_snapshot(self._archive, state, self._spans[state], generation)
+        return store.read_snapshot(self._ranges, state, self._spans[state], generation)
 
     def load(self, blob: bytes, found: Recovered) -> Shard:
         """Fit a snapshot to the pipeline, noting in `found` what that loses."""
@@ -138,7 +138,7 @@ class Recovery:
         source = Partition(self._topics.journal, found.partition)
         span = self._spans[source]
         start, last = max(span.first, generation.journal_offset), None
-        for entry in journal.entries(self._archive, source, start, span.end):
+        for entry in journal.entries(self._ranges, source, start, span.end):
             if entry.number > generation.number:
                 if entry.number != (last or generation.number) + 1 or entry.cut:
                     found.lose(f"part of what it learned after snapshot {generation.number}")
@@ -152,12 +152,12 @@ class Recovery:
             found.cut = found.cut or "new journal"
 
     def _apply(self, found: Recovered, entry: journal.Entry, inputs: dict[str, Span]) -> None:
-        records, lacking = journal.records_of(entry, self._archive, found.partition, inputs)
+        records, lacking = journal.records_of(entry, self._ranges, found.partition, inputs)
         for topic in lacking:
             found.lose(f"what it learned since its snapshot from records now gone from {topic}")
         digest = 0
         for start in range(0, len(records), RELEARN_SLICE):
-            self._archive.tick()
+            self._ranges.tick()
             began = time.perf_counter()
             outputs = found.shard.apply(records[start : start + RELEARN_SLICE])
             digest = journal.digest(wire.encode_all(outputs), digest)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import msgspec
 
-from headrace.consumers.worker.archive import Archive, Versioned, parse
 from headrace.consumers.worker.generations import CHUNK, Generation
+from headrace.consumers.worker.ranges import RangeReader, Versioned, parse
 from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.interface import Message, Partition, Span
 
@@ -29,20 +29,22 @@ def messages(blob: bytes, manifest: Manifest, before: Sequence[Generation]) -> l
     return [*chunks, *tombstones, (manifest_key, msgspec.json.encode(manifest))]
 
 
-def newest_manifest(archive: Archive, state: Partition, span: Span) -> Manifest | None:
-    for record in archive.backwards(state, span.first, span.end):
+def newest_manifest(ranges: RangeReader, state: Partition, span: Span) -> Manifest | None:
+    for record in ranges.backwards(state, span.first, span.end):
         is_manifest = record.value and record.key and record.key.endswith(b"/manifest")
         if is_manifest and (manifest := parse(record, Manifest, state)):
             return manifest
     return None
 
 
-def read_snapshot(archive: Archive, state: Partition, span: Span, generation: Generation) -> bytes:
+def read_snapshot(
+    ranges: RangeReader, state: Partition, span: Span, generation: Generation
+) -> bytes:
     """Raises `StateError` unless the bytes are those that were written."""
     chunks = dict.fromkeys(_keys(generation)[:-1], b"")
     missing = set(chunks)
     start = max(span.first, generation.state_offset)
-    for record in archive.forwards(state, start, span.end, step=min(generation.chunks + 1, 64)):
+    for record in ranges.forwards(state, start, span.end, step=min(generation.chunks + 1, 64)):
         if record.key and record.key in missing and isinstance(record.value, bytes):
             chunks[record.key] = record.value
             missing.remove(record.key)

@@ -11,11 +11,11 @@ from headrace.consumers.worker.topics import Topics
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Assignment, Message, Partition, Writer
 
-# Long enough for a large snapshot. It delays no takeover: see `claim`.
+# Long enough for a large snapshot. It delays no takeover: see `fence`.
 TIMEOUT = 60.0
 OVERDUE_SECONDS = 10.0
 SLOWEST_RATE = 1e6
-CLAIMS_AT_ONCE = 32
+FENCES_AT_ONCE = 32
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Transaction:
         return outcome
 
 
-def claim(
+def fence(
     connection: Connection, topics: Topics, shards: Collection[int], timeout: float = TIMEOUT
 ) -> Writer:
     """A writer for these shards, once any transaction left open in their name is aborted.
@@ -70,7 +70,7 @@ def claim(
         return connection.writer(f"{topics.name}.shard-{shard}", timeout)
 
     lowest, *others = sorted(shards)
-    with ThreadPoolExecutor(CLAIMS_AT_ONCE) as pool, ExitStack() as failing:
+    with ThreadPoolExecutor(FENCES_AT_ONCE) as pool, ExitStack() as failing:
         fenced = pool.map(lambda shard: writer(shard).close(), others)
         kept = failing.enter_context(closing(writer(lowest)))
         list(fenced)

@@ -7,17 +7,22 @@ from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.archive import Archive
 from headrace.consumers.worker.consent import Consent, consent, prepare
-from headrace.consumers.worker.feed import Feed
+from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.news import News, asking
-from headrace.consumers.worker.outbox import Room
+from headrace.consumers.worker.loop import Loop
+from headrace.consumers.worker.membership import (
+    POLL_SECONDS,
+    SESSION_TIMEOUT,
+    Membership,
+    Rebalanced,
+)
+from headrace.consumers.worker.outbox import SizeLimits
+from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovery import Recovered, Recovery
-from headrace.consumers.worker.seat import POLL_SECONDS, SESSION_TIMEOUT, Rebalanced, Seat
-from headrace.consumers.worker.shift import Shift
+from headrace.consumers.worker.reporter import Reporter, asking
 from headrace.consumers.worker.topics import CLIENT_PREFIX, Topics
-from headrace.consumers.worker.transaction import claim
+from headrace.consumers.worker.transaction import fence
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone, StartOver, TryAgain
 from headrace.stream.transport.kafka.interface import Admin, Assignment, Partition
@@ -53,9 +58,9 @@ class Worker:
         self._partitions, self._consent = partitions, Consent(discard_state)
         self._name, self._session_timeout = CLIENT_PREFIX + (address or ""), session_timeout
         self._topics = Topics(host.pipeline)
-        self._news = News()
+        self._reporter = Reporter()
         self._shards: dict[int, LiveShard] = {}
-        self._seat: Seat | None = None
+        self._member: Membership | None = None
         self._assignment: Assignment | None = None
         self._checked = 0.0
 
@@ -73,37 +78,37 @@ class Worker:
                             return
                         self._status.not_ready = str(error)
                         self._show(())
-                        self._news.trouble(error, time.monotonic())
+                        self._reporter.trouble(error, time.monotonic())
                         stop.wait(RETRY_SECONDS)
         finally:
             self._status.not_ready = "stopped"
-            if self._seat:
-                self._seat.close()
+            if self._member:
+                self._member.close()
 
     def _serve(self, admin: Admin, stop: threading.Event) -> None:
         count = prepare(admin, self._topics, self._partitions, self._consent.holds)
-        if self._seat and self._seat.count != count:
-            self._seat.close()
-            self._seat, self._shards = None, {}
-        seat = self._seat = self._seat or Seat(
+        if self._member and self._member.count != count:
+            self._member.close()
+            self._member, self._shards = None, {}
+        member = self._member = self._member or Membership(
             self._connection, self._topics, count, self._name, self._session_timeout
         )
         self._status.partition_count, self._checked = count, time.monotonic()
-        room = Room.of(admin, self._topics)
+        limits = SizeLimits.of(admin, self._topics)
         while not stop.is_set():
             self._check(admin, count)
-            if (assignment := seat.poll()) is None:
+            if (assignment := member.poll()) is None:
                 self._status.not_ready = "waiting for the group to share out the shards"
-            elif shards := self._accept(seat, assignment):
+            elif shards := self._accept(member, assignment):
                 with suppress(Rebalanced):
-                    self._work(admin, seat, assignment, shards, room, stop)
+                    self._work(admin, member, assignment, shards, limits, stop)
                 continue
             else:
                 self._status.not_ready = None
             stop.wait(POLL_SECONDS)
 
-    def _accept(self, seat: Seat, assignment: Assignment) -> list[int]:
-        shards = seat.shards(assignment)
+    def _accept(self, member: Membership, assignment: Assignment) -> list[int]:
+        shards = member.shards(assignment)
         if assignment is not self._assignment:
             self._assignment = assignment
             self._status.rebalances += 1
@@ -115,56 +120,61 @@ class Worker:
     def _work(
         self,
         admin: Admin,
-        seat: Seat,
+        member: Membership,
         assignment: Assignment,
         shards: list[int],
-        room: Room,
+        limits: SizeLimits,
         stop: threading.Event,
     ) -> None:
         def tick() -> None:
-            seat.hold(assignment)
-            self._check(admin, seat.count)
+            member.hold(assignment)
+            self._check(admin, member.count)
 
         self._status.not_ready = "restoring"
         with ExitStack() as stack:
-            writer = stack.enter_context(closing(claim(self._connection, self._topics, shards)))
-            self._restore(admin, seat, assignment, room, stop)
+            writer = stack.enter_context(closing(fence(self._connection, self._topics, shards)))
+            self._restore(admin, member, assignment, limits, stop)
             owned = [self._shards[number] for number in shards]
             reader = self._connection.reader(self._topics.inputs)
             stack.callback(reader.close)
-            feed = Feed(reader, [each for live in owned for each in live.queues.items()])
-            shift = Shift(
-                self._host, owned, admin, self._news, lambda t: t.start(writer, assignment)
+            fetcher = Fetcher(reader, [each for live in owned for each in live.queues.items()])
+            loop = Loop(
+                self._host, owned, admin, self._reporter, lambda t: t.start(writer, assignment)
             )
             try:
-                shift.save(lambda live: bool(live.cut))
+                loop.save(lambda live: bool(live.cut))
                 self._show(shards)
-                shift.work(feed, tick, stop.is_set)
+                loop.work(fetcher, tick, stop.is_set)
             except OffsetGone:
                 self._shards = {}
                 raise
             finally:
                 # An abort does not undo what was learned in memory.
-                if shift.unsettled:
+                if loop.unsettled:
                     self._status.failed_commits += 1
                     self._shards = {}
 
     def _restore(
-        self, admin: Admin, seat: Seat, assignment: Assignment, room: Room, stop: threading.Event
+        self,
+        admin: Admin,
+        member: Membership,
+        assignment: Assignment,
+        limits: SizeLimits,
+        stop: threading.Event,
     ) -> None:
         def tick() -> None:
             if stop.is_set():
                 raise Stopped
             # A long restore outlives a rebalance, unless that takes a shard away.
-            if (now := seat.poll()) and not now.partitions >= assignment.partitions:
+            if (now := member.poll()) and not now.partitions >= assignment.partitions:
                 raise Rebalanced
 
-        topics, shards = self._topics, seat.shards(assignment)
+        topics, shards = self._topics, member.shards(assignment)
         inputs = [Partition(topic, number) for topic in topics.inputs for number in shards]
         committed = admin.committed(topics.group, inputs)
         lossy, discard = [], self._consent.holds
-        with closing(Archive(self._connection, tick)) as archive:
-            recovery = Recovery(self._host.pipeline, admin, archive, seat.count, owner=True)
+        with closing(RangeReader(self._connection, tick)) as ranges:
+            recovery = Recovery(self._host.pipeline, admin, ranges, member.count, owner=True)
             recovery.survey(shards)
             for number, live in list(self._shards.items()):
                 # Someone else may have had the shard in between.
@@ -177,18 +187,18 @@ class Worker:
                     if found.losses:
                         lossy.append(found)
                     else:
-                        self._keep(found, seat.count, room)
-        # What looks lost to a worker that has lost its seat may only have moved on.
-        seat.hold(assignment)
+                        self._keep(found, member.count, limits)
+        # What looks lost to a worker that has left the group may only have moved on.
+        member.hold(assignment)
         consent([loss for found in lossy for loss in found.losses], discard)
         for found in lossy:
-            self._keep(found, seat.count, room)
+            self._keep(found, member.count, limits)
 
-    def _keep(self, found: Recovered, count: int, room: Room) -> None:
-        self._shards[found.partition] = LiveShard(found, self._topics, count, room)
+    def _keep(self, found: Recovered, count: int, limits: SizeLimits) -> None:
+        self._shards[found.partition] = LiveShard(found, self._topics, count, limits)
         self._status.restores += 1
         self._status.digest_mismatches += found.mismatches
-        self._news.restored(found)
+        self._reporter.restored(found)
 
     def _show(self, shards: Collection[int]) -> None:
         """Let the HTTP server see these shards, and no others."""

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace.consumers.worker.archive import FORMAT, parse
 from headrace.consumers.worker.journal import Entry, Stretch, order_of, records_of
+from headrace.consumers.worker.ranges import FORMAT, parse
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.interface import Partition, Span
 
@@ -21,9 +21,9 @@ def test_an_entry_gives_back_the_order_that_it_was_made_from(runs):
             topics[source].append(records[-1])
     stretches = [Stretch(name, name, 0, len(held)) for name, held in topics.items()]
     _, value = Entry(FORMAT, 1, stretches, order_of(records), 0).message()
-    archive = SimpleNamespace(read=lambda where, start, end: topics[where.topic][start:end])
+    ranges = SimpleNamespace(read=lambda where, start, end: topics[where.topic][start:end])
     spans = {name: Span(0, len(held), len(held)) for name, held in topics.items()}
-    assert records_of(parse(Record(value), Entry, JOURNAL), archive, 0, spans) == (records, [])
+    assert records_of(parse(Record(value), Entry, JOURNAL), ranges, 0, spans) == (records, [])
 
 
 @given(st.binary() | st.none())

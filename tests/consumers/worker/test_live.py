@@ -1,5 +1,5 @@
 from headrace.consumers.worker.live import LARGEST_SLICE, LiveShard
-from headrace.consumers.worker.outbox import Room
+from headrace.consumers.worker.outbox import SizeLimits
 from headrace.consumers.worker.recovery import Recovered
 from headrace.consumers.worker.topics import Topics
 from tests.shards import records, shard
@@ -9,7 +9,7 @@ def live_shard(count):
     cold = shard()
     topics = Topics(cold.pipeline)
     found = Recovered(cold, 0, positions=dict.fromkeys(topics.inputs, 0))
-    live = LiveShard(found, topics, 1, Room(1000, 1000))
+    live = LiveShard(found, topics, 1, SizeLimits(1000, 1000))
     next(iter(live.queues.values())).add(records([b"{}"] * count))
     return live
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace.consumers.worker.backlog import Queue, merge
+from headrace.consumers.worker.merge import Queue, merge
 from headrace.stream.records import Record
 
 

@@ -1,4 +1,4 @@
-"""A place in the pipeline's consumer group."""
+"""Membership of the pipeline's consumer group."""
 
 import functools
 import time
@@ -17,7 +17,7 @@ class Rebalanced(Exception):
     """The assignment that the work began under has ended."""
 
 
-class Seat:
+class Membership:
     def __init__(
         self, connection: Connection, topics: Topics, count: int, name: str, timeout: float
     ) -> None:

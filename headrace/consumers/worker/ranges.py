@@ -49,7 +49,7 @@ def parse(record: Record, kind: type[V], partition: Partition) -> V | None:
         return None
 
 
-class Archive:
+class RangeReader:
     """Ranges that follow each other in a topic cost no seek, whatever is read in between.
 
     `tick` is called all through a long read, and may raise to end it.

@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from headrace.consumers.worker.archive import Archive
+from headrace.consumers.worker.ranges import RangeReader
 from headrace.stream.transport.kafka.interface import Partition
 
 
@@ -10,12 +10,12 @@ def test_the_tails_of_many_partitions_are_fetched_once_and_the_rest_when_asked(r
     rig.send([b"e"], partition=1)
     long, short, empty = partitions = [Partition(rig.topics.events, n) for n in range(3)]
     polls = []
-    with closing(Archive(connection, lambda: polls.append(1))) as archive:
+    with closing(RangeReader(connection, lambda: polls.append(1))) as ranges:
 
         def values(partition, start, end):
-            return b"".join(record.value for record in archive.read(partition, start, end))
+            return b"".join(record.value for record in ranges.read(partition, start, end))
 
-        archive.read_tails(rig.admin.spans(partitions))
+        ranges.read_tails(rig.admin.spans(partitions))
         polls.clear()
         assert [values(long, 2, 4), values(long, 2, 3), values(long, 3, 4)] == [b"cd", b"c", b"d"]
         assert [values(short, 0, 1), values(empty, 0, 0)] == [b"e", b""]

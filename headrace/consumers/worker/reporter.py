@@ -29,7 +29,7 @@ WORDING = {
 }
 
 
-class News:
+class Reporter:
     def __init__(self) -> None:
         self._problems: dict[int, set[str]] = {}
         self._marks: dict[int, set[str]] = {}

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.feed import Feed
+from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.news import News, asking, count_latencies
+from headrace.consumers.worker.reporter import Reporter, asking, count_latencies
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.errors import StateError
@@ -30,7 +30,7 @@ GATHER_SECONDS = 0.5
 UPLOAD_RATE = 50e6
 
 
-class Shift:
+class Loop:
     """One transaction commits in the background, started by `commit`, while the next one fills.
 
     While `unsettled`, the shards are ahead of Kafka in a way that no later commit can make good.
@@ -41,20 +41,22 @@ class Shift:
         host: Host,
         shards: Sequence[LiveShard],
         admin: Admin,
-        news: News,
+        reporter: Reporter,
         commit: Callable[[Transaction], Future[float]],
     ) -> None:
         self.unsettled = False
         self._host, self._shards, self._admin = host, shards, admin
-        self._news, self._commit = news, commit
+        self._reporter, self._commit = reporter, commit
         self._watched = deque(shards)
         self._started = 0.0
         self._under_way: tuple[Transaction, Future[float]] | None = None
 
-    def work(self, feed: Feed, tick: Callable[[], None], stopping: Callable[[], bool]) -> None:
+    def work(
+        self, fetcher: Fetcher, tick: Callable[[], None], stopping: Callable[[], bool]
+    ) -> None:
         """Learn until `stopping`, then save.
 
-        `tick` may raise to end the shift. A rebalance needs that call, and it is made only
+        `tick` may raise to end the loop. A rebalance needs that call, and it is made only
         between transactions, so a rebalance never fails one.
         """
         busy: deque[LiveShard] = deque()
@@ -62,7 +64,7 @@ class Shift:
         looked, size = -LOOK_SECONDS, 0
         while not stopping():
             if time.monotonic() - looked >= LOOK_SECONDS:
-                self._look(feed)
+                self._look(fetcher)
                 looked = time.monotonic()
             if self._under_way and self._under_way[1].done():
                 self._settle()
@@ -71,7 +73,7 @@ class Shift:
             period = min(max(PROMPT, BACKLOG_SHARE * backlog), RAREST)
             full = now - began > MOST_SECONDS or size > MOST_BYTES
             # With nothing to learn, a commit that has Python to itself is over much sooner.
-            if self._under_way and (full or not (busy or feed.behind)):
+            if self._under_way and (full or not (busy or fetcher.behind)):
                 self._await(*self._under_way)
             elif not self._under_way and (full or now - began >= period):
                 tick()
@@ -81,7 +83,7 @@ class Shift:
                 size += self._learn(busy)
             else:
                 # Shards that have run dry do not wait for the others to finish a whole fetch.
-                feed.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
+                fetcher.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
                 busy += [live for live in self._shards if live not in busy]
                 filled = time.monotonic()
         self.save(lambda live: live.unsaved)
@@ -120,7 +122,7 @@ class Shift:
         for live in self._shards:
             if live in blobs or live.moved:
                 self.unsettled = True
-                self._news.rejected(len(live.outbox.rejections), live.outbox.last_rejection)
+                self._reporter.rejected(len(live.outbox.rejections), live.outbox.last_rejection)
                 if live in blobs:
                     live.seal_with(transaction, blobs[live], ends)
                 else:
@@ -160,13 +162,13 @@ class Shift:
         elif transaction.overdue(seconds := time.monotonic() - self._started):
             raise StartOver(f"a commit has had no answer in {seconds:.0f} s")
 
-    def _look(self, feed: Feed) -> None:
+    def _look(self, fetcher: Fetcher) -> None:
         with asking(self._host.status):
-            feed.look_ahead(self._admin)
+            fetcher.look_ahead(self._admin)
         self._host.status.partitions = {live.partition: live.status() for live in self._shards}
         self._host.status.not_ready = None
         self._watched.rotate()
         with self._host.turn():
             view = self._watched[0].shard.view()
-        self._news.tell(view)
-        self._news.tell_rejections(time.monotonic())
+        self._reporter.tell(view)
+        self._reporter.tell_rejections(time.monotonic())

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from headrace.consumers.worker.backlog import Queue
+from headrace.consumers.worker.merge import Queue
 from headrace.stream.transport.kafka.interface import Admin, Partition, Reader
 
 HELD_BYTES = 128 * 2**20
 SMALLEST_SHARE = 4 * 2**20
 
 
-class Feed:
+class Fetcher:
     def __init__(self, reader: Reader, queues: Iterable[tuple[Partition, Queue]]) -> None:
         self._reader, self._queues = reader, dict(queues)
         self._share = max(SMALLEST_SHARE, HELD_BYTES // len(self._queues))

@@ -1,7 +1,7 @@
 from contextlib import closing
 from unittest import mock
 
-from headrace.consumers.worker.seat import Seat
+from headrace.consumers.worker.membership import Membership
 from headrace.consumers.worker.topics import Topics, ensure
 from tests.shards import pipeline
 from tests.topics import eventually
@@ -11,8 +11,8 @@ def test_a_join_that_hangs_is_given_up_for_a_new_one(connection, name, monkeypat
     topics = Topics(pipeline(name=name))
     with closing(connection.admin()) as admin:
         ensure(admin, topics, 2)
-    monkeypatch.setattr("headrace.consumers.worker.seat.LONGEST_JOIN", 3.0)
-    with closing(Seat(connection, topics, 2, "test", 6.0)) as seat:
-        with mock.patch.object(seat._member, "poll", return_value=None):
-            eventually(seat.poll)
-        assert seat.shards(seat.poll()) == [0, 1]
+    monkeypatch.setattr("headrace.consumers.worker.membership.LONGEST_JOIN", 3.0)
+    with closing(Membership(connection, topics, 2, "test", 6.0)) as member:
+        with mock.patch.object(member._member, "poll", return_value=None):
+            eventually(member.poll)
+        assert member.shards(member.poll()) == [0, 1]
