@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
-Source: TypeAlias = Literal["events", "labels", "commands"]
+Source: TypeAlias = str
+"""The name of an input."""
 Class: TypeAlias = bool | int | str
 Target: TypeAlias = float | Class
 

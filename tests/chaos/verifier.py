@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 import time
 from collections import Counter
 
@@ -15,7 +14,7 @@ from headrace.stream.records import Prediction, Record
 from headrace.stream.shard import Shard
 from tests.chaos.stream import UNITS, pipeline
 
-SOURCES = {"e": "events", "l": "labels", "c": "commands"}
+SOURCES = ("events", "labels", "commands")
 # librdkafka's RD_KAFKA_OFFSET_TAIL_BASE
 TAIL = -2000
 FLAWS = ("lost", "doubled", "invented", "wrong", "misapplied", "unmatched", "different models")
@@ -61,7 +60,7 @@ def verify(broker, name, partition):
             Record(m.value(), source, partition, m.offset(), m.key(), m.timestamp()[1])
             for m in read(broker, f"{name}.{source}", partition)
         ]
-        for source in SOURCES.values()
+        for source in SOURCES
     }
     found = Counter()
     order = applied_order(broker, name, partition, inputs, found)
@@ -95,8 +94,8 @@ def drained(broker, name, partition):
     """Whether the journal has reached the end of every input."""
     entry = json.loads(last(broker, f"{name}.journal", partition).value())
     return all(
-        end == 1 + last(broker, topic, partition).offset()
-        for source, topic, _, end in entry["stretches"]
+        end == 1 + last(broker, topic, number).offset()
+        for source, topic, number, _, end in entry["stretches"]
         if source != "commands"
     )
 
@@ -120,10 +119,11 @@ def applied_order(broker, name, partition, inputs, found):
     for number, message in enumerate(read(broker, f"{name}.journal", partition), start=1):
         entry = json.loads(message.value())
         found["misapplied"] += entry["number"] != number
-        ranges = {source: range(start, end) for source, _, start, end in entry["stretches"]}
-        for letter, count in re.findall(r"(\D)(\d*)", entry["order"]):
-            run = list(itertools.islice(unread[SOURCES[letter]], int(count or 1)))
-            found["misapplied"] += int(count or 1) - sum(r.offset in ranges[r.source] for r in run)
+        for index, count in entry["order"]:
+            source, topic, read_from, start, end = entry["stretches"][index]
+            found["misapplied"] += (topic, read_from) != (f"{name}.{source}", partition)
+            run = list(itertools.islice(unread[source], count))
+            found["misapplied"] += count - sum(start <= record.offset < end for record in run)
             order += run
     left = [record for records in unread.values() for record in records]
     found["misapplied"] += len(left)

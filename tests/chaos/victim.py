@@ -12,8 +12,8 @@ import time
 import uuid
 
 from headrace.consumers.host import Host
+from headrace.consumers.worker import journal, store
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.recovery import Recovery
 from headrace.consumers.worker.transaction import Transaction
 from headrace.consumers.worker.worker import Worker
 from headrace.stream.transport.kafka.connection import Connection
@@ -61,7 +61,7 @@ def report(status, shared, parent):
 
 
 def lay_traps(shared):
-    commit, relearn, urgency = Transaction.commit, Recovery._relearn, LiveShard.urgency
+    commit, read, urgency = Transaction.commit, store.read_snapshot, LiveShard.urgency
     took = 0.02
 
     def fire():
@@ -87,11 +87,12 @@ def lay_traps(shared):
         shared.commits += 1
         took = min(0.1, time.monotonic() - began)
 
-    def trapped_relearn(*arguments):
-        spring(b"restore", 0.02)
-        relearn(*arguments)
+    def trapped_read(*arguments):
+        blob = read(*arguments)
+        spring(b"restore", 0.04)
+        return blob
 
-    Transaction.commit, Recovery._relearn = trapped_commit, trapped_relearn
+    Transaction.commit, store.read_snapshot = trapped_commit, trapped_read
     LiveShard.urgency = lambda *arguments: urgency(*arguments) + (shared.trap == b"snapshot")
 
 
@@ -109,10 +110,4 @@ def remove_fencing():
 
 def remove_relearning():
     """A restore goes on from the committed offsets with the snapshot's models."""
-    apply = Recovery._apply
-
-    def skip(self, found, entry, inputs):
-        entry.order = ""
-        apply(self, found, entry, inputs)
-
-    Recovery._apply = skip
+    journal.records_of = lambda *_: ([], [])

@@ -87,7 +87,7 @@ def test_a_replay_of_a_recording_equals_the_live_run_with_late_labels_and_a_comm
     def labels(first):
         for partition in range(4):
             rows = [{"id": f"{partition}-{n}", "y": n % 7 * 2} for n in range(first, first + 20)]
-            rig.send(rows, rig.topics.labels, partition)
+            rig.send(rows, rig.pipeline.labels_topic, partition)
 
     with Rig(default_connection, name, tmp_path) as rig:
         rig.edit(

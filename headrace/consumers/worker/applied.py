@@ -1,12 +1,12 @@
-"""A partition's records in the order that its shard applied them, for `headrace record`."""
+"""A shard's records in the order that it applied them, for `headrace record`."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from headrace.consumers.worker import journal
-from headrace.consumers.worker.merge import merge, queues_of
+from headrace.consumers.worker.merge import Queue, merge
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.topics import Topics
+from headrace.consumers.worker.topics import Topics, spans_of
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
@@ -16,50 +16,40 @@ from headrace.stream.transport.kafka.interface import Partition
 STEP = 2000
 
 
-def applied(connection: Connection, pipeline: Pipeline, partition: int) -> Iterator[Record]:
-    """Every event, label and command that Kafka holds now.
+def applied(connection: Connection, pipeline: Pipeline, shard: int) -> Iterator[Record]:
+    """Every record of the shard's inputs that Kafka holds now.
 
     Those that the journal does not cover are merged by time, as a worker would merge them.
     """
-    topics, decoder = Topics(pipeline), Decoder(pipeline)
+    topics, times_of = Topics(pipeline), Decoder(pipeline).times_of
     with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
-        counts = admin.partition_counts([topics.journal, *topics.inputs])
-        present = [Partition(topic, partition) for topic in counts if partition < counts[topic]]
         # The journal's end is taken first, so that the inputs' ends are past all that it names.
-        source = Partition(topics.journal, partition)
-        entries: Iterator[journal.Entry] = iter(())
-        if source in present:
-            span = admin.spans([source])[source]
-            entries = journal.entries(ranges, source, span.first, span.stable)
-        found = admin.spans([where for where in present if where != source])
-        spans = {
-            topic: found[p]
-            for topic in topics.inputs
-            if (p := Partition(topic, partition)) in found
-        }
-        positions = {topic: span.first for topic, span in spans.items()}
+        logs = spans_of(admin, [Partition(topics.journal, shard)])
+        spans = spans_of(admin, topics.partitions([shard]))
+        positions = {where: span.first for where, span in spans.items()}
 
-        def by_time(ends: Mapping[str, int]) -> Iterator[Record]:
-            queues = queues_of(
-                {t: positions[t] for t in spans if t in ends}, topics.inputs, decoder
-            )
-            for topic, queue in queues.items():
-                queue.end = min(ends[topic], spans[topic].stable)
+        def by_time(ends: Mapping[Partition, int]) -> Iterator[Record]:
+            queues = {p: Queue(topics.inputs[p.topic], positions[p], times_of) for p in ends}
+            for where, queue in queues.items():
+                queue.end = min(ends[where], spans[where].stable)
             while any(queue.position < queue.end for queue in queues.values()):
-                for topic, queue in queues.items():
+                for where, queue in queues.items():
+                    queue.taken.clear()
                     if len(queue.records) < STEP and queue.read < queue.end:
                         end = min(queue.read + STEP, queue.end)
-                        records = ranges.read(Partition(topic, partition), queue.read, end)
+                        records = ranges.read(where, queue.read, end)
                         for record in records:
-                            record.source = topics.inputs[topic]
+                            record.source = queue.input.name
                         queue.add(records)
                         queue.read = end
-                yield from merge(list(queues.values()), STEP)
+                yield from merge(list(queues.values()), STEP)[0]
 
-        for entry in entries:
-            entry.stretches = [each for each in entry.stretches if each.topic in spans]
-            if any(each.start > positions[each.topic] for each in entry.stretches):
-                yield from by_time({each.topic: each.start for each in entry.stretches})
-            yield from journal.records_of(entry, ranges, partition, spans)[0]
-            positions |= {s.topic: max(s.end, positions[s.topic]) for s in entry.stretches}
-        yield from by_time({topic: span.stable for topic, span in spans.items()})
+        for log, span in logs.items():
+            for entry in journal.entries(ranges.forwards(log, span.first, span.stable), log):
+                stretches = [each for each in entry.stretches if each.where in spans]
+                yield from by_time({each.where: each.start for each in stretches})
+                yield from journal.records_of(entry, ranges, spans)[0]
+                positions |= {
+                    each.where: max(each.end, positions[each.where]) for each in stretches
+                }
+        yield from by_time({where: span.stable for where, span in spans.items()})

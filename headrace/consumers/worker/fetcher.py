@@ -23,7 +23,7 @@ class Fetcher:
     def look_ahead(self, admin: Admin) -> None:
         """Learn how much each input holds. Past an open transaction, nothing can be read yet."""
         for where, span in admin.spans(self._queues.keys()).items():
-            self._queues[where].end = span.stable
+            self._queues[where].observe(span.stable)
 
     def fill(self, timeout: float) -> None:
         if drained := {p for p in self._paused if self._queues[p].size < self._share // 4}:

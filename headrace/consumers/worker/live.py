@@ -2,17 +2,19 @@
 
 import time
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from math import inf
 
 from headrace.consumers.host import PartitionStatus
 from headrace.consumers.worker import journal, store
 from headrace.consumers.worker.generations import Generation, thin
-from headrace.consumers.worker.merge import merge, queues_of
+from headrace.consumers.worker.merge import Order, Queue, merge
 from headrace.consumers.worker.outbox import Outbox, SizeLimits
-from headrace.consumers.worker.ranges import FORMAT
 from headrace.consumers.worker.recovery import Recovered
 from headrace.consumers.worker.topics import Topics
 from headrace.consumers.worker.transaction import Transaction
+from headrace.consumers.worker.versioned import FORMAT
 from headrace.stream import snapshot
 from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.transport.kafka.interface import Partition, Span
@@ -23,6 +25,8 @@ RELEARN_SECONDS = 1.5
 # A shard learns for at least this many times as long as its last snapshot took.
 SNAPSHOT_SHARE = 15
 SNAPSHOT_AGE = 300.0
+# A burst spans this share of `labels.wait` in event time, and more than a live stream could.
+BURST_SHARE, SHORTEST_BURST = 0.25, 5.0
 
 
 class LiveShard:
@@ -32,21 +36,28 @@ class LiveShard:
         self.shard, self.partition = found.shard, found.partition
         self.number, self.cut = found.number, found.cut
         self.outbox = Outbox(limits)
-        queues = queues_of(found.positions, topics.inputs, self.shard.decoder)
-        self.queues = {Partition(topic, self.partition): each for topic, each in queues.items()}
-        self.logs = [Partition(topic, self.partition) for topic in (topics.state, topics.journal)]
+        self.order: Order = []
+        self.queues: dict[Partition, Queue] = {}
+        labels, times_of = self.shard.pipeline.labels, self.shard.decoder.times_of
+        lead = max(BURST_SHARE * labels.wait, SHORTEST_BURST) if labels else inf
+        for where in topics.partitions([self.partition]):
+            self.queues[where] = Queue(
+                topics.inputs[where.topic], found.positions[where], times_of, lead
+            )
+        self.logs = topics.logs(self.partition)
         self.snapshot_seconds = 0.0
         self.caught_up = time.monotonic()
         self._topics, self._count, self._limits = topics, count, limits
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds = found.seconds
-        self._rate = 0.0
+        self._rate = self._seconds = 0.0
 
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
-        self._rate = min(self._rate, LARGEST_SLICE / seconds)
+        self._rate, self._seconds = min(self._rate, LARGEST_SLICE / seconds), seconds
         queues = list(self.queues.values())
-        records = merge(queues, max(1, int(self._rate * seconds)))
+        records, order = merge(queues, max(1, int(self._rate * seconds)))
+        self.order += order
         if all(queue.position >= queue.end and not queue.records for queue in queues):
             self.caught_up = time.monotonic()
         return records
@@ -57,8 +68,10 @@ class LiveShard:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
         self._relearn_seconds += seconds
         # Records a second. It moves by steps, since one slice can be all rejections, or compile.
+        # A few records are mostly a run's fixed cost, so only a slice that overran may lower it.
         rate = len(records) / max(seconds, 1e-6)
-        self._rate = max(self._rate / 2, min(rate, 2 * self._rate + 100))
+        least = self._rate / 2 if seconds > self._seconds else self._rate
+        self._rate = max(least, min(rate, 2 * self._rate + 100))
         return self.outbox.add(records, outputs)
 
     @property
@@ -68,7 +81,7 @@ class LiveShard:
 
     @property
     def moved(self) -> bool:
-        return any(q.position != self._positions[p.topic] for p, q in self.queues.items())
+        return any(q.position != self._positions[p] for p, q in self.queues.items())
 
     def urgency(self, shards: int, now: float) -> float:
         """1 or more when a snapshot is due, in a worker that has this many shards."""
@@ -77,9 +90,11 @@ class LiveShard:
         return max(self._relearn_seconds / bearable, age / SNAPSHOT_AGE)
 
     def status(self) -> PartitionStatus:
-        sources, newest = self._topics.inputs, next(iter(self._generations), None)
+        lag, newest = Counter[str](), next(iter(self._generations), None)
+        for queue in self.queues.values():
+            lag[queue.input.name] += max(0, queue.end - queue.position)
         return PartitionStatus(
-            lag={sources[p.topic]: max(0, q.end - q.position) for p, q in self.queues.items()},
+            lag=dict(lag),
             snapshot_time=newest.time if newest else None,
             snapshot_bytes=newest.size if newest else None,
         )
@@ -90,21 +105,17 @@ class LiveShard:
         self.number += 1
         stretches = []
         for where, queue in self.queues.items():
-            topic, end = where.topic, queue.position
-            stretches.append(
-                journal.Stretch(topics.inputs[topic], topic, self._positions[topic], end)
-            )
-            self._positions[topic] = end
-            transaction.offsets[where] = end
-        order = journal.order_of(outbox.records)
-        entry = journal.Entry(FORMAT, self.number, stretches, order, outbox.digest, self.cut)
+            start, end = self._positions[where], queue.position
+            stretches.append(journal.Stretch(queue.input.name, *where, start, end))
+            self._positions[where] = transaction.offsets[where] = end
+            if queue.input.role == "events":
+                transaction.timestamps += filter(None, [each.timestamp for each in queue.taken])
+            queue.taken.clear()
+        entry = journal.Entry(FORMAT, self.number, stretches, self.order, outbox.digest, self.cut)
         transaction.add(Partition(topics.journal, self.partition), [entry.message()])
         transaction.add(Partition(topics.predictions, self.partition), outbox.predictions)
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
-        transaction.timestamps += [
-            r.timestamp for r in outbox.records if r.source == "events" and r.timestamp
-        ]
-        self.outbox = Outbox(self._limits)
+        self.outbox, self.order = Outbox(self._limits), []
 
     def seal_with(
         self, transaction: Transaction, blob: bytes, ends: Mapping[Partition, Span]
@@ -123,6 +134,7 @@ class LiveShard:
             cut=self.cut,
         )
         kept = thin([generation, *self._generations])
-        manifest = store.Manifest(FORMAT, self._count, self._positions, kept)
+        positions = [(*where, offset) for where, offset in self._positions.items()]
+        manifest = store.Manifest(FORMAT, self._count, positions, kept)
         transaction.add(state, store.messages(blob, manifest, self._generations))
         self._generations, self.cut, self._relearn_seconds = kept, None, 0.0

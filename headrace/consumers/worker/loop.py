@@ -21,6 +21,8 @@ BACKLOG_SHARE = 0.5
 # Learning waits when it is this far ahead of what Kafka has accepted.
 MOST_SECONDS = 2.0
 MOST_BYTES = 16 * 2**20
+# Runs in a journal entry's order, which must fit in one Kafka record.
+MOST_RUNS = 50_000
 LOOK_SECONDS = 1.0
 # Seconds of learning at a stretch. A long one is a tenth faster, and a request must wait it out.
 LONG_SLICE, SHORT_SLICE = 0.04, 0.006
@@ -61,7 +63,7 @@ class Loop:
         """
         busy: deque[LiveShard] = deque()
         began = filled = time.monotonic()
-        looked, size = -LOOK_SECONDS, 0
+        looked, size = began - LOOK_SECONDS, 0
         while not stopping():
             if time.monotonic() - looked >= LOOK_SECONDS:
                 self._look(fetcher)
@@ -71,7 +73,8 @@ class Loop:
             now = time.monotonic()
             backlog = now - min([live.caught_up for live in self._shards])
             period = min(max(PROMPT, BACKLOG_SHARE * backlog), RAREST)
-            full = now - began > MOST_SECONDS or size > MOST_BYTES
+            runs = max([len(live.order) for live in self._shards])
+            full = now - began > MOST_SECONDS or size > MOST_BYTES or runs > MOST_RUNS
             # With nothing to learn, a commit that has Python to itself is over much sooner.
             if self._under_way and (full or not (busy or fetcher.behind)):
                 self._await(*self._under_way)

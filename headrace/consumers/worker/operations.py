@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
@@ -24,7 +24,7 @@ from headrace.stream.shard import Shard
 from headrace.stream.tasks.commands import check_command
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import StartOver, TryAgain
-from headrace.stream.transport.kafka.interface import Admin, Assignment, Partition
+from headrace.stream.transport.kafka.interface import Admin, Assignment
 
 log = logging.getLogger(__name__)
 
@@ -43,32 +43,31 @@ class Operations:
 
     def generations(self) -> dict[int, list[Generation]]:
         """The snapshots kept of each shard, newest first."""
-        with self._looking() as (recovery, count):
-            recovery.survey(range(count))
-            manifests = {number: recovery.manifest(number) for number in range(count)}
+        shards = range(count := self._count())
+        with self._looking(shards, count) as recovery:
+            manifests = {number: recovery.manifest(number) for number in shards}
         return {n: manifest.generations if manifest else [] for n, manifest in manifests.items()}
 
     def shards(self, choose: Callable[[int], int] | None = None) -> Iterator[tuple[int, Shard]]:
         """Each shard as of its last commit, or the one that `choose` picks, given their count."""
-        with self._looking() as (recovery, count):
-            only = choose(count) if choose else None
-            if only is not None and only >= count:
-                raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
-            for number in range(count) if only is None else [only]:
-                # One by one: a running worker drops old snapshots while the others are read.
-                recovery.survey([number])
-                found = recovery.recover(number, {})
-                if not found.generations and not found.number:
-                    raise StateError(f"shard {number} has no state yet: no worker has run it")
-                for loss in found.losses:
-                    log.warning("left out of this reading: %s", loss)
-                yield number, found.shard
+        count = self._count()
+        only = choose(count) if choose else None
+        if only is not None and only >= count:
+            raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
+        for number in range(count) if only is None else [only]:
+            # One by one: a running worker drops old snapshots while the others are read.
+            with self._looking([number], count) as recovery:
+                found = recovery.recover(number)
+            if not found.generations and not found.number:
+                raise StateError(f"shard {number} has no state yet: no worker has run it")
+            for loss in found.losses:
+                log.warning("left out of this reading: %s", loss)
+            yield number, found.shard
 
     def order(self, command: Command) -> int:
         """Put the command in every shard's records. Returns how many shards there are."""
         check_command(self.pipeline, command)
-        with closing(self._connection.admin()) as admin:
-            count = shard_count(admin, self._topics)
+        count = self._count()
         with closing(self._connection.producer()) as producer:
             for number in range(count):
                 producer.send(self._topics.commands, None, msgspec.json.encode(command), number)
@@ -130,19 +129,21 @@ class Operations:
             blob = snapshots.get(found.partition) or next(iter(snapshots.values()))
             found.shard.adopt(recovery.load(blob, found))
             if skip_backlog:
-                ends = recovery.spans(found.partition, self._topics.theirs)
-                found.positions |= {topic: span.stable for topic, span in ends.items()}
+                for where in self._topics.partitions([found.partition]):
+                    if where.topic in self._topics.theirs:
+                        found.positions[where] = recovery.spans[where].stable
 
         return self._change("import", change, discard, create=True, partitions=partitions)
 
+    def _count(self) -> int:
+        with closing(self._connection.admin()) as admin:
+            return shard_count(admin, self._topics)
+
     @contextmanager
-    def _looking(self) -> Iterator[tuple[Recovery, int]]:
-        with (
-            closing(self._connection.admin()) as admin,
-            closing(RangeReader(self._connection)) as past,
-        ):
-            count = shard_count(admin, self._topics)
-            yield Recovery(self.pipeline, admin, past, count, owner=False), count
+    def _looking(self, shards: Collection[int], count: int) -> Iterator[Recovery]:
+        connection = self._connection
+        with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
+            yield Recovery(self.pipeline, admin, ranges, shards, count, owner=False)
 
     def _change(
         self,
@@ -165,14 +166,11 @@ class Operations:
             assignment = self._take_all(member)
             writer = fence(connection, topics, range(count), CHANGE_SECONDS)
             stack.callback(writer.close)
-            inputs = [Partition(topic, n) for topic in topics.inputs for n in range(count)]
-            committed = admin.committed(topics.group, inputs)
             ranges = stack.enter_context(closing(RangeReader(connection, member.poll)))
-            recovery = Recovery(self.pipeline, admin, ranges, count, owner=True)
-            recovery.survey(range(count))
+            recovery = Recovery(self.pipeline, admin, ranges, range(count), count, owner=True)
             transaction, losses = Transaction(), []
             for number in range(count):
-                found = recovery.recover(number, committed)
+                found = recovery.recover(number)
                 # The state as it stands is saved first, so that the change can be undone exactly.
                 before = snapshot.dump(found.shard) if found.relearned else None
                 change(found, recovery)

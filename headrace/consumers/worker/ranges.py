@@ -1,23 +1,16 @@
 """Reading what Kafka already holds, by ranges of offsets."""
 
-import logging
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
-from typing import TypeVar
 
-import msgspec
-
-from headrace.stream.errors import StateError
+from headrace.consumers.worker.merge import OFFSET
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import TryAgain
 from headrace.stream.transport.kafka.interface import Partition, Reader, Span
 
-log = logging.getLogger(__name__)
-
-FORMAT = 1
 PATIENCE = 45.0
 # A restore seeks several times for each shard, mostly from the end of a partition.
 FETCH_WAIT_MS = 5
@@ -25,55 +18,29 @@ FETCH_WAIT_MS = 5
 TAIL = 2
 
 
-class Versioned(msgspec.Struct):
-    """A record of the journal, or a manifest."""
-
-    format: int
-
-
-V = TypeVar("V", bound=Versioned)
-
-
-def parse(record: Record, kind: type[V], partition: Partition) -> V | None:
-    """What the record holds, or None if it is damaged. Callers notice what that leaves out."""
-    value = record.value if isinstance(record.value, bytes) else b""
-    try:
-        if (found := msgspec.json.decode(value, type=Versioned).format) > FORMAT:
-            raise StateError(
-                f"offset {record.offset} of {partition} has format {found}, and this headrace "
-                f"reads up to {FORMAT}; upgrade it"
-            )
-        return msgspec.json.decode(value, type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        log.warning("passing over offset %d of %s: %r", record.offset, partition, error)
-        return None
-
-
 class RangeReader:
-    """Ranges that follow each other in a topic cost no seek, whatever is read in between.
+    """Keeps each partition's last fetch, so that ranges which follow each other seldom cost one.
 
     `tick` is called all through a long read, and may raise to end it.
     """
 
     def __init__(self, connection: Connection, tick: Callable[[], object] = lambda: None) -> None:
-        self.tick = tick
-        self._connection = connection
-        self._readers: dict[str, Reader] = {}
-        self._ahead: dict[str, tuple[Partition, int, list[Record]]] = {}
-        self._tails: dict[Partition, tuple[range, list[Record]]] = {}
+        self.tick, self._connection = tick, connection
+        self._readers: dict[str, tuple[Reader, Partition]] = {}
+        self._fetched: dict[Partition, tuple[range, list[Record]]] = {}
 
     def read(self, partition: Partition, start: int, end: int) -> list[Record]:
         """The committed records in [start, end), once every transaction there has ended."""
         if start >= end:
             return []
-        tail, records = self._tails.get(partition, (range(0), []))
-        if start in tail and end - 1 in tail:
-            return [record for record in records if start <= record.offset < end]
-        reader, records = self._at(partition, start)
-        records += self._fetch(reader, {partition: end})[partition]
-        cut = bisect_left(records, end, key=lambda record: record.offset)
-        self._ahead[partition.topic] = partition, end, records[cut:]
-        return records[:cut]
+        offsets, records = self._fetched.get(partition, (range(0), []))
+        if start not in offsets:
+            offsets, records = range(start, start), []
+        if end > offsets.stop:
+            reader = self._reader_at(partition, offsets.stop)
+            records = _between(records, start, end) + self._fetch(reader, {partition: end})[0]
+            self._fetched[partition] = range(start, reader.position(partition)), records
+        return _between(records, start, end)
 
     def read_tails(self, spans: Mapping[Partition, Span]) -> None:
         """Fetch the ends of many partitions together, so that `read` has them without a seek."""
@@ -82,11 +49,14 @@ class RangeReader:
             with closing(self._connection.reader(wait_ms=FETCH_WAIT_MS)) as reader:
                 reader.seek({partition: tail.start for partition, tail in tails.items()})
                 found = self._fetch(reader, {p: tail.stop for p, tail in tails.items()})
-            self._tails = {partition: (tails[partition], found[partition]) for partition in tails}
+            for (partition, tail), records in zip(tails.items(), found, strict=True):
+                self._fetched[partition] = tail, _between(records, tail.start, tail.stop)
 
-    def forwards(self, partition: Partition, start: int, end: int, step: int) -> Iterator[Record]:
+    def forwards(
+        self, where: Partition, start: int, end: int, step: int = 5000
+    ) -> Iterator[Record]:
         for offset in range(start, end, step):
-            yield from self.read(partition, offset, min(offset + step, end))
+            yield from self.read(where, offset, min(offset + step, end))
 
     def backwards(self, partition: Partition, start: int, end: int) -> Iterator[Record]:
         step = TAIL
@@ -94,13 +64,14 @@ class RangeReader:
             yield from reversed(self.read(partition, max(start, end - step), end))
             end, step = end - step, min(4 * step, 128)
 
+    def forget(self, partitions: Collection[Partition]) -> None:
+        self._fetched = {p: kept for p, kept in self._fetched.items() if p not in partitions}
+
     def close(self) -> None:
-        for reader in self._readers.values():
+        for reader, _ in self._readers.values():
             reader.close()
 
-    def _fetch(
-        self, reader: Reader, ends: Mapping[Partition, int]
-    ) -> dict[Partition, list[Record]]:
+    def _fetch(self, reader: Reader, ends: Mapping[Partition, int]) -> list[list[Record]]:
         """Each partition's records from its position to its end, and perhaps some more."""
         found: dict[Partition, list[Record]] = {partition: [] for partition in ends}
         before, deadline = None, 0.0
@@ -113,16 +84,18 @@ class RangeReader:
                 raise TryAgain(f"{partition} has given nothing after offset {reached}")
             for partition, records in reader.poll(0.02).items():
                 found[partition] += records
-        return found
+        return list(found.values())
 
-    def _at(self, partition: Partition, start: int) -> tuple[Reader, list[Record]]:
-        if partition.topic not in self._readers:
-            self._readers[partition.topic] = self._connection.reader(wait_ms=FETCH_WAIT_MS)
-        reader = self._readers[partition.topic]
-        last, offset, records = self._ahead.pop(partition.topic, (partition, None, []))
-        if (last, offset) == (partition, start):
-            return reader, records
-        if last != partition:
-            reader.drop([last])
-        reader.seek({partition: start})
-        return reader, []
+    def _reader_at(self, partition: Partition, offset: int) -> Reader:
+        """A topic has one reader, which is on one partition at a time."""
+        reader, last = self._readers.get(partition.topic, (None, None))
+        reader = reader or self._connection.reader(wait_ms=FETCH_WAIT_MS)
+        self._readers[partition.topic] = reader, partition
+        if last != partition or reader.position(partition) != offset:
+            reader.drop([last] if last else [])
+            reader.seek({partition: offset})
+        return reader
+
+
+def _between(records: list[Record], start: int, end: int) -> list[Record]:
+    return records[bisect_left(records, start, key=OFFSET) : bisect_left(records, end, key=OFFSET)]

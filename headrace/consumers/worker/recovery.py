@@ -2,19 +2,20 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from headrace.consumers.worker import journal, store
 from headrace.consumers.worker.consent import count_changed
 from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.topics import Topics
+from headrace.consumers.worker.topics import Topics, spans_of
+from headrace.consumers.worker.versioned import FORMAT
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
-from headrace.stream.transport.kafka.interface import Admin, Partition, Span
+from headrace.stream.transport.kafka.interface import Admin, Partition
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ RELEARN_SLICE = 64
 
 @dataclass
 class Recovered:
-    """A shard as of journal entry `number`, with the next offset in each topic.
+    """A shard as of journal entry `number`, with the next offset in each partition.
 
     It may be used only with the user's consent to its `losses`. If `cut` is set, the journal
     does not lead to this state, and a snapshot must be committed before any record is applied.
@@ -32,7 +33,7 @@ class Recovered:
     shard: Shard
     partition: int
     number: int = 0
-    positions: dict[str, int] = field(default_factory=dict)
+    positions: dict[Partition, int] = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
     cut: str | None = None
     losses: list[str] = field(default_factory=list)
@@ -47,60 +48,64 @@ class Recovered:
 
 
 class Recovery:
-    """Reads only. An `owner` waits out open transactions; an onlooker stops short of them."""
+    """Reads some of `count` shards, and no further than their topics went when this was made.
+
+    An `owner` waits out open transactions, and heeds the group's offsets. An onlooker does neither.
+    """
 
     def __init__(
-        self, pipeline: Pipeline, admin: Admin, ranges: RangeReader, count: int, owner: bool
+        self,
+        pipeline: Pipeline,
+        admin: Admin,
+        ranges: RangeReader,
+        shards: Collection[int],
+        count: int,
+        owner: bool,
     ) -> None:
-        self._pipeline, self._topics = pipeline, Topics(pipeline)
-        self._admin, self._ranges = admin, ranges
-        self.count, self._owner = count, owner
-        self._spans: dict[Partition, Span] = {}
-
-    def survey(self, shards: Collection[int]) -> None:
-        """Find where these shards' topics start and end. The other calls read no further.
-
-        Call it after reading the group's offsets.
-        """
-        logs = self._spans_of([self._topics.state, self._topics.journal], shards)
+        self._topics = topics = Topics(pipeline)
+        self._pipeline, self._admin, self._ranges, self.count = pipeline, admin, ranges, count
+        # The group's offsets, then the logs, then the inputs: each is past all that the last names.
+        inputs = topics.partitions(shards)
+        self._committed = admin.committed(topics.group, inputs) if owner else {}
+        logs = admin.spans([log for shard in shards for log in topics.logs(shard)])
         # A former owner flushed its records before it asked to commit, so whatever it may still
         # commit lies before `end`. An open transaction can hide later commits from `stable`.
-        if not self._owner:
+        if not owner:
             logs = {where: span._replace(end=span.stable) for where, span in logs.items()}
-        self._ranges.read_tails(logs)
-        # After the logs, so that the inputs' ends are past all that those name.
-        self._spans = logs | self._spans_of(self._topics.inputs, shards)
+        ranges.read_tails(logs)
+        self.spans = logs | admin.spans(inputs)
 
-    def recover(self, partition: int, committed: Mapping[Partition, int]) -> Recovered:
-        """`committed` has the group's offsets, if it has any."""
+    def recover(self, partition: int) -> Recovered:
         found = Recovered(Shard(self._pipeline, partition, time.perf_counter), partition)
-        manifest = self.manifest(partition)
-        if manifest:
-            found.positions, found.generations = manifest.positions, manifest.generations
-            found.number = manifest.generations[0].number
-            if manifest.partitions != self.count:
-                found.lose(count_changed(self._topics, manifest.partitions, self.count))
-        inputs = self.spans(partition, {*found.positions, *self._topics.inputs})
+        if manifest := self.manifest(partition):
+            found.positions = {Partition(topic, n): at for topic, n, at in manifest.positions}
+            found.generations, found.number = manifest.generations, manifest.generations[0].number
+            if manifest.shards != self.count:
+                found.lose(count_changed(self._topics, manifest.shards, self.count))
+            # What an earlier pipeline read may have to be relearned.
+            self.spans |= spans_of(self._admin, found.positions.keys() - self.spans.keys())
         if manifest and (generation := self._load_newest(found)):
-            self._relearn(found, generation, inputs)
+            self._relearn(found, generation)
             if generation != found.generations[0]:
                 found.cut = found.cut or "repair"
         else:
             self._start_cold(found)
-        self._check_positions(found, committed, inputs)
+        self._check_positions(found)
+        self._ranges.forget([*found.positions, *self._topics.logs(partition)])
         return found
 
     def manifest(self, partition: int) -> store.Manifest | None:
         state = Partition(self._topics.state, partition)
-        return store.newest_manifest(self._ranges, state, self._spans[state])
+        return store.newest_manifest(self._ranges, state, self.spans[state])
 
     def last_entry(self, partition: int) -> journal.Entry | None:
         source = Partition(self._topics.journal, partition)
-        return journal.last_entry(self._ranges, source, self._spans[source])
+        records = self._ranges.backwards(source, self.spans[source].first, self.spans[source].end)
+        return next(journal.entries(records, source), None)
 
     def read(self, partition: int, generation: Generation) -> bytes:
         state = Partition(self._topics.state, partition)
-        return store.read_snapshot(self._ranges, state, self._spans[state], generation)
+        return store.read_snapshot(self._ranges, state, self.spans[state], generation)
 
     def load(self, blob: bytes, found: Recovered) -> Shard:
         """Fit a snapshot to the pipeline, noting in `found` what that loses."""
@@ -123,7 +128,10 @@ class Recovery:
                 if generation.cut:
                     break
             else:
-                if snapshot.header(blob).pipeline != self._pipeline.to_dict():
+                header = snapshot.header(blob)
+                if header.format < snapshot.FORMAT:
+                    found.cut = found.cut or "upgrade"
+                if header.pipeline != self._pipeline.to_dict():
                     found.cut = found.cut or "edit"
                 return generation
         found.lose(
@@ -132,17 +140,17 @@ class Recovery:
         )
         return None
 
-    def _relearn(self, found: Recovered, generation: Generation, inputs: dict[str, Span]) -> None:
+    def _relearn(self, found: Recovered, generation: Generation) -> None:
         # An edited pipeline relearns as it is now. Building the old one would run code that only
         # the snapshot names. Its outputs then differ, so they are not compared.
         source = Partition(self._topics.journal, found.partition)
-        span = self._spans[source]
+        span = self.spans[source]
         start, last = max(span.first, generation.journal_offset), None
-        for entry in journal.entries(self._ranges, source, start, span.end):
+        for entry in journal.entries(self._ranges.forwards(source, start, span.end), source):
             if entry.number > generation.number:
                 if entry.number != (last or generation.number) + 1 or entry.cut:
                     found.lose(f"part of what it learned after snapshot {generation.number}")
-                self._apply(found, entry, inputs)
+                self._apply(found, entry)
             if entry.number >= generation.number:
                 last = entry.number
         if (last or generation.number) < found.number:
@@ -151,10 +159,13 @@ class Recovery:
             # The journal is a new one, where the snapshot's journal offset means nothing.
             found.cut = found.cut or "new journal"
 
-    def _apply(self, found: Recovered, entry: journal.Entry, inputs: dict[str, Span]) -> None:
-        records, lacking = journal.records_of(entry, self._ranges, found.partition, inputs)
-        for topic in lacking:
-            found.lose(f"what it learned since its snapshot from records now gone from {topic}")
+    def _apply(self, found: Recovered, entry: journal.Entry) -> None:
+        records, lacking = journal.records_of(entry, self._ranges, self.spans)
+        for where in lacking:
+            found.lose(f"what it learned since its snapshot from records now gone from {where}")
+        if entry.format < FORMAT:
+            # Another release made these outputs, so they are not compared.
+            found.cut = found.cut or "upgrade"
         digest = 0
         for start in range(0, len(records), RELEARN_SLICE):
             self._ranges.tick()
@@ -176,15 +187,13 @@ class Recovery:
                 )
         found.cut = found.cut or "start"
 
-    def _check_positions(
-        self, found: Recovered, committed: Mapping[Partition, int], inputs: dict[str, Span]
-    ) -> None:
-        for topic in self._topics.inputs:
-            where, span = Partition(topic, found.partition), inputs[topic]
-            if topic not in found.positions:
+    def _check_positions(self, found: Recovered) -> None:
+        for where in self._topics.partitions([found.partition]):
+            span = self.spans[where]
+            if where not in found.positions:
                 found.cut = found.cut or "edit"
-            position = found.positions.get(topic, span.first)
-            if where in committed and (offset := committed[where]) > position:
+            position = found.positions.get(where, span.first)
+            if (offset := self._committed.get(where, position)) > position:
                 found.lose(
                     f"offsets {position} to {offset - 1} of {where}, which the group "
                     f"{self._topics.group} has passed but {self._topics.journal} does not have"
@@ -200,22 +209,10 @@ class Recovery:
                     f"its place in {where}, which was offset {position}, while the topic ends at "
                     f"{span.end}: it was made anew or cut short, and will be read from its start"
                 )
-            found.positions[topic] = position if span.first <= position <= span.end else span.first
-
-    def spans(self, partition: int, topics: Collection[str]) -> dict[str, Span]:
-        """By topic. One that an earlier pipeline read is left out if it is gone."""
-        counts = self._admin.partition_counts(set(topics) - self._topics.inputs.keys())
-        former = self._spans_of(
-            [t for t, count in counts.items() if partition < count], [partition]
-        )
-        spans = self._spans | former
-        return {t: spans[where] for t in topics if (where := Partition(t, partition)) in spans}
-
-    def _spans_of(self, topics: Collection[str], shards: Collection[int]) -> dict[Partition, Span]:
-        return self._admin.spans([Partition(topic, shard) for topic in topics for shard in shards])
+            found.positions[where] = position if span.first <= position <= span.end else span.first
 
 
 def _advance(found: Recovered, entry: journal.Entry) -> None:
     if entry.number > found.number:
         found.number = entry.number
-        found.positions |= {stretch.topic: stretch.end for stretch in entry.stretches}
+        found.positions |= {stretch.where: stretch.end for stretch in entry.stretches}

@@ -4,11 +4,10 @@ import logging
 import math
 import re
 import threading
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-
-import numpy as np
 
 from headrace.consumers.host import Status
 from headrace.consumers.worker.recovery import Recovered
@@ -105,13 +104,15 @@ def asking(status: Status) -> Iterator[None]:
 
 
 def count_latencies(status: Status, timestamps: list[int], committed: float) -> None:
-    seconds = np.maximum(0.0, committed - np.array(timestamps, dtype=float) / 1000)
-    counts = np.bincount(np.searchsorted(LATENCY_BOUNDS, seconds), minlength=len(LATENCY_BOUNDS))
+    now, stamps = committed * 1000, sorted(timestamps)
+    # Where each bucket starts among the stamps, from the newest back.
+    starts = [len(stamps), *(bisect_left(stamps, now - 1000 * bound) for bound in LATENCY_BOUNDS)]
     status.latencies = {
-        bound: status.latencies.get(bound, 0) + count
-        for bound, count in zip(LATENCY_BOUNDS, counts.tolist(), strict=True)
+        bound: status.latencies.get(bound, 0) + starts[n] - starts[n + 1]
+        for n, bound in enumerate(LATENCY_BOUNDS)
     }
-    status.latency_sum += float(seconds.sum())
+    past = bisect_left(stamps, now)
+    status.latency_sum += (past * now - sum(stamps[:past])) / 1000
 
 
 def _marks(view: ShardView) -> list[str]:

@@ -7,16 +7,19 @@ from typing import Annotated
 import msgspec
 
 from headrace.consumers.worker.generations import CHUNK, Generation
-from headrace.consumers.worker.ranges import RangeReader, Versioned, parse
+from headrace.consumers.worker.ranges import RangeReader
+from headrace.consumers.worker.versioned import parse
 from headrace.stream.errors import StateError
+from headrace.stream.migrations import journal as migrations
 from headrace.stream.transport.kafka.interface import Message, Partition, Span
 
 
-class Manifest(Versioned):
-    """`positions` has the next offset in each topic that the shard has ever read."""
+class Manifest(msgspec.Struct):
+    """`positions` has the next offset in each partition that the shard has ever read."""
 
-    partitions: int
-    positions: dict[str, int]
+    format: int
+    shards: int
+    positions: list[tuple[str, int, int]]
     generations: Annotated[list[Generation], msgspec.Meta(min_length=1)]
 
 
@@ -32,7 +35,7 @@ def messages(blob: bytes, manifest: Manifest, before: Sequence[Generation]) -> l
 def newest_manifest(ranges: RangeReader, state: Partition, span: Span) -> Manifest | None:
     for record in ranges.backwards(state, span.first, span.end):
         is_manifest = record.value and record.key and record.key.endswith(b"/manifest")
-        if is_manifest and (manifest := parse(record, Manifest, state)):
+        if is_manifest and (manifest := parse(record, state, Manifest, migrations.manifest)):
             return manifest
     return None
 

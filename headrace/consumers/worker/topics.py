@@ -1,11 +1,11 @@
 """What a pipeline is called in Kafka, and the topics that it needs."""
 
 import logging
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from headrace.stream.errors import HeadraceError, PipelineError, UsageError, nearest
-from headrace.stream.records import Source
-from headrace.stream.transport.kafka.interface import Admin
+from headrace.stream.transport.kafka.interface import Admin, Partition, Span
 
 if TYPE_CHECKING:
     from headrace.stream.pipeline.pipeline import Pipeline
@@ -19,13 +19,12 @@ COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
 
 
 class Topics:
-    """`labels` is None unless labels have a topic to themselves."""
+    """`inputs` has each topic that is read, with its input. Those that users write are `theirs`."""
 
     def __init__(self, pipeline: "Pipeline") -> None:
         self.name = name = pipeline.name
         self.events = pipeline.events_topic
-        self.labels = pipeline.labels_topic
-        self.commands = f"{name}.commands"
+        [self.commands] = pipeline.inputs["commands"].topics
         self.predictions = f"{name}.predictions"
         self.rejected = f"{name}.rejected"
         self.journal = f"{name}.journal"
@@ -39,16 +38,28 @@ class Topics:
             self.journal: COMPACTED,
             self.state: COMPACTED,
         }
-        self.inputs: dict[str, Source] = {self.events: "events"}
-        if self.labels:
-            self.inputs[self.labels] = "labels"
-        if taken := self.inputs.keys() & self.own.keys():
+        read = [(topic, each) for each in pipeline.inputs.values() for topic in each.topics]
+        self.inputs = dict(read)
+        self.theirs = [topic for topic, each in read if each.role != "commands"]
+        if taken := self.own.keys() & self.theirs:
             raise PipelineError(
                 f"{taken.pop()} cannot be an input: the pipeline {name!r} writes to it; "
                 "rename the pipeline or the topic"
             )
-        self.theirs = list(self.inputs)
-        self.inputs[self.commands] = "commands"
+
+    def partitions(self, shards: Iterable[int]) -> list[Partition]:
+        """What these shards read. Nothing else in the worker knows which partitions those are."""
+        return [Partition(topic, shard) for shard in shards for topic in self.inputs]
+
+    def logs(self, shard: int) -> tuple[Partition, Partition]:
+        """The shard's snapshots, and its journal."""
+        return Partition(self.state, shard), Partition(self.journal, shard)
+
+
+def spans_of(admin: Admin, partitions: Collection[Partition]) -> dict[Partition, Span]:
+    """Those that do not exist are left out."""
+    counts = admin.partition_counts({where.topic for where in partitions})
+    return admin.spans([where for where in partitions if where.number < counts.get(where.topic, 0)])
 
 
 def addresses(admin: Admin, pipeline: "Pipeline") -> set[str]:
@@ -82,11 +93,11 @@ def ensure(admin: Admin, topics: Topics, partitions: int | None = None) -> int:
     count = counts[topics.events]
     if partitions and partitions != count:
         log.warning("%s has %d partitions, so --partitions is ignored", topics.events, count)
-    if topics.labels and counts[topics.labels] != count:
+    if unlike := [topic for topic in theirs if counts[topic] != count]:
         raise UsageError(
-            f"{topics.events} has {count} partitions and {topics.labels} has "
-            f"{counts[topics.labels]}; a label must land on its event's partition, so raise the "
-            "smaller count with `kafka-topics.sh --alter --partitions`"
+            f"{topics.events} has {count} partitions and {unlike[0]} has {counts[unlike[0]]}; a "
+            "label must land on its event's partition, so raise the smaller count with "
+            "`kafka-topics.sh --alter --partitions`"
         )
     for topic, configs in topics.own.items():
         if topic not in counts:

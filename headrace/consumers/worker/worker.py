@@ -1,10 +1,10 @@
 """A worker's life: join the group, take up shards, learn, and start over after any failure."""
 
 import logging
-import threading
 import time
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
+from threading import Event
 
 from headrace.consumers.host import Host
 from headrace.consumers.worker.consent import Consent, consent, prepare
@@ -25,7 +25,7 @@ from headrace.consumers.worker.topics import CLIENT_PREFIX, Topics
 from headrace.consumers.worker.transaction import fence
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone, StartOver, TryAgain
-from headrace.stream.transport.kafka.interface import Admin, Assignment, Partition
+from headrace.stream.transport.kafka.interface import Admin, Assignment
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +62,9 @@ class Worker:
         self._shards: dict[int, LiveShard] = {}
         self._member: Membership | None = None
         self._assignment: Assignment | None = None
-        self._checked = 0.0
+        self._checked, self._limits = 0.0, SizeLimits(0, 0)
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: Event) -> None:
         """Return once `stop` is set. An outage is waited out; any error raised is final."""
         try:
             with suppress(Stopped):
@@ -85,7 +85,7 @@ class Worker:
             if self._member:
                 self._member.close()
 
-    def _serve(self, admin: Admin, stop: threading.Event) -> None:
+    def _serve(self, admin: Admin, stop: Event) -> None:
         count = prepare(admin, self._topics, self._partitions, self._consent.holds)
         if self._member and self._member.count != count:
             self._member.close()
@@ -94,14 +94,14 @@ class Worker:
             self._connection, self._topics, count, self._name, self._session_timeout
         )
         self._status.partition_count, self._checked = count, time.monotonic()
-        limits = SizeLimits.of(admin, self._topics)
+        self._limits = SizeLimits.of(admin, self._topics)
         while not stop.is_set():
             self._check(admin, count)
             if (assignment := member.poll()) is None:
                 self._status.not_ready = "waiting for the group to share out the shards"
-            elif shards := self._accept(member, assignment):
+            elif self._accept(member, assignment):
                 with suppress(Rebalanced):
-                    self._work(admin, member, assignment, shards, limits, stop)
+                    self._work(admin, member, assignment, stop)
                 continue
             else:
                 self._status.not_ready = None
@@ -117,26 +117,18 @@ class Worker:
             log.info("shards: %s", ", ".join(map(str, shards)) or "none, so standing by")
         return shards
 
-    def _work(
-        self,
-        admin: Admin,
-        member: Membership,
-        assignment: Assignment,
-        shards: list[int],
-        limits: SizeLimits,
-        stop: threading.Event,
-    ) -> None:
+    def _work(self, admin: Admin, member: Membership, assignment: Assignment, stop: Event) -> None:
         def tick() -> None:
             member.hold(assignment)
             self._check(admin, member.count)
 
-        self._status.not_ready = "restoring"
+        self._status.not_ready, shards = "restoring", member.shards(assignment)
         with ExitStack() as stack:
             writer = stack.enter_context(closing(fence(self._connection, self._topics, shards)))
-            self._restore(admin, member, assignment, limits, stop)
+            self._restore(admin, member, assignment, stop)
             owned = [self._shards[number] for number in shards]
-            reader = self._connection.reader(self._topics.inputs)
-            stack.callback(reader.close)
+            names = {topic: each.name for topic, each in self._topics.inputs.items()}
+            reader = stack.enter_context(closing(self._connection.reader(names)))
             fetcher = Fetcher(reader, [each for live in owned for each in live.queues.items()])
             loop = Loop(
                 self._host, owned, admin, self._reporter, lambda t: t.start(writer, assignment)
@@ -155,12 +147,7 @@ class Worker:
                     self._shards = {}
 
     def _restore(
-        self,
-        admin: Admin,
-        member: Membership,
-        assignment: Assignment,
-        limits: SizeLimits,
-        stop: threading.Event,
+        self, admin: Admin, member: Membership, assignment: Assignment, stop: Event
     ) -> None:
         def tick() -> None:
             if stop.is_set():
@@ -169,13 +156,11 @@ class Worker:
             if (now := member.poll()) and not now.partitions >= assignment.partitions:
                 raise Rebalanced
 
-        topics, shards = self._topics, member.shards(assignment)
-        inputs = [Partition(topic, number) for topic in topics.inputs for number in shards]
-        committed = admin.committed(topics.group, inputs)
-        lossy, discard = [], self._consent.holds
+        shards, lossy, discard = member.shards(assignment), [], self._consent.holds
         with closing(RangeReader(self._connection, tick)) as ranges:
-            recovery = Recovery(self._host.pipeline, admin, ranges, member.count, owner=True)
-            recovery.survey(shards)
+            recovery = Recovery(
+                self._host.pipeline, admin, ranges, shards, member.count, owner=True
+            )
             for number, live in list(self._shards.items()):
                 # Someone else may have had the shard in between.
                 if (entry := recovery.last_entry(number)) is None or entry.number != live.number:
@@ -183,19 +168,19 @@ class Worker:
             self._show(self._shards)
             for number in shards:
                 if number not in self._shards:
-                    found = recovery.recover(number, committed)
+                    found = recovery.recover(number)
                     if found.losses:
                         lossy.append(found)
                     else:
-                        self._keep(found, member.count, limits)
+                        self._keep(found, member.count)
         # What looks lost to a worker that has left the group may only have moved on.
         member.hold(assignment)
         consent([loss for found in lossy for loss in found.losses], discard)
         for found in lossy:
-            self._keep(found, member.count, limits)
+            self._keep(found, member.count)
 
-    def _keep(self, found: Recovered, count: int, limits: SizeLimits) -> None:
-        self._shards[found.partition] = LiveShard(found, self._topics, count, limits)
+    def _keep(self, found: Recovered, count: int) -> None:
+        self._shards[found.partition] = LiveShard(found, self._topics, count, self._limits)
         self._status.restores += 1
         self._status.digest_mismatches += found.mismatches
         self._reporter.restored(found)

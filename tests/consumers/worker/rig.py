@@ -15,7 +15,6 @@ from headrace.consumers.worker.worker import Worker
 from headrace.stream import wire
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
-from headrace.stream.transport.kafka.interface import Partition
 from tests.chaos.verifier import read
 from tests.topics import eventually
 
@@ -73,7 +72,7 @@ class Rig(ExitStack):
         return host
 
     def catch_up(self, host):
-        inputs = [Partition(t, n) for t in self.topics.inputs for n in range(self.partitions)]
+        inputs = self.topics.partitions(range(self.partitions))
         ends = {where: span.end for where, span in self.admin.spans(inputs).items()}
 
         def committed():

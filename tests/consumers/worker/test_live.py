@@ -8,7 +8,7 @@ from tests.shards import records, shard
 def live_shard(count):
     cold = shard()
     topics = Topics(cold.pipeline)
-    found = Recovered(cold, 0, positions=dict.fromkeys(topics.inputs, 0))
+    found = Recovered(cold, 0, positions=dict.fromkeys(topics.partitions([0]), 0))
     live = LiveShard(found, topics, 1, SizeLimits(1000, 1000))
     next(iter(live.queues.values())).add(records([b"{}"] * count))
     return live
@@ -34,6 +34,14 @@ def test_slices_shrink_at_once_when_cheap_records_turn_dear():
     live = live_shard(50_000)
     assert slices(live, 30, 2**-4, cost=1e-7)[-1] == LARGEST_SLICE
     assert slices(live, 3, 2**-4, cost=1.0) == [LARGEST_SLICE // n for n in (1, 2, 4)]
+
+
+def test_a_trickle_of_records_does_not_shrink_the_slices():
+    live = live_shard(5000)
+    slices(live, 12, 2**-4, cost=2**-12)
+    for _ in range(10):
+        live.applied(records([b"{}"]), [], 2**-8)
+    assert slices(live, 1, 2**-4, cost=2**-12) == [256]
 
 
 def test_a_shard_has_caught_up_only_when_nothing_is_left_to_read_or_apply():

@@ -12,7 +12,9 @@ def test_a_join_that_hangs_is_given_up_for_a_new_one(connection, name, monkeypat
     with closing(connection.admin()) as admin:
         ensure(admin, topics, 2)
     monkeypatch.setattr("headrace.consumers.worker.membership.LONGEST_JOIN", 3.0)
-    with closing(Membership(connection, topics, 2, "test", 6.0)) as member:
-        with mock.patch.object(member._member, "poll", return_value=None):
-            eventually(member.poll)
-        assert member.shards(member.poll()) == [0, 1]
+    hung = mock.Mock(**{"poll.return_value": None})
+    joins = iter([lambda *_: hung, connection.member])
+    hanging = mock.Mock(member=lambda *arguments: next(joins, connection.member)(*arguments))
+    with closing(Membership(hanging, topics, 2, "test", 6.0)) as member:
+        assert member.shards(eventually(member.poll)) == [0, 1]
+    hung.close.assert_called_once()

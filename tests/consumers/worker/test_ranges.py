@@ -1,4 +1,5 @@
 from contextlib import closing
+from random import Random
 
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.stream.transport.kafka.interface import Partition
@@ -22,3 +23,19 @@ def test_the_tails_of_many_partitions_are_fetched_once_and_the_rest_when_asked(r
         assert not polls
         rig.send([b"f"], partition=1)
         assert [values(long, 1, 4), values(short, 0, 2)] == [b"bcd", b"ef"]
+
+
+def test_ranges_of_a_topics_partitions_can_be_read_in_any_order(rig, connection):
+    rig.create(2)
+    rows = [[b"%d-%d" % (number, offset) for offset in range(30)] for number in range(2)]
+    for number, values in enumerate(rows):
+        rig.send(values[:20], partition=number)
+    random = Random(0)
+    with closing(RangeReader(connection)) as ranges:
+        for held in (20, 30):
+            for _ in range(15):
+                number, (start, end) = random.randrange(2), sorted(random.sample(range(held), 2))
+                found = ranges.read(Partition(rig.topics.events, number), start, end)
+                assert [record.value for record in found] == rows[number][start:end]
+            for number, values in enumerate(rows):
+                rig.send(values[held:], partition=number)

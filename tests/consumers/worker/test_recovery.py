@@ -5,7 +5,8 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from headrace.consumers.worker import consent, store
+from headrace.consumers.worker import consent, recovery, store
+from headrace.stream import snapshot
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.records import Command
 from tests.consumers.worker.rig import LEVEL, smoothed
@@ -256,6 +257,23 @@ def test_a_lost_journal_needs_consent_and_repeats_nothing(rig, crash, kafka):
 
 def test_a_newer_format_is_never_passed_over(rig):
     rig.create()
-    rig.send([json.dumps({"format": 2}).encode()], rig.topics.state, key=b"9/manifest")
-    with pytest.raises(StateError, match=r"format 2.*upgrade"):
+    rig.send([json.dumps({"format": 3}).encode()], rig.topics.state, key=b"9/manifest")
+    with pytest.raises(StateError, match=r"format 3.*upgrade"):
         rig.run(discard_state=True)
+
+
+@pytest.mark.parametrize("module", [recovery, snapshot], ids=["journal", "snapshot"])
+def test_what_an_earlier_format_stored_is_relearned_unchecked_and_saved_anew(
+    rig, crash, monkeypatch, module
+):
+    (rig.folder / "mine.py").write_text(HOARDER)
+    rig.edit({"level": LEVEL, "dice": {"type": "mine.py:Dice"}})
+    rig.create()
+    rig.operations.order(Command("promote", "y", "dice"))
+    rig.labelled(8, 2, 5)
+    crash()
+    monkeypatch.setattr(module, "FORMAT", module.FORMAT + 1)
+    assert crash().status.digest_mismatches == 0
+    newest = rig.operations.generations()[0][0]
+    assert (newest.cut, newest.events) == ("upgrade", 3)
+    assert rig.level() == smoothed(8, 2, 5)

@@ -40,10 +40,9 @@ def test_a_recording_of_version_1_stays_readable():
 
 
 blobs, longs = st.none() | st.binary(), st.integers(-(2**63), 2**63 - 1)
-sources = st.sampled_from(["events", "labels", "commands"])
 
 
-@given(st.lists(st.builds(Record, blobs, sources, longs, longs, blobs, st.none() | longs)))
+@given(st.lists(st.builds(Record, blobs, st.text(), longs, longs, blobs, st.none() | longs)))
 def test_any_records_come_back_exactly_and_in_order(records):
     assert read(recorded(records)) == records
 
