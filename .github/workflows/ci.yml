@@ -18,6 +18,8 @@ jobs:
         python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The upgrade test runs a released commit.
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
