@@ -32,7 +32,7 @@ def applied(connection: Connection, pipeline: Pipeline, shard: int) -> Iterator[
             queues = {p: Queue(topics.inputs[p.topic], positions[p], times_of) for p in ends}
             for where, queue in queues.items():
                 queue.end = min(ends[where], spans[where].stable)
-            while any(queue.position < queue.end for queue in queues.values()):
+            while any(queue.lag for queue in queues.values()):
                 for where, queue in queues.items():
                     queue.taken.clear()
                     if len(queue.records) < STEP and queue.read < queue.end:

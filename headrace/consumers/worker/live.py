@@ -20,6 +20,7 @@ from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.transport.kafka.interface import Partition, Span
 
 LARGEST_SLICE = 1024
+RATE_STEP = 100
 # What a takeover may spend on relearning all of one worker's shards.
 RELEARN_SECONDS = 1.5
 # A shard learns for at least this many times as long as its last snapshot took.
@@ -46,7 +47,6 @@ class LiveShard:
             )
         self.logs = topics.logs(self.partition)
         self.snapshot_seconds = 0.0
-        self.caught_up = time.monotonic()
         self._topics, self._count, self._limits = topics, count, limits
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds = found.seconds
@@ -55,11 +55,8 @@ class LiveShard:
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
         self._rate, self._seconds = min(self._rate, LARGEST_SLICE / seconds), seconds
-        queues = list(self.queues.values())
-        records, order = merge(queues, max(1, int(self._rate * seconds)))
+        records, order = merge(list(self.queues.values()), max(1, int(self._rate * seconds)))
         self.order += order
-        if all(queue.position >= queue.end and not queue.records for queue in queues):
-            self.caught_up = time.monotonic()
         return records
 
     def applied(
@@ -71,8 +68,17 @@ class LiveShard:
         # A few records are mostly a run's fixed cost, so only a slice that overran may lower it.
         rate = len(records) / max(seconds, 1e-6)
         least = self._rate / 2 if seconds > self._seconds else self._rate
-        self._rate = max(least, min(rate, 2 * self._rate + 100))
+        self._rate = max(least, min(rate, 2 * self._rate + RATE_STEP))
         return self.outbox.add(records, outputs)
+
+    @property
+    def has_records(self) -> bool:
+        return any(queue.records for queue in self.queues.values())
+
+    @property
+    def backlog(self) -> float:
+        """The seconds that it would take to apply all that Kafka is known to hold."""
+        return sum([queue.lag for queue in self.queues.values()]) / max(self._rate, RATE_STEP)
 
     @property
     def unsaved(self) -> bool:
@@ -92,7 +98,7 @@ class LiveShard:
     def status(self) -> PartitionStatus:
         lag, newest = Counter[str](), next(iter(self._generations), None)
         for queue in self.queues.values():
-            lag[queue.input.name] += max(0, queue.end - queue.position)
+            lag[queue.input.name] += queue.lag
         return PartitionStatus(
             lag=dict(lag),
             snapshot_time=newest.time if newest else None,

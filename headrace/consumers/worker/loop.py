@@ -15,7 +15,7 @@ from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Admin
 
-# Seconds between commits. A backlog makes them rarer, and so cheaper, by a share of its age.
+# Seconds between commits. A backlog makes them rarer, and so cheaper, by a share of its length.
 PROMPT, RAREST = 0.04, 1.0
 BACKLOG_SHARE = 0.5
 # Learning waits when it is this far ahead of what Kafka has accepted.
@@ -24,8 +24,10 @@ MOST_BYTES = 16 * 2**20
 # Runs in a journal entry's order, which must fit in one Kafka record.
 MOST_RUNS = 50_000
 LOOK_SECONDS = 1.0
-# Seconds of learning at a stretch. A long one is a tenth faster, and a request must wait it out.
-LONG_SLICE, SHORT_SLICE = 0.04, 0.006
+# Seconds of learning at a stretch. A request must wait one out, but short ones cost a fifth more.
+# So while requests come, a slice is a share of the backlog, within these bounds.
+LONG_SLICE = 0.04
+SHORTEST_SLICE, SHORT_SLICE, SLICE_SHARE = 0.006, 0.016, 0.1
 SHORT_FOR_SECONDS = 2.0
 # How long one transaction gathers snapshots.
 GATHER_SECONDS = 0.5
@@ -63,7 +65,7 @@ class Loop:
         """
         busy: deque[LiveShard] = deque()
         began = filled = time.monotonic()
-        looked, size = began - LOOK_SECONDS, 0
+        looked, size, backlog = began - LOOK_SECONDS, 0, 0.0
         while not stopping():
             if time.monotonic() - looked >= LOOK_SECONDS:
                 self._look(fetcher)
@@ -71,7 +73,6 @@ class Loop:
             if self._under_way and self._under_way[1].done():
                 self._settle()
             now = time.monotonic()
-            backlog = now - min([live.caught_up for live in self._shards])
             period = min(max(PROMPT, BACKLOG_SHARE * backlog), RAREST)
             runs = max([len(live.order) for live in self._shards])
             full = now - began > MOST_SECONDS or size > MOST_BYTES or runs > MOST_RUNS
@@ -83,12 +84,12 @@ class Loop:
                 began, size = time.monotonic(), 0
                 self._start(self._most_urgent())
             elif busy and (len(busy) == len(self._shards) or now - filled < period / 2):
-                size += self._learn(busy)
+                size += self._learn(busy, backlog)
             else:
                 # Shards that have run dry do not wait for the others to finish a whole fetch.
                 fetcher.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
-                busy += [live for live in self._shards if live not in busy]
-                filled = time.monotonic()
+                busy += [live for live in self._shards if live not in busy and live.has_records]
+                filled, backlog = time.monotonic(), sum([live.backlog for live in self._shards])
         self.save(lambda live: live.unsaved)
 
     def save(self, wanted: Callable[[LiveShard], bool]) -> None:
@@ -98,17 +99,18 @@ class Loop:
             self._start(shards)
             self._settle()
 
-    def _learn(self, busy: deque[LiveShard]) -> int:
+    def _learn(self, busy: deque[LiveShard], backlog: float) -> int:
         """Give the next shard a moment. Returns the bytes of its outputs."""
         live = busy.popleft()
         asked = time.monotonic() - self._host.asked < SHORT_FOR_SECONDS
-        if not (records := live.take(SHORT_SLICE if asked else LONG_SLICE)):
+        short = min(max(SHORTEST_SLICE, SLICE_SHARE * backlog), SHORT_SLICE)
+        if not (records := live.take(short if asked else LONG_SLICE)):
             return 0
         with self._host.turn():
             began = time.perf_counter()
             outputs = live.shard.apply(records)
             seconds = time.perf_counter() - began
-        if any(queue.records for queue in live.queues.values()):
+        if live.has_records:
             busy.append(live)
         return live.applied(records, outputs, seconds)
 

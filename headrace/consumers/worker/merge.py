@@ -44,6 +44,10 @@ class Queue:
         return self.records[0].offset if self.records else self.read
 
     @property
+    def lag(self) -> int:
+        return max(self.read, self.end) - self.position
+
+    @property
     def size(self) -> int:
         """Roughly the bytes held."""
         return len(self.records) * self._record_bytes

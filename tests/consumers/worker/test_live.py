@@ -44,12 +44,9 @@ def test_a_trickle_of_records_does_not_shrink_the_slices():
     assert slices(live, 1, 2**-4, cost=2**-12) == [256]
 
 
-def test_a_shard_has_caught_up_only_when_nothing_is_left_to_read_or_apply():
-    live = live_shard(2)
-    queue, before = next(iter(live.queues.values())), live.caught_up
-    queue.end = 3
-    assert [len(live.take(1.0)) for _ in range(3)] == [1, 1, 0]
-    assert live.caught_up == before
-    queue.read = 3
-    live.take(1.0)
-    assert live.caught_up > before
+def test_the_backlog_is_the_time_to_apply_what_is_read_and_what_is_known_to_be_unread():
+    live = live_shard(5000)
+    left = 5000 - sum(slices(live, 12, 2**-4, cost=2**-12))
+    assert live.backlog == left * 2**-12
+    next(iter(live.queues.values())).observe(6000)
+    assert live.backlog == (left + 1000) * 2**-12
