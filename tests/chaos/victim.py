@@ -61,7 +61,7 @@ def report(status, shared, parent):
 
 
 def lay_traps(shared):
-    commit, read, urgency = Transaction.commit, store.read_snapshot, LiveShard.urgency
+    commit, read, urgency = Transaction.commit, store.read, LiveShard.urgency
     took = 0.02
 
     def fire():
@@ -92,7 +92,7 @@ def lay_traps(shared):
         spring(b"restore", 0.04)
         return blob
 
-    Transaction.commit, store.read_snapshot = trapped_commit, trapped_read
+    Transaction.commit, store.read = trapped_commit, trapped_read
     LiveShard.urgency = lambda *arguments: urgency(*arguments) + (shared.trap == b"snapshot")
 
 

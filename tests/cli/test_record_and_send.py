@@ -55,7 +55,7 @@ def read(path):
 def test_a_recording_that_is_sent_and_recorded_again_is_the_same(
     headrace, connection, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(record, "PARTITIONS_AT_ONCE", 2)
+    monkeypatch.setattr(record, "SHARDS_AT_ONCE", 2)
     now = int(time.time() * 1000)
     original = [
         Record(b"\xff%d" % n, source, partition, n, [None, b"k"][n % 2], now + 2 * n + late)

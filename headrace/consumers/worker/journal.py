@@ -1,18 +1,24 @@
 """The order in which a shard applied its records. Offsets alone do not fix it."""
 
+import logging
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, repeat
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.versioned import parse
+from headrace.stream.errors import StateError
 from headrace.stream.migrations import journal as migrations
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.interface import Message, Partition, Span
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+# Of entries, and of the manifests that name them.
+FORMAT = 2
 # Keys repeat after this many entries, so compaction bounds the journal without a clock.
 RING = 2**20
 Natural = Annotated[int, msgspec.Meta(ge=0)]
@@ -57,6 +63,23 @@ class Entry(msgspec.Struct, omit_defaults=True):
 def digest(values: Iterable[bytes], before: int = 0) -> int:
     """A checksum of outputs that does not depend on how they are cut into calls."""
     return zlib.crc32(b"".join(values), before)
+
+
+def parse(
+    record: Record, where: Partition, kind: type[T], migrate: Callable[[Any, int], Any]
+) -> T | None:
+    """What the record holds, or None if it is damaged. Callers notice what that leaves out."""
+    try:
+        data = msgspec.json.decode(record.value if isinstance(record.value, bytes) else b"")
+        if data["format"] > FORMAT:
+            raise StateError(
+                f"offset {record.offset} of {where} has format {data['format']}, and this headrace "
+                f"reads up to {FORMAT}; upgrade it"
+            )
+        return msgspec.convert(migrate(data, where.number), kind)
+    except (msgspec.DecodeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        log.warning("passing over offset %d of %s: %r", record.offset, where, error)
+        return None
 
 
 def entries(records: Iterable[Record], journal: Partition) -> Iterator[Entry]:

@@ -3,18 +3,18 @@
 import time
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import inf
 
 from headrace.consumers.host import PartitionStatus
-from headrace.consumers.worker import journal, store
+from headrace.consumers.worker import store
 from headrace.consumers.worker.generations import Generation, thin
+from headrace.consumers.worker.journal import FORMAT, Entry, Stretch
 from headrace.consumers.worker.merge import Order, Queue, merge
 from headrace.consumers.worker.outbox import Outbox, SizeLimits
 from headrace.consumers.worker.recovery import Recovered
 from headrace.consumers.worker.topics import Topics
 from headrace.consumers.worker.transaction import Transaction
-from headrace.consumers.worker.versioned import FORMAT
 from headrace.stream import snapshot
 from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.transport.kafka.interface import Partition, Span
@@ -38,13 +38,12 @@ class LiveShard:
         self.number, self.cut = found.number, found.cut
         self.outbox = Outbox(limits)
         self.order: Order = []
-        self.queues: dict[Partition, Queue] = {}
         labels, times_of = self.shard.pipeline.labels, self.shard.decoder.times_of
         lead = max(BURST_SHARE * labels.wait, SHORTEST_BURST) if labels else inf
-        for where in topics.partitions([self.partition]):
-            self.queues[where] = Queue(
-                topics.inputs[where.topic], found.positions[where], times_of, lead
-            )
+        self.queues = {
+            where: Queue(topics.inputs[where.topic], found.positions[where], times_of, lead)
+            for where in topics.partitions([self.partition])
+        }
         self.logs = topics.logs(self.partition)
         self.snapshot_seconds = 0.0
         self._topics, self._count, self._limits = topics, count, limits
@@ -99,11 +98,7 @@ class LiveShard:
         lag, newest = Counter[str](), next(iter(self._generations), None)
         for queue in self.queues.values():
             lag[queue.input.name] += queue.lag
-        return PartitionStatus(
-            lag=dict(lag),
-            snapshot_time=newest.time if newest else None,
-            snapshot_bytes=newest.size if newest else None,
-        )
+        return PartitionStatus(dict(lag), *((newest.time, newest.size) if newest else ()))
 
     def seal(self, transaction: Transaction) -> None:
         """Hand over all that happened since the last seal."""
@@ -112,20 +107,18 @@ class LiveShard:
         stretches = []
         for where, queue in self.queues.items():
             start, end = self._positions[where], queue.position
-            stretches.append(journal.Stretch(queue.input.name, *where, start, end))
+            stretches.append(Stretch(queue.input.name, *where, start, end))
             self._positions[where] = transaction.offsets[where] = end
             if queue.input.role == "events":
                 transaction.timestamps += filter(None, [each.timestamp for each in queue.taken])
             queue.taken.clear()
-        entry = journal.Entry(FORMAT, self.number, stretches, self.order, outbox.digest, self.cut)
+        entry = Entry(FORMAT, self.number, stretches, self.order, outbox.digest, self.cut)
         transaction.add(Partition(topics.journal, self.partition), [entry.message()])
         transaction.add(Partition(topics.predictions, self.partition), outbox.predictions)
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
         self.outbox, self.order = Outbox(self._limits), []
 
-    def seal_with(
-        self, transaction: Transaction, blob: bytes, ends: Mapping[Partition, Span]
-    ) -> None:
+    def seal_with(self, transaction: Transaction, blob: bytes, ends: dict[Partition, Span]) -> None:
         """Seal, and add a snapshot of the shard as it is now. `ends` has its `logs`."""
         self.seal(transaction)
         state, entries = self.logs

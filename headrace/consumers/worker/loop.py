@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from threading import Event
 
 from headrace.consumers.host import Host
 from headrace.consumers.worker.fetcher import Fetcher
@@ -55,10 +56,8 @@ class Loop:
         self._started = 0.0
         self._under_way: tuple[Transaction, Future[float]] | None = None
 
-    def work(
-        self, fetcher: Fetcher, tick: Callable[[], None], stopping: Callable[[], bool]
-    ) -> None:
-        """Learn until `stopping`, then save.
+    def work(self, fetcher: Fetcher, tick: Callable[[], None], stop: Event) -> None:
+        """Learn until `stop`, then save.
 
         `tick` may raise to end the loop. A rebalance needs that call, and it is made only
         between transactions, so a rebalance never fails one.
@@ -66,7 +65,7 @@ class Loop:
         busy: deque[LiveShard] = deque()
         began = filled = time.monotonic()
         looked, size, backlog = began - LOOK_SECONDS, 0, 0.0
-        while not stopping():
+        while not stop.is_set():
             if time.monotonic() - looked >= LOOK_SECONDS:
                 self._look(fetcher)
                 looked = time.monotonic()

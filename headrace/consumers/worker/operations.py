@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import msgspec
 
@@ -43,32 +44,30 @@ class Operations:
 
     def generations(self) -> dict[int, list[Generation]]:
         """The snapshots kept of each shard, newest first."""
-        shards = range(count := self._count())
-        with self._looking(shards, count) as recovery:
-            manifests = {number: recovery.manifest(number) for number in shards}
+        with self._looking() as (look_at, count):
+            recovery = look_at(range(count))
+            manifests = {number: recovery.manifest(number) for number in range(count)}
         return {n: manifest.generations if manifest else [] for n, manifest in manifests.items()}
 
     def shards(self, choose: Callable[[int], int] | None = None) -> Iterator[tuple[int, Shard]]:
         """Each shard as of its last commit, or the one that `choose` picks, given their count."""
-        count = self._count()
-        only = choose(count) if choose else None
-        if only is not None and only >= count:
-            raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
-        for number in range(count) if only is None else [only]:
-            # One by one: a running worker drops old snapshots while the others are read.
-            with self._looking([number], count) as recovery:
-                found = recovery.recover(number)
-            if not found.generations and not found.number:
-                raise StateError(f"shard {number} has no state yet: no worker has run it")
-            for loss in found.losses:
-                log.warning("left out of this reading: %s", loss)
-            yield number, found.shard
+        with self._looking() as (look_at, count):
+            only = choose(count) if choose else None
+            if only is not None and only >= count:
+                raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
+            for number in range(count) if only is None else [only]:
+                # One by one: a running worker drops old snapshots while the others are read.
+                found = look_at([number]).recover(number)
+                if not found.generations and not found.number:
+                    raise StateError(f"shard {number} has no state yet: no worker has run it")
+                for loss in found.losses:
+                    log.warning("left out of this reading: %s", loss)
+                yield number, found.shard
 
     def order(self, command: Command) -> int:
         """Put the command in every shard's records. Returns how many shards there are."""
         check_command(self.pipeline, command)
-        count = self._count()
-        with closing(self._connection.producer()) as producer:
+        with self._looking() as (_, count), closing(self._connection.producer()) as producer:
             for number in range(count):
                 producer.send(self._topics.commands, None, msgspec.json.encode(command), number)
             producer.flush()
@@ -135,15 +134,13 @@ class Operations:
 
         return self._change("import", change, discard, create=True, partitions=partitions)
 
-    def _count(self) -> int:
-        with closing(self._connection.admin()) as admin:
-            return shard_count(admin, self._topics)
-
     @contextmanager
-    def _looking(self, shards: Collection[int], count: int) -> Iterator[Recovery]:
+    def _looking(self) -> Iterator[tuple[Callable[[Collection[int]], Recovery], int]]:
+        """A way to look at some shards as they are then, and how many there are."""
         connection = self._connection
         with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
-            yield Recovery(self.pipeline, admin, ranges, shards, count, owner=False)
+            count = shard_count(admin, self._topics)
+            yield partial(Recovery, self.pipeline, admin, ranges, count=count, owner=False), count
 
     def _change(
         self,

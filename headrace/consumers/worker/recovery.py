@@ -10,7 +10,6 @@ from headrace.consumers.worker.consent import count_changed
 from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.topics import Topics, spans_of
-from headrace.consumers.worker.versioned import FORMAT
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -105,7 +104,7 @@ class Recovery:
 
     def read(self, partition: int, generation: Generation) -> bytes:
         state = Partition(self._topics.state, partition)
-        return store.read_snapshot(self._ranges, state, self.spans[state], generation)
+        return store.read(self._ranges, state, self.spans[state], generation)
 
     def load(self, blob: bytes, found: Recovered) -> Shard:
         """Fit a snapshot to the pipeline, noting in `found` what that loses."""
@@ -163,7 +162,7 @@ class Recovery:
         records, lacking = journal.records_of(entry, self._ranges, self.spans)
         for where in lacking:
             found.lose(f"what it learned since its snapshot from records now gone from {where}")
-        if entry.format < FORMAT:
+        if entry.format < journal.FORMAT:
             # Another release made these outputs, so they are not compared.
             found.cut = found.cut or "upgrade"
         digest = 0

@@ -7,8 +7,8 @@ from typing import Annotated
 import msgspec
 
 from headrace.consumers.worker.generations import CHUNK, Generation
+from headrace.consumers.worker.journal import parse
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.versioned import parse
 from headrace.stream.errors import StateError
 from headrace.stream.migrations import journal as migrations
 from headrace.stream.transport.kafka.interface import Message, Partition, Span
@@ -40,10 +40,8 @@ def newest_manifest(ranges: RangeReader, state: Partition, span: Span) -> Manife
     return None
 
 
-def read_snapshot(
-    ranges: RangeReader, state: Partition, span: Span, generation: Generation
-) -> bytes:
-    """Raises `StateError` unless the bytes are those that were written."""
+def read(ranges: RangeReader, state: Partition, span: Span, generation: Generation) -> bytes:
+    """A snapshot. Raises `StateError` unless its bytes are those that were written."""
     chunks = dict.fromkeys(_keys(generation)[:-1], b"")
     missing = set(chunks)
     start = max(span.first, generation.state_offset)

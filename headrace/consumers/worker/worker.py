@@ -136,7 +136,7 @@ class Worker:
             try:
                 loop.save(lambda live: bool(live.cut))
                 self._show(shards)
-                loop.work(fetcher, tick, stop.is_set)
+                loop.work(fetcher, tick, stop)
             except OffsetGone:
                 self._shards = {}
                 raise

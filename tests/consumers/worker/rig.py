@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 import msgspec
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.applied import applied
+from headrace.consumers.record import applied
 from headrace.consumers.worker.operations import Operations
 from headrace.consumers.worker.topics import Topics, ensure
 from headrace.consumers.worker.worker import Worker

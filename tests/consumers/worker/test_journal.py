@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from headrace.consumers.worker import journal, store
 from headrace.consumers.worker.generations import Generation
-from headrace.consumers.worker.journal import Entry, Stretch
-from headrace.consumers.worker.versioned import FORMAT
+from headrace.consumers.worker.journal import FORMAT, Entry, Stretch
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.interface import Partition, Span
 

@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from headrace.consumers.worker import consent, recovery, store
+from headrace.consumers.worker import consent, journal, store
 from headrace.stream import snapshot
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.records import Command
@@ -262,7 +262,7 @@ def test_a_newer_format_is_never_passed_over(rig):
         rig.run(discard_state=True)
 
 
-@pytest.mark.parametrize("module", [recovery, snapshot], ids=["journal", "snapshot"])
+@pytest.mark.parametrize("module", [journal, snapshot], ids=["journal", "snapshot"])
 def test_what_an_earlier_format_stored_is_relearned_unchecked_and_saved_anew(
     rig, crash, monkeypatch, module
 ):
