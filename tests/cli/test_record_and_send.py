@@ -55,7 +55,7 @@ def read(path):
 def test_a_recording_that_is_sent_and_recorded_again_is_the_same(
     headrace, connection, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(record, "PARTITIONS_AT_ONCE", 2)
+    monkeypatch.setattr(record, "SHARDS_AT_ONCE", 2)
     now = int(time.time() * 1000)
     original = [
         Record(b"\xff%d" % n, source, partition, n, [None, b"k"][n % 2], now + 2 * n + late)
@@ -87,7 +87,7 @@ def test_a_replay_of_a_recording_equals_the_live_run_with_late_labels_and_a_comm
     def labels(first):
         for partition in range(4):
             rows = [{"id": f"{partition}-{n}", "y": n % 7 * 2} for n in range(first, first + 20)]
-            rig.send(rows, rig.topics.labels, partition)
+            rig.send(rows, rig.pipeline.labels_topic, partition)
 
     with Rig(default_connection, name, tmp_path) as rig:
         rig.edit(

@@ -2,20 +2,21 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import msgspec
 
-from headrace.consumers.worker.archive import Archive
 from headrace.consumers.worker.consent import consent, prepare
 from headrace.consumers.worker.generations import Generation, moment
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.outbox import Room
+from headrace.consumers.worker.membership import POLL_SECONDS, SESSION_TIMEOUT, Membership
+from headrace.consumers.worker.outbox import SizeLimits
+from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovery import Recovered, Recovery
-from headrace.consumers.worker.seat import POLL_SECONDS, SESSION_TIMEOUT, Seat
 from headrace.consumers.worker.topics import Topics, shard_count
-from headrace.consumers.worker.transaction import Transaction, claim
+from headrace.consumers.worker.transaction import Transaction, fence
 from headrace.stream import snapshot
 from headrace.stream.errors import HeadraceError, StateError, UsageError
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -24,7 +25,7 @@ from headrace.stream.shard import Shard
 from headrace.stream.tasks.commands import check_command
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import StartOver, TryAgain
-from headrace.stream.transport.kafka.interface import Admin, Assignment, Partition
+from headrace.stream.transport.kafka.interface import Admin, Assignment
 
 log = logging.getLogger(__name__)
 
@@ -43,21 +44,20 @@ class Operations:
 
     def generations(self) -> dict[int, list[Generation]]:
         """The snapshots kept of each shard, newest first."""
-        with self._looking() as (recovery, count):
-            recovery.survey(range(count))
+        with self._looking() as (look_at, count):
+            recovery = look_at(range(count))
             manifests = {number: recovery.manifest(number) for number in range(count)}
         return {n: manifest.generations if manifest else [] for n, manifest in manifests.items()}
 
     def shards(self, choose: Callable[[int], int] | None = None) -> Iterator[tuple[int, Shard]]:
         """Each shard as of its last commit, or the one that `choose` picks, given their count."""
-        with self._looking() as (recovery, count):
+        with self._looking() as (look_at, count):
             only = choose(count) if choose else None
             if only is not None and only >= count:
                 raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
             for number in range(count) if only is None else [only]:
                 # One by one: a running worker drops old snapshots while the others are read.
-                recovery.survey([number])
-                found = recovery.recover(number, {})
+                found = look_at([number]).recover(number)
                 if not found.generations and not found.number:
                     raise StateError(f"shard {number} has no state yet: no worker has run it")
                 for loss in found.losses:
@@ -67,9 +67,7 @@ class Operations:
     def order(self, command: Command) -> int:
         """Put the command in every shard's records. Returns how many shards there are."""
         check_command(self.pipeline, command)
-        with closing(self._connection.admin()) as admin:
-            count = shard_count(admin, self._topics)
-        with closing(self._connection.producer()) as producer:
+        with self._looking() as (_, count), closing(self._connection.producer()) as producer:
             for number in range(count):
                 producer.send(self._topics.commands, None, msgspec.json.encode(command), number)
             producer.flush()
@@ -130,16 +128,19 @@ class Operations:
             blob = snapshots.get(found.partition) or next(iter(snapshots.values()))
             found.shard.adopt(recovery.load(blob, found))
             if skip_backlog:
-                ends = recovery.spans(found.partition, self._topics.theirs)
-                found.positions |= {topic: span.stable for topic, span in ends.items()}
+                for where in self._topics.partitions([found.partition]):
+                    if where.topic in self._topics.theirs:
+                        found.positions[where] = recovery.spans[where].stable
 
         return self._change("import", change, discard, create=True, partitions=partitions)
 
     @contextmanager
-    def _looking(self) -> Iterator[tuple[Recovery, int]]:
-        with closing(self._connection.admin()) as admin, closing(Archive(self._connection)) as past:
+    def _looking(self) -> Iterator[tuple[Callable[[Collection[int]], Recovery], int]]:
+        """A way to look at some shards as they are then, and how many there are."""
+        connection = self._connection
+        with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
             count = shard_count(admin, self._topics)
-            yield Recovery(self.pipeline, admin, past, count, owner=False), count
+            yield partial(Recovery, self.pipeline, admin, ranges, count=count, owner=False), count
 
     def _change(
         self,
@@ -157,24 +158,21 @@ class Operations:
                 shard_count(admin, topics)
             self._wait_until_alone(admin)
             count = prepare(admin, topics, partitions, discard)
-            seat = Seat(connection, topics, count, "headrace-state", SESSION_TIMEOUT)
-            stack.callback(seat.close)
-            assignment = self._take_all(seat)
-            writer = claim(connection, topics, range(count), CHANGE_SECONDS)
+            member = Membership(connection, topics, count, "headrace-state", SESSION_TIMEOUT)
+            stack.callback(member.close)
+            assignment = self._take_all(member)
+            writer = fence(connection, topics, range(count), CHANGE_SECONDS)
             stack.callback(writer.close)
-            inputs = [Partition(topic, n) for topic in topics.inputs for n in range(count)]
-            committed = admin.committed(topics.group, inputs)
-            archive = stack.enter_context(closing(Archive(connection, seat.poll)))
-            recovery = Recovery(self.pipeline, admin, archive, count, owner=True)
-            recovery.survey(range(count))
+            ranges = stack.enter_context(closing(RangeReader(connection, member.poll)))
+            recovery = Recovery(self.pipeline, admin, ranges, range(count), count, owner=True)
             transaction, losses = Transaction(), []
             for number in range(count):
-                found = recovery.recover(number, committed)
+                found = recovery.recover(number)
                 # The state as it stands is saved first, so that the change can be undone exactly.
                 before = snapshot.dump(found.shard) if found.relearned else None
                 change(found, recovery)
                 losses += found.losses
-                live = LiveShard(found, topics, count, Room(0, 0))
+                live = LiveShard(found, topics, count, SizeLimits(0, 0))
                 if before:
                     live.seal_with(transaction, before, admin.spans(live.logs))
                 live.cut = cut
@@ -198,13 +196,13 @@ class Operations:
                 raise self._busy(len(peers))
             time.sleep(0.2)
 
-    def _take_all(self, seat: Seat) -> Assignment:
+    def _take_all(self, member: Membership) -> Assignment:
         deadline = time.monotonic() + JOIN_SECONDS
-        while (assignment := seat.poll()) is None:
+        while (assignment := member.poll()) is None:
             if time.monotonic() > deadline:
                 raise TryAgain(f"could not join the group {self._topics.group}; nothing changed")
             time.sleep(POLL_SECONDS)
-        if len(seat.shards(assignment)) < seat.count:
+        if len(member.shards(assignment)) < member.count:
             raise self._busy(1)
         return assignment
 

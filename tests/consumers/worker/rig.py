@@ -8,14 +8,13 @@ from contextlib import ExitStack, closing, contextmanager
 import msgspec
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.applied import applied
+from headrace.consumers.record import applied
 from headrace.consumers.worker.operations import Operations
 from headrace.consumers.worker.topics import Topics, ensure
 from headrace.consumers.worker.worker import Worker
 from headrace.stream import wire
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
-from headrace.stream.transport.kafka.interface import Partition
 from tests.chaos.verifier import read
 from tests.shards import apply
 from tests.topics import eventually
@@ -74,7 +73,7 @@ class Rig(ExitStack):
         return host
 
     def catch_up(self, host):
-        inputs = [Partition(t, n) for t in self.topics.inputs for n in range(self.partitions)]
+        inputs = self.topics.partitions(range(self.partitions))
         ends = {where: span.end for where, span in self.admin.spans(inputs).items()}
 
         def committed():

@@ -1,5 +1,5 @@
 from headrace.consumers.worker.live import LARGEST_SLICE, LiveShard
-from headrace.consumers.worker.outbox import Room
+from headrace.consumers.worker.outbox import SizeLimits
 from headrace.consumers.worker.recovery import Recovered
 from headrace.consumers.worker.topics import Topics
 from tests.shards import records, shard
@@ -8,8 +8,8 @@ from tests.shards import records, shard
 def live_shard(count):
     cold = shard()
     topics = Topics(cold.pipeline)
-    found = Recovered(cold, 0, positions=dict.fromkeys(topics.inputs, 0))
-    live = LiveShard(found, topics, 1, Room(1000, 1000))
+    found = Recovered(cold, 0, positions=dict.fromkeys(topics.partitions([0]), 0))
+    live = LiveShard(found, topics, 1, SizeLimits(1000, 1000))
     next(iter(live.queues.values())).add(records([b"{}"] * count))
     return live
 
@@ -36,12 +36,17 @@ def test_slices_shrink_at_once_when_cheap_records_turn_dear():
     assert slices(live, 3, 2**-4, cost=1.0) == [LARGEST_SLICE // n for n in (1, 2, 4)]
 
 
-def test_a_shard_has_caught_up_only_when_nothing_is_left_to_read_or_apply():
-    live = live_shard(2)
-    queue, before = next(iter(live.queues.values())), live.caught_up
-    queue.end = 3
-    assert [len(live.take(1.0)) for _ in range(3)] == [1, 1, 0]
-    assert live.caught_up == before
-    queue.read = 3
-    live.take(1.0)
-    assert live.caught_up > before
+def test_a_trickle_of_records_does_not_shrink_the_slices():
+    live = live_shard(5000)
+    slices(live, 12, 2**-4, cost=2**-12)
+    for _ in range(10):
+        live.applied(records([b"{}"]), [], 2**-8)
+    assert slices(live, 1, 2**-4, cost=2**-12) == [256]
+
+
+def test_the_backlog_is_the_time_to_apply_what_is_read_and_what_is_known_to_be_unread():
+    live = live_shard(5000)
+    left = 5000 - sum(slices(live, 12, 2**-4, cost=2**-12))
+    assert live.backlog == left * 2**-12
+    next(iter(live.queues.values())).observe(6000)
+    assert live.backlog == (left + 1000) * 2**-12

@@ -4,33 +4,38 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from threading import Event
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.feed import Feed
+from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.news import News, asking, count_latencies
+from headrace.consumers.worker.reporter import Reporter, asking, count_latencies
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Admin
 
-# Seconds between commits. A backlog makes them rarer, and so cheaper, by a share of its age.
+# Seconds between commits. A backlog makes them rarer, and so cheaper, by a share of its length.
 PROMPT, RAREST = 0.04, 1.0
 BACKLOG_SHARE = 0.5
 # Learning waits when it is this far ahead of what Kafka has accepted.
 MOST_SECONDS = 2.0
 MOST_BYTES = 16 * 2**20
+# Runs in a journal entry's order, which must fit in one Kafka record.
+MOST_RUNS = 50_000
 LOOK_SECONDS = 1.0
-# Seconds of learning at a stretch. A long one is a tenth faster, and a request must wait it out.
-LONG_SLICE, SHORT_SLICE = 0.04, 0.006
+# Seconds of learning at a stretch. A request must wait one out, but short ones cost a fifth more.
+# So while requests come, a slice is a share of the backlog, within these bounds.
+LONG_SLICE = 0.04
+SHORTEST_SLICE, SHORT_SLICE, SLICE_SHARE = 0.006, 0.016, 0.1
 SHORT_FOR_SECONDS = 2.0
 # How long one transaction gathers snapshots.
 GATHER_SECONDS = 0.5
 UPLOAD_RATE = 50e6
 
 
-class Shift:
+class Loop:
     """One transaction commits in the background, started by `commit`, while the next one fills.
 
     While `unsettled`, the shards are ahead of Kafka in a way that no later commit can make good.
@@ -41,49 +46,49 @@ class Shift:
         host: Host,
         shards: Sequence[LiveShard],
         admin: Admin,
-        news: News,
+        reporter: Reporter,
         commit: Callable[[Transaction], Future[float]],
     ) -> None:
         self.unsettled = False
         self._host, self._shards, self._admin = host, shards, admin
-        self._news, self._commit = news, commit
+        self._reporter, self._commit = reporter, commit
         self._watched = deque(shards)
         self._started = 0.0
         self._under_way: tuple[Transaction, Future[float]] | None = None
 
-    def work(self, feed: Feed, tick: Callable[[], None], stopping: Callable[[], bool]) -> None:
-        """Learn until `stopping`, then save.
+    def work(self, fetcher: Fetcher, tick: Callable[[], None], stop: Event) -> None:
+        """Learn until `stop`, then save.
 
-        `tick` may raise to end the shift. A rebalance needs that call, and it is made only
+        `tick` may raise to end the loop. A rebalance needs that call, and it is made only
         between transactions, so a rebalance never fails one.
         """
         busy: deque[LiveShard] = deque()
         began = filled = time.monotonic()
-        looked, size = -LOOK_SECONDS, 0
-        while not stopping():
+        looked, size, backlog = began - LOOK_SECONDS, 0, 0.0
+        while not stop.is_set():
             if time.monotonic() - looked >= LOOK_SECONDS:
-                self._look(feed)
+                self._look(fetcher)
                 looked = time.monotonic()
             if self._under_way and self._under_way[1].done():
                 self._settle()
             now = time.monotonic()
-            backlog = now - min([live.caught_up for live in self._shards])
             period = min(max(PROMPT, BACKLOG_SHARE * backlog), RAREST)
-            full = now - began > MOST_SECONDS or size > MOST_BYTES
+            runs = max([len(live.order) for live in self._shards])
+            full = now - began > MOST_SECONDS or size > MOST_BYTES or runs > MOST_RUNS
             # With nothing to learn, a commit that has Python to itself is over much sooner.
-            if self._under_way and (full or not (busy or feed.behind)):
+            if self._under_way and (full or not (busy or fetcher.behind)):
                 self._await(*self._under_way)
             elif not self._under_way and (full or now - began >= period):
                 tick()
                 began, size = time.monotonic(), 0
                 self._start(self._most_urgent())
             elif busy and (len(busy) == len(self._shards) or now - filled < period / 2):
-                size += self._learn(busy)
+                size += self._learn(busy, backlog)
             else:
                 # Shards that have run dry do not wait for the others to finish a whole fetch.
-                feed.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
-                busy += [live for live in self._shards if live not in busy]
-                filled = time.monotonic()
+                fetcher.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
+                busy += [live for live in self._shards if live not in busy and live.has_records]
+                filled, backlog = time.monotonic(), sum([live.backlog for live in self._shards])
         self.save(lambda live: live.unsaved)
 
     def save(self, wanted: Callable[[LiveShard], bool]) -> None:
@@ -93,18 +98,19 @@ class Shift:
             self._start(shards)
             self._settle()
 
-    def _learn(self, busy: deque[LiveShard]) -> int:
+    def _learn(self, busy: deque[LiveShard], backlog: float) -> int:
         """Give the next shard a moment. Returns the bytes of its outputs."""
         live = busy.popleft()
         asked = time.monotonic() - self._host.asked < SHORT_FOR_SECONDS
-        if not (records := live.take(SHORT_SLICE if asked else LONG_SLICE)):
+        short = min(max(SHORTEST_SLICE, SLICE_SHARE * backlog), SHORT_SLICE)
+        if not (records := live.take(short if asked else LONG_SLICE)):
             return 0
         began = time.perf_counter()
         batch = self._host.decoder.decode(records)
         with self._host.turn():
             outputs = live.shard.apply(batch)
             seconds = time.perf_counter() - began
-        if any(queue.records for queue in live.queues.values()):
+        if live.has_records:
             busy.append(live)
         return live.applied(records, outputs, seconds)
 
@@ -121,7 +127,7 @@ class Shift:
         for live in self._shards:
             if live in blobs or live.moved:
                 self.unsettled = True
-                self._news.rejected(len(live.outbox.rejections), live.outbox.last_rejection)
+                self._reporter.rejected(len(live.outbox.rejections), live.outbox.last_rejection)
                 if live in blobs:
                     live.seal_with(transaction, blobs[live], ends)
                 else:
@@ -161,13 +167,13 @@ class Shift:
         elif transaction.overdue(seconds := time.monotonic() - self._started):
             raise StartOver(f"a commit has had no answer in {seconds:.0f} s")
 
-    def _look(self, feed: Feed) -> None:
+    def _look(self, fetcher: Fetcher) -> None:
         with asking(self._host.status):
-            feed.look_ahead(self._admin)
+            fetcher.look_ahead(self._admin)
         self._host.status.partitions = {live.partition: live.status() for live in self._shards}
         self._host.status.not_ready = None
         self._watched.rotate()
         with self._host.turn():
             view = self._watched[0].shard.view()
-        self._news.tell(view)
-        self._news.tell_rejections(time.monotonic())
+        self._reporter.tell(view)
+        self._reporter.tell_rejections(time.monotonic())
