@@ -56,10 +56,10 @@ def hold_ups(shards: int, scrapes: int) -> dict[str, float]:
     with (
         ProcessPoolExecutor(1, get_context("spawn")) as prometheus,
         closing(Port("127.0.0.1", 0)) as port,
-        port.serving(lambda: build_app(pipeline, port.access, workers), Event()),
+        port.serving(build_app(pipeline, port.access, workers), Event()),
     ):
         number = int(port.url.rpartition(":")[2])
-        # The first one imports the server.
+        # The first one starts the scraping process.
         prometheus.submit(scrape, number, 1).result()
         scraped = longest_pause(took := prometheus.submit(scrape, number, scrapes))
         alone = longest_pause(prometheus.submit(time.sleep, sum(took.result())))

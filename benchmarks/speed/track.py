@@ -103,7 +103,7 @@ class Track:
 
         with closing(watcher), self._running(command) as process:
             if port:
-                # The HTTP server is imported at the first request, and imports are not timed.
+                # Starting the HTTP server is not timed.
                 wait_for(lambda: request(port, "/healthz"))
             rate = _rate(process, committed, count)
         outputs: list[Any] = []

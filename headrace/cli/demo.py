@@ -15,20 +15,18 @@ def demo(
     token_file: TokenFile = None,
 ) -> None:
     """Watch models learn from simulated airco units, with no Kafka."""
+    from rich.console import Console
+
+    from headrace.consumers.demo import run_demo
     from headrace.consumers.http.access import read_token
     from headrace.consumers.http.port import Port
     from headrace.consumers.supervisor.signals import stop_on_signals
+    from headrace.examples import AIRCO
+    from headrace.producers.fleet import Fleet
+    from headrace.producers.pace import paced
+    from headrace.stream.pipeline.pipeline import Pipeline
 
-    stop = stop_on_signals()
+    stop, fleet = stop_on_signals(), Fleet()
     with closing(Port(host, port, read_token(token_file))) as bound:
-        from rich.console import Console
-
-        from headrace.consumers.demo import run_demo
-        from headrace.examples import AIRCO
-        from headrace.producers.fleet import Fleet
-        from headrace.producers.pace import paced
-        from headrace.stream.pipeline.pipeline import Pipeline
-
-        fleet = Fleet()
         readings = paced(fleet.readings(), rate)
         run_demo(Pipeline.load(AIRCO), readings, fleet.inject_drift, bound, stop, Console())

@@ -48,6 +48,7 @@ def tune(
     with starting_up():
         from rich.console import Console
 
+        from headrace.consumers.page.report import write_report
         from headrace.consumers.tune import tune as search
         from headrace.consumers.tune.tables import tables
         from headrace.stream.pipeline.delay import Delay
@@ -76,8 +77,6 @@ def tune(
         if state_out:
             state_out.write(winner.shards.state())
         if report_out:
-            from headrace.consumers.page.report import write_report
-
             shards = winner.shards.in_order()
             write_report(report_out, best, shards, Path(file).name, winner.tunings)
 

@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
 from headrace.consumers.host import Host
+from headrace.consumers.http.app import build_app
 from headrace.consumers.http.port import Port
 from headrace.consumers.http.workers import Workers, in_this_process
 from headrace.consumers.leaderboard import leaderboard
@@ -19,9 +20,6 @@ from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
-
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
 
 Show = Callable[[dict[str, Any]], None]
 
@@ -38,12 +36,7 @@ def run_demo(
 ) -> None:
     """Learn from `readings` as they come, until `stop`."""
     host = Host(pipeline)
-
-    def app() -> "ASGIApp":
-        from headrace.consumers.http.app import build_app
-
-        return build_app(pipeline, port.access, Workers([in_this_process(host)]), drift=drift)
-
+    app = build_app(pipeline, port.access, Workers([in_this_process(host)]), drift=drift)
     period = TABLE_SECONDS if console.is_interactive else LINE_SECONDS
     with port.serving(app, stop), _display(console, pipeline, port.url) as show:
         decoder, shard, due = Decoder(pipeline), Shard(pipeline, timer=time.perf_counter), 0.0

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from headrace.stream.errors import UsageError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 COLDEST_DAY = 15
 
@@ -44,10 +42,8 @@ class AircoSimulator:
             winter * self.winter_std + (1 - winter) * self.summer_std,
         )
 
-    def get_data(self) -> "pd.DataFrame":
+    def get_data(self) -> pd.DataFrame:
         """A row for each day, both ends included. `beta` is the preferred temperature in °C."""
-        import pandas as pd
-
         days = pd.date_range(self.start_date, self.end_date, freq="D")
         if days.empty:
             raise UsageError(f"end_date {self.end_date} is before start_date {self.start_date}")

@@ -1,1 +1,1 @@
-"""The HTTP server of `run` and `demo`. Only `app` and what it imports load the web stack."""
+"""The HTTP server of `run` and `demo`."""

@@ -22,7 +22,6 @@ from headrace.consumers.http.watching import pipeline_routes, probe_routes
 from headrace.consumers.http.workers import Unavailable, Workers
 from headrace.consumers.page.assets import STATIC
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.transport.kafka.partitioner import partition_of
 
 DOCS = Path(__file__).parent / "docs"
 # Swagger UI styles its elements inline. Its scripts stay under the same rule as the page's.
@@ -40,7 +39,6 @@ def build_app(
     drift: Callable[[], None] | None = None,
 ) -> ASGIApp:
     """`run` has an `intake`, and `demo` a `drift`."""
-    partition_of(b"", 1)  # Its first call imports a Kafka client, which no request should wait for.
     app = FastAPI(
         title=f"headrace: {pipeline.name}",
         version=version("headrace"),

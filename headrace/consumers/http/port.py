@@ -2,26 +2,21 @@
 
 import errno
 import logging
-import select
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+import uvicorn
+from starlette.types import ASGIApp
 
 from headrace.consumers.http.access import Access, host_of, is_loopback
+from headrace.consumers.http.questions import SWITCH_SECONDS
 from headrace.stream.errors import HeadraceError, UsageError
 
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
-
 log = logging.getLogger(__name__)
-
-# Each system call of a request gives up the GIL, and waits this long to get it back from learning.
-SWITCH_SECONDS = 0.0005
-HEAD_START_TICKS, TICK_SECONDS = 80, 0.1
 
 
 class Port:
@@ -43,8 +38,8 @@ class Port:
         self._socket.close()
 
     @contextmanager
-    def serving(self, build: Callable[[], "ASGIApp"], stop: threading.Event) -> Iterator[None]:
-        """Serve what `build` makes while the block runs. If the server fails, it sets `stop`."""
+    def serving(self, app: ASGIApp, stop: threading.Event) -> Iterator[None]:
+        """Serve `app` while the block runs. If the server fails, it sets `stop`."""
         log.info("serving %s", self.url)
         if not (self.access.loopback or self.access.token):
             log.warning(
@@ -52,31 +47,8 @@ class Port:
                 "set HEADRACE_TOKEN or --token-file for the rest"
             )
         sys.setswitchinterval(SWITCH_SECONDS)
-        done = threading.Event()
-        with ThreadPoolExecutor(1, "http") as thread:
-            server = thread.submit(self._serve, build, done)
-            server.add_done_callback(lambda _: stop.set())
-            try:
-                yield
-            finally:
-                done.set()
-        server.result()
-
-    def _serve(self, build: Callable[[], "ASGIApp"], done: threading.Event) -> None:
-        # Importing the web stack would hold up the first prediction. Until someone asks, it waits.
-        for _ in range(HEAD_START_TICKS):
-            if done.is_set():
-                return
-            if select.select([self._socket], [], [], TICK_SECONDS)[0]:
-                break
-        import uvicorn
-
-        class Server(uvicorn.Server):
-            async def on_tick(self, counter: int) -> bool:
-                return done.is_set() or await super().on_tick(counter)
-
         config = uvicorn.Config(
-            build(),
+            app,
             ws="none",
             log_config=None,
             access_log=False,
@@ -84,7 +56,15 @@ class Port:
             server_header=False,
             timeout_graceful_shutdown=5,
         )
-        Server(config).run([self._socket])
+        server = uvicorn.Server(config)
+        with ThreadPoolExecutor(1, "http") as thread:
+            running = thread.submit(server.run, [self._socket])
+            running.add_done_callback(lambda _: stop.set())
+            try:
+                yield
+            finally:
+                server.should_exit = True
+        running.result()
 
 
 def _listen(host: str, port: int) -> socket.socket:

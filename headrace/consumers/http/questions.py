@@ -4,21 +4,21 @@ import os
 import socket
 import time
 from enum import IntEnum
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
 
 from headrace.consumers.host import Host, Status
 from headrace.stream.records import Record, Rejection
+from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.partitioner import partition_of
 from headrace.stream.view import ShardView
 from headrace.stream.wire import encode
 
-if TYPE_CHECKING:
-    from headrace.stream.shard import Shard
-
 RECORDS_PER_TURN = 8
+# Each system call of a request gives up the GIL, and waits this long to get it back from learning.
+SWITCH_SECONDS = 0.0005
 
 
 class Look(Struct, tag=True):
@@ -130,7 +130,7 @@ def answer(host: Host, question: Question) -> Reply:
 
 
 def _find(
-    host: Host, shards: "dict[int, Shard]", count: int, posted: Posted, preview: bool
+    host: Host, shards: dict[int, Shard], count: int, posted: Posted, preview: bool
 ) -> Finding:
     hashed = None if posted.key is None else partition_of(posted.kafka_key or b"", count)
     best = Finding()

@@ -14,8 +14,7 @@ import time
 from contextlib import suppress
 
 from headrace.consumers.host import Host
-from headrace.consumers.http.port import SWITCH_SECONDS
-from headrace.consumers.http.questions import answer, pack, unpack_question
+from headrace.consumers.http.questions import SWITCH_SECONDS, answer, pack, unpack_question
 from headrace.consumers.supervisor.job import Job
 from headrace.consumers.supervisor.signals import stop_on_signals
 from headrace.stream.errors import HeadraceError

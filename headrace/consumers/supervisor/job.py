@@ -4,7 +4,9 @@ import threading
 from dataclasses import dataclass
 
 from headrace.consumers.host import Host
-from headrace.consumers.processes import starting_up
+from headrace.consumers.processes import calm_collector
+from headrace.consumers.worker.worker import Worker
+from headrace.stream import snapshot
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.transport.kafka.connection import Connection
 
@@ -22,11 +24,8 @@ class Job:
 
     def work(self, host: Host, stop: threading.Event) -> None:
         """Learn until `stop`. A `HeadraceError` means that starting again would not help."""
-        with starting_up():
-            from headrace.consumers.worker.worker import Worker
-            from headrace.stream import snapshot
-
-            snapshot.check(self.pipeline)
+        snapshot.check(self.pipeline)
+        calm_collector()
         Worker(
             host,
             self.connection,

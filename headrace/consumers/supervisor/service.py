@@ -1,19 +1,17 @@
 """The service: workers, and the HTTP server in front of them."""
 
 import threading
-from collections.abc import Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from headrace.consumers.host import Host
-from headrace.consumers.http.access import Access
+from headrace.consumers.http.app import build_app
+from headrace.consumers.http.intake import Intake
+from headrace.consumers.http.peers import Peers
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Ask, Workers, in_this_process
+from headrace.consumers.http.workers import Workers, in_this_process
 from headrace.consumers.supervisor.job import Job
 from headrace.consumers.supervisor.parent import Post, supervise
-
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
+from headrace.consumers.worker.topics import addresses
 
 
 def serve(job: Job, port: Port, workers: int, stop: threading.Event) -> None:
@@ -24,16 +22,8 @@ def serve(job: Job, port: Port, workers: int, stop: threading.Event) -> None:
     else:
         posts = [Post(job) for _ in range(workers)]
         local, work = [post.ask for post in posts], partial(supervise, posts)
-    with port.serving(partial(_app, job, port.access, local), stop):
-        work(stop)
-
-
-def _app(job: Job, access: Access, local: Sequence[Ask]) -> "ASGIApp":
-    from headrace.consumers.http.app import build_app
-    from headrace.consumers.http.intake import Intake
-    from headrace.consumers.http.peers import Peers
-    from headrace.consumers.worker.topics import addresses
-
     admin = cache(job.connection.admin)
-    peers = Peers(job.pipeline.name, access, lambda: addresses(admin(), job.pipeline))
-    return build_app(job.pipeline, access, Workers(local, peers), Intake(job.connection))
+    peers = Peers(job.pipeline.name, port.access, lambda: addresses(admin(), job.pipeline))
+    app = build_app(job.pipeline, port.access, Workers(local, peers), Intake(job.connection))
+    with port.serving(app, stop):
+        work(stop)

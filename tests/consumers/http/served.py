@@ -67,7 +67,7 @@ def served(host, token=None, loopback=True, group=None, **parts):
             peers = Peers(host.pipeline.name, access, lambda: set(group))
         workers = Workers([in_this_process(host)], peers, patience=0.2)
         app = build_app(host.pipeline, access, workers, **parts)
-        with port.serving(lambda: app, threading.Event()), client_of(port.url) as client:
+        with port.serving(app, threading.Event()), client_of(port.url) as client:
             yield client
 
 

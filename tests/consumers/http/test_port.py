@@ -1,11 +1,11 @@
 import threading
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
 from headrace.consumers.http.port import Port
 from headrace.stream.errors import HeadraceError, UsageError
-from tests.consumers.http.served import client_of
 
 
 def test_a_busy_port_is_named_with_the_remedy():
@@ -24,10 +24,8 @@ def test_a_server_that_fails_stops_the_work_beside_it():
     stop = threading.Event()
     with (
         closing(Port("127.0.0.1", 0)) as port,
+        mock.patch("uvicorn.Server.startup", side_effect=ZeroDivisionError),
         pytest.raises(ZeroDivisionError),
-        port.serving(lambda: 1 / 0, stop),
-        client_of(port.url) as client,
+        port.serving(mock.AsyncMock(), stop),
     ):
-        with pytest.raises(Exception, match="timed out"):
-            client.get("/", timeout=0.05)
         assert stop.wait(30)

@@ -36,7 +36,7 @@ def serve(stack, shards, token=None, drift=None, number=0):
     port = stack.enter_context(closing(Port("127.0.0.1", number, token)))
     workers = Workers([in_this_process(host) for host in hosts])
     app = build_app(PIPELINE, port.access, workers, drift=drift)
-    stack.enter_context(port.serving(lambda: app, threading.Event()))
+    stack.enter_context(port.serving(app, threading.Event()))
     return port.url, hosts
 
 
