@@ -1,132 +1,108 @@
 """The metrics of how the service is doing."""
 
+import math
+import time
+from collections.abc import Iterator
+from itertools import accumulate
+
+from prometheus_client.utils import floatToGoString
+
 from headrace.consumers.exporter.scrape import (
     Family,
+    Row,
+    Scrape,
     all_shards,
     each_model,
     each_partition,
     each_shard,
-    each_shard_model,
     each_shard_task,
     each_worker,
-    latencies,
 )
 
+
+def _latencies(scrape: Scrape) -> Iterator[Row]:
+    """Each worker's cumulative buckets, and their sum."""
+    for worker, status in enumerate(scrape.statuses):
+        counts = dict(sorted(({math.inf: 0} | status.latencies).items()))
+        buckets = zip(map(floatToGoString, counts), accumulate(counts.values()), strict=True)
+        yield worker, list(buckets), status.latency_sum
+
+
 STREAM = [
-    Family("events_total", "partition", "Events predicted", each_shard(lambda s: s.events)),
-    Family(
-        "rejected_total", "partition kind", "Records rejected", each_shard(lambda s: s.rejected)
+    each_shard("events_total", "Events predicted", lambda s: s.events),
+    each_shard("rejected_total", "Records rejected", lambda s: s.rejected, by="kind"),
+    each_shard(
+        "labels_total", "Late labels, by what became of them", lambda s: s.labels, by="outcome"
     ),
-    Family(
-        "labels_total",
-        "partition outcome",
-        "Late labels, by what became of them",
-        each_shard(lambda s: s.labels),
-    ),
-    Family(
-        "unlabelled",
-        "task partition",
-        "Predictions that have had no label",
-        each_shard_task(lambda task: task.unlabelled),
-    ),
-    Family(
+    each_shard_task("unlabelled", "Predictions that have had no label", lambda t: t.unlabelled),
+    each_shard(
         "missing_values_total",
-        "partition feature",
         "Missing values that were imputed",
-        each_shard(lambda s: {name: feature.missing for name, feature in s.features.items()}),
+        lambda s: {name: feature.missing for name, feature in s.features.items()},
+        by="feature",
     ),
-    Family("waiting", "", "Predictions waiting for a label", all_shards(lambda s: s.waiting)),
-    Family(
-        "held_labels", "", "Labels waiting for their event", all_shards(lambda s: s.held_labels)
+    all_shards("waiting", "Predictions waiting for a label", lambda s: s.waiting),
+    all_shards("held_labels", "Labels waiting for their event", lambda s: s.held_labels),
+    all_shards("keys", "Keys in memory", lambda s: s.keys),
+    each_shard(
+        "evicted_keys_total", "Keys forgotten to stay within the limit", lambda s: s.evicted_keys
     ),
-    Family("keys", "", "Keys in memory", all_shards(lambda s: s.keys)),
-    Family(
-        "evicted_keys_total",
-        "partition",
-        "Keys forgotten to stay within the limit",
-        each_shard(lambda s: s.evicted_keys),
-    ),
-    Family(
+    all_shards(
         "problems",
-        "",
         "Problems that /readyz spells out, such as a field that no record has",
-        all_shards(lambda s: len(s.problems)),
+        lambda s: len(s.problems),
     ),
 ]
 
 MODELS = [
-    Family(
+    each_shard_task(
         "model_errors_total",
-        "task partition model",
         "Times that the model raised, or gave no finite answer",
-        each_shard_model(lambda model: model.errors),
+        lambda t: {name: model.errors for name, model in t.models.items()},
+        by="model",
     ),
-    Family(
+    each_shard_task(
         "model_seconds_total",
-        "task partition model",
         "Time spent predicting and learning, estimated from a sample",
-        each_shard_model(lambda model: model.seconds),
+        lambda t: {name: model.seconds for name, model in t.models.items()},
+        by="model",
     ),
-    Family(
-        "model_size_bytes",
-        "task model",
-        "Serialised size, when last measured",
-        each_model(lambda task, name: task.models[name].size),
+    each_model(
+        "model_size_bytes", "Serialised size, when last measured", lambda t, m: t.models[m].size
     ),
-    Family(
+    each_model(
         "model_frozen",
-        "task model",
         "Shards on which the model has stopped learning",
-        each_model(lambda task, name: task.models[name].frozen),
+        lambda t, m: t.models[m].frozen,
     ),
 ]
 
 WORKERS = [
-    Family("ready", "worker", "1 if the worker is ready", each_worker(lambda w: not w.not_ready)),
-    Family("shards", "", "Shards held", all_shards(lambda _: 1)),
-    Family(
-        "partitions",
-        "worker",
-        "Partitions of the events topic",
-        each_worker(lambda w: w.partition_count),
-    ),
-    Family(
-        "lag_records",
-        "partition source",
-        "Records not yet read",
-        each_partition(lambda partition, _: partition.lag),
-    ),
+    each_worker("ready", "1 if the worker is ready", lambda w: not w.not_ready),
+    all_shards("shards", "Shards held", lambda _: 1),
+    each_worker("partitions", "Partitions of the events topic", lambda w: w.partition_count),
+    each_partition("lag_records", "Records not yet read", lambda p: p.lag, by="source"),
     Family(
         "latency_seconds",
         "worker le",
         "From an event's Kafka timestamp to the commit of its prediction",
-        latencies,
+        _latencies,
     ),
-    Family(
+    each_partition(
         "snapshot_age_seconds",
-        "partition",
         "Time since the last snapshot",
-        each_partition(lambda p, now: None if p.snapshot_time is None else now - p.snapshot_time),
+        lambda p: None if p.snapshot_time is None else time.time() - p.snapshot_time,
     ),
-    Family(
-        "snapshot_size_bytes",
-        "partition",
-        "Compressed size of the last snapshot",
-        each_partition(lambda partition, _: partition.snapshot_bytes),
+    each_partition(
+        "snapshot_size_bytes", "Compressed size of the last snapshot", lambda p: p.snapshot_bytes
     ),
-    Family("commits_total", "worker", "Transactions committed", each_worker(lambda w: w.commits)),
-    Family(
-        "failed_commits_total",
-        "worker",
-        "Transactions that failed",
-        each_worker(lambda w: w.failed_commits),
-    ),
-    Family("rebalances_total", "worker", "Rebalances", each_worker(lambda w: w.rebalances)),
-    Family("restores_total", "worker", "Shards restored", each_worker(lambda w: w.restores)),
-    Family(
+    each_worker("commits_total", "Transactions committed", lambda w: w.commits),
+    each_worker("failed_commits_total", "Transactions that failed", lambda w: w.failed_commits),
+    each_worker("rebalances_total", "Rebalances", lambda w: w.rebalances),
+    each_worker("restores_total", "Shards restored", lambda w: w.restores),
+    each_worker(
         "digest_mismatches_total",
-        "worker",
         "Times that relearning did not give the predictions that were emitted",
-        each_worker(lambda w: w.digest_mismatches),
+        lambda w: w.digest_mismatches,
     ),
 ]

@@ -1,24 +1,24 @@
 """The metrics of how good the predictions are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from headrace.consumers.exporter.scrape import (
     Family,
     Row,
+    Scope,
     Scrape,
     each_model,
     each_score,
     each_shard,
     each_shard_task,
 )
-from headrace.stream.metrics import classification, regression
+from headrace.stream.metrics import classification
 from headrace.stream.metrics.classification import Outcomes
 from headrace.stream.metrics.ranking import Ranking
-from headrace.stream.metrics.scoreboard import SERVED
+from headrace.stream.metrics.scoreboard import FAMILIES, SERVED
 
 # Every worker must count at the same thresholds. They crowd near 0 and 1, as probabilities do.
 # 1e-300 parts one model's exact zeros from another's tiny probabilities.
@@ -32,17 +32,8 @@ NAMES = [f"{threshold:.15g}" for threshold in THRESHOLDS] + ["+Inf"]
 MANY_CLASSES = 10
 
 
-def _one(read: Callable[[Any], float | None]) -> Callable[[Any], list[Row]]:
-    return lambda parts: [(read(parts),)]
-
-
-def _confusion(o: Outcomes) -> Iterator[Row]:
-    for actual, row in zip(o.classes, o.confusion.tolist(), strict=True):
-        yield from ((actual, *cell) for cell in zip(o.classes, row, strict=True))
-
-
-def _per_class(metric: str, o: Outcomes) -> Iterator[Row]:
-    return ((o.classes[c], classification.PER_CLASS[metric](o, c)) for c in o.judged)
+def _per_class(metric: str, o: Outcomes) -> dict[str, float | None]:
+    return {o.classes[c]: classification.PER_CLASS[metric](o, c) for c in o.judged}
 
 
 def _rankings(scrape: Scrape) -> Iterator[tuple[Row, Ranking]]:
@@ -61,69 +52,48 @@ def _score_bins(scrape: Scrape) -> Iterator[Row]:
                 yield *labels, truth, *bin_
 
 
-def _bin_corrections(scrape: Scrape) -> Iterator[Row]:
-    for labels, ranking in _rankings(scrape):
-        yield *labels, ranking.wins() - ranking.binned(THRESHOLDS).wins()
-
-
 def _last_drift(scrape: Scrape) -> Iterator[Row]:
     for name, shards in scrape.tasks.items():
         marks = [mark for task in shards.values() for mark in task.marks if mark.kind == "drift"]
         yield name, max((mark.time for mark in marks if mark.time is not None), default=None)
 
 
+each_errors = each_score("rolling", "regression")
+each_outcomes = each_score("rolling", "classification")
+each_ranking = Scope("task model class", _rankings)
+
 SCORES = [
-    Family(
-        f"{span}_{name}", "task model", f"{metric.meaning}, {over}", each_score(kind, span, read)
-    )
+    each_score(span, kind)(f"{span}_{name}", f"{metric.meaning}, {over}", metric.compute)
     for span, over in (("rolling", "in the window"), ("overall", "since the start"))
-    for kind, module in (("regression", regression), ("classification", classification))
-    for name, metric in module.METRICS.items()
-    for read in [_one(metric.compute)]
+    for kind, family in FAMILIES.items()
+    for name, metric in family.METRICS.items()
 ] + [
-    Family(
+    each_outcomes(
         f"rolling_class_{name}",
-        "task model class",
         f"One class's {name}, in the window",
-        each_score("classification", "rolling", partial(_per_class, name)),
+        partial(_per_class, name),
+        by="class",
     )
     for name in classification.PER_CLASS
 ]
 
 PARTS = [
-    Family(
-        "rolling_scored",
-        "task model",
-        "Predictions scored in the window",
-        each_score(None, "rolling", _one(lambda parts: parts.n)),
+    each_score("rolling")("rolling_scored", "Predictions scored in the window", lambda p: p.n),
+    each_score("overall")("overall_scored", "Predictions scored since the start", lambda p: p.n),
+    each_errors(
+        "rolling_absolute_error", "Sum of absolute errors in the window", lambda e: e.absolute
     ),
-    Family(
-        "overall_scored",
-        "task model",
-        "Predictions scored since the start",
-        each_score(None, "overall", _one(lambda parts: parts.n)),
-    ),
-    Family(
-        "rolling_absolute_error",
-        "task model",
-        "Sum of absolute errors in the window",
-        each_score("regression", "rolling", _one(lambda e: e.absolute)),
-    ),
-    Family(
+    each_errors(
         "rolling_intervals",
-        "task model covered",
         "Intervals in the window, by whether they held the label",
-        each_score(
-            "regression",
-            "rolling",
-            lambda e: [("yes", e.covered), ("no", e.intervals - e.covered)] if e.intervals else [],
-        ),
+        lambda e: {"yes": e.covered, "no": e.intervals - e.covered} if e.intervals else {},
+        by="covered",
     ),
-    Family(
+    each_outcomes(
         "rolling_confusion",
-        "task model actual predicted",
         "Cells of the confusion matrix in the window",
-        each_score("classification", "rolling", _confusion),
+        Outcomes.named_confusion,
+        by="actual predicted",
     ),
     Family(
         "rolling_score_bins",
@@ -131,56 +101,37 @@ PARTS = [
         "Labels in the window whose predicted probability of the class is at least the threshold",
         _score_bins,
     ),
-    Family(
+    each_ranking(
         "rolling_bin_correction",
-        "task model class",
         "Pairs of labels that are ranked rightly, less the number that the bins imply",
-        _bin_corrections,
+        lambda ranking: ranking.wins() - ranking.binned(THRESHOLDS).wins(),
     ),
-    Family(
-        "scored_total",
-        "task partition",
-        "Served predictions scored",
-        each_shard_task(lambda task: task.scores.scored),
-    ),
-    Family(
+    each_shard_task("scored_total", "Served predictions scored", lambda t: t.scores.scored),
+    each_shard_task(
         "loss_total",
-        "task partition",
         "Sum of the served absolute errors, or the number of wrong decisions",
-        each_shard_task(lambda task: task.scores.loss),
+        lambda t: t.scores.loss,
     ),
 ]
 
 DECISIONS = [
-    Family(
-        "champion",
-        "task model",
-        "Shards on which the model is the champion",
-        each_model(lambda task, model: task.champion == model),
+    each_model(
+        "champion", "Shards on which the model is the champion", lambda t, m: t.champion == m
     ),
-    Family(
+    each_model(
         "pinned",
-        "task model",
         "Shards on which an operator has made the model the champion",
-        each_model(lambda task, model: task.pinned and task.champion == model),
+        lambda t, m: t.pinned and t.champion == m,
     ),
-    Family(
-        "threshold",
-        "task partition",
-        "Probability from which the positive class is predicted",
-        each_shard_task(lambda task: task.threshold),
+    each_shard_task(
+        "threshold", "Probability from which the positive class is predicted", lambda t: t.threshold
     ),
-    Family(
-        "drifts_total",
-        "task partition",
-        "Drifts in the task's error",
-        each_shard_task(lambda task: task.drifts),
-    ),
+    each_shard_task("drifts_total", "Drifts in the task's error", lambda t: t.drifts),
     Family("last_drift_timestamp_seconds", "task", "Event time of the last drift", _last_drift),
-    Family(
+    each_shard(
         "feature_drifts_total",
-        "partition feature",
         "Drifts in the feature's values",
-        each_shard(lambda shard: {name: f.drifts for name, f in shard.features.items()}),
+        lambda s: {name: feature.drifts for name, feature in s.features.items()},
+        by="feature",
     ),
 ]

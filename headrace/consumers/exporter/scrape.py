@@ -1,21 +1,17 @@
-"""What one scrape sees, and the ways to walk it. Each gives rows of label values, then a value."""
+"""What one scrape sees, and the scopes that make metrics of it."""
 
-import math
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any, Literal, TypeAlias
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from prometheus_client.utils import floatToGoString
-
-from headrace.consumers.host import PartitionStatus, Status
+from headrace.consumers.host import Status
 from headrace.stream.metrics.scores import Scores
-from headrace.stream.view import ModelView, ShardView, TaskView
+from headrace.stream.view import ShardView, TaskView
 
+T = TypeVar("T")
 Workers: TypeAlias = Collection[tuple[Status, Sequence[ShardView]]]
 Row: TypeAlias = tuple[Any, ...]
-Rows: TypeAlias = Callable[["Scrape"], Iterable[Row]]
+"""The values of a series' labels, and then its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +21,7 @@ class Family:
     name: str
     labels: str
     meaning: str
-    rows: Rows
+    rows: Callable[["Scrape"], Iterable[Row]]
 
     @property
     def type(self) -> Literal["counter", "histogram", "gauge"]:
@@ -38,7 +34,6 @@ class Scrape:
     """The workers behind one port, at one moment."""
 
     def __init__(self, workers: Workers) -> None:
-        self.now = time.time()
         self.statuses = [status for status, _ in workers]
         self.partitions = {n: p for status in self.statuses for n, p in status.partitions.items()}
         # For a moment, two workers may both show a shard that is moving. The one ahead counts.
@@ -52,69 +47,62 @@ class Scrape:
         }
 
 
-def _rows(labels: Row, value: Any) -> Iterable[Row]:
-    """A mapping gives a row for each of its keys, with the key as one more label."""
+@dataclass(frozen=True)
+class Scope(Generic[T]):
+    """What a metric has a series for. `walk` gives each such thing after its values of `labels`."""
+
+    labels: str
+    walk: Callable[[Scrape], Iterable[tuple[Row, T]]]
+
+    def __call__(self, name: str, meaning: str, read: Callable[[T], Any], by: str = "") -> Family:
+        """`read` gives a thing's value, inside one mapping for each further label in `by`."""
+
+        def rows(scrape: Scrape) -> Iterator[Row]:
+            for labels, thing in self.walk(scrape):
+                yield from _rows(labels, read(thing))
+
+        return Family(name, f"{self.labels} {by}".strip(), meaning, rows)
+
+
+def _rows(labels: Row, value: Any) -> list[Row]:
     if isinstance(value, Mapping):
-        return [(*labels, key, each) for key, each in value.items()]
+        return [row for key, each in value.items() for row in _rows((*labels, key), each)]
     return [(*labels, value)]
 
 
-def each_worker(read: Callable[[Status], Any]) -> Rows:
-    return lambda s: (row for n, w in enumerate(s.statuses) for row in _rows((n,), read(w)))
+each_worker = Scope("worker", lambda s: (((n,), each) for n, each in enumerate(s.statuses)))
+each_partition = Scope("partition", lambda s: (((n,), each) for n, each in s.partitions.items()))
+each_shard = Scope("partition", lambda s: (((n,), each) for n, each in s.shards.items()))
+each_shard_task = Scope(
+    "task partition",
+    lambda s: (((name, n), task) for name in s.tasks for n, task in s.tasks[name].items()),
+)
 
 
-def each_partition(read: Callable[[PartitionStatus, float], Any]) -> Rows:
-    return lambda s: (row for n, p in s.partitions.items() for row in _rows((n,), read(p, s.now)))
+def all_shards(name: str, meaning: str, read: Callable[[ShardView], float]) -> Family:
+    """Added up over the shards."""
+    return Family(name, "", meaning, lambda s: [(sum(map(read, s.shards.values())),)])
 
 
-def each_shard(read: Callable[[ShardView], Any]) -> Rows:
-    return lambda s: (row for n, view in s.shards.items() for row in _rows((n,), read(view)))
-
-
-def all_shards(read: Callable[[ShardView], float]) -> Rows:
-    return lambda s: [(sum(map(read, s.shards.values())),)]
-
-
-def each_shard_task(read: Callable[[TaskView], Any]) -> Rows:
-    return lambda s: (
-        row
-        for name, shards in s.tasks.items()
-        for partition, task in shards.items()
-        for row in _rows((name, partition), read(task))
-    )
-
-
-def each_shard_model(read: Callable[[ModelView], float]) -> Rows:
-    return each_shard_task(lambda task: {name: read(m) for name, m in task.models.items()})
-
-
-def each_model(read: Callable[[TaskView, str], float | None]) -> Rows:
+def each_model(name: str, meaning: str, read: Callable[[TaskView, str], float | None]) -> Family:
     """Added up over the shards."""
 
     def rows(scrape: Scrape) -> Iterator[Row]:
-        for name, shards in scrape.tasks.items():
-            for model in dict.fromkeys(m for task in shards.values() for m in task.models):
-                values = [read(task, model) for task in shards.values() if model in task.models]
+        for task, shards in scrape.tasks.items():
+            for model in dict.fromkeys(m for view in shards.values() for m in view.models):
+                values = [read(view, model) for view in shards.values() if model in view.models]
                 known = [value for value in values if value is not None]
-                yield name, model, sum(known) if known else None
+                yield task, model, sum(known) if known else None
 
-    return rows
-
-
-def each_score(kind: str | None, span: str, read: Callable[[Any], Iterable[Row]]) -> Rows:
-    """`read` takes a model's parts over all the shards; `span` is rolling or overall."""
-    return lambda s: (
-        (name, model, *row)
-        for name, scores in s.scores.items()
-        if kind in (None, scores.kind)
-        for model, parts in getattr(scores, span).items()
-        for row in read(parts)
-    )
+    return Family(name, "task model", meaning, rows)
 
 
-def latencies(scrape: Scrape) -> Iterator[Row]:
-    """Each worker's cumulative buckets, and their sum."""
-    for worker, status in enumerate(scrape.statuses):
-        counts = dict(sorted(({math.inf: 0} | status.latencies).items()))
-        buckets = zip(map(floatToGoString, counts), accumulate(counts.values()), strict=True)
-        yield worker, list(buckets), status.latency_sum
+def each_score(span: str, kind: str | None = None) -> Scope[Any]:
+    """Each model's parts over all the shards; `span` is rolling or overall."""
+
+    def walk(scrape: Scrape) -> Iterator[tuple[Row, Any]]:
+        for task, scores in scrape.scores.items():
+            if kind in (None, scores.kind):
+                yield from (((task, model), each) for model, each in getattr(scores, span).items())
+
+    return Scope("task model", walk)

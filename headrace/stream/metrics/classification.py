@@ -43,12 +43,15 @@ class Outcomes:
             return [] if self.positive is None else [self.positive]
         return [c for c in range(len(self.classes)) if self.actual[c] or self.predicted[c]]
 
-    def metrics(self) -> dict[str, Any]:
+    def named_confusion(self) -> dict[str, dict[str, int]]:
         rows = zip(self.classes, self.confusion.tolist(), strict=True)
+        return {name: dict(zip(self.classes, row, strict=True)) for name, row in rows}
+
+    def metrics(self) -> dict[str, Any]:
         return {
             "n": self.n,
             **{name: metric.compute(self) for name, metric in METRICS.items()},
-            "confusion": {name: dict(zip(self.classes, row, strict=True)) for name, row in rows},
+            "confusion": self.named_confusion(),
             "per_class": {
                 name: {"n": self.actual[c]} | {m: of(self, c) for m, of in PER_CLASS.items()}
                 for c, name in enumerate(self.classes)
