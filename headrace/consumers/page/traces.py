@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from headrace.consumers.page.timelines import in_order
-from headrace.stream.metrics.arrays import Array, Arrays
+from headrace.stream.metrics.arrays import Array, Arrays, listed
 from headrace.stream.metrics.scores import Scores
 
 POINTS = {"regression": 300, "classification": 80}
@@ -43,7 +43,7 @@ def traces(scores: Scores, key: str | None, more: int) -> dict[str, Any]:
 
 def _trace(rows: Arrays, own: Array) -> dict[str, Any]:
     """Columns to draw. A class is its place among the task's classes."""
-    times = _listed(rows["times"][own])
+    times = listed(rows["times"][own])
     timed = in_order(times)
     trace = {
         "key": rows["keys"][own[0]],
@@ -53,9 +53,5 @@ def _trace(rows: Arrays, own: Array) -> dict[str, Any]:
         "predicted": rows["predictions"][own].tolist(),
     }
     if "intervals" in rows and np.isfinite(intervals := rows["intervals"][:, own]).any():
-        trace["low"], trace["high"] = map(_listed, intervals)
+        trace["low"], trace["high"] = map(listed, intervals)
     return trace
-
-
-def _listed(values: Array) -> list[float | None]:
-    return [None if np.isnan(value) else value for value in values.tolist()]

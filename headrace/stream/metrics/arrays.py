@@ -1,5 +1,6 @@
 """numpy arrays as a scoreboard keeps and shows them. Rows run along the last axis."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -29,25 +30,12 @@ def unpack(packed: Mapping[str, Packed]) -> Arrays:
 
 def join(parts: Sequence[Arrays]) -> Arrays:
     """The rows of all the parts, in order."""
-    joined = {}
-    for name, first in parts[0].items():
-        arrays, outer = [np.ascontiguousarray(part[name]) for part in parts], first.shape[:-1]
-        lines = [array[index] for index in np.ndindex(outer) for array in arrays]
-        joined[name] = _glue(lines, first, (*outer, sum(array.shape[-1] for array in arrays)))
-    return joined
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
-def total(parts: Sequence[Arrays]) -> Arrays:
-    """The sum of parts that have the same shapes."""
-    return {
-        name: _glue([part[name] for part in parts], first, (len(parts), *first.shape)).sum(axis=0)
-        for name, first in parts[0].items()
-    }
-
-
-def _glue(pieces: Sequence[Any], like: Array, shape: tuple[int, ...]) -> Array:
-    # numpy gives up the GIL for each piece that it copies, and a scrape would queue to get it back.
-    return np.frombuffer(b"".join(pieces), like.dtype).reshape(shape)
+def listed(values: Array) -> list[float | None]:
+    """The values as JSON can hold them: None for what is not finite."""
+    return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
 def spread(array: Array, axis: int, places: Sequence[int], size: int) -> Array:

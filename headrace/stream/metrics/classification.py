@@ -115,11 +115,8 @@ def empty(models: int, classes: int) -> Arrays:
 
 def add(totals: Arrays, batch: Arrays) -> None:
     """Score a batch's decisions and log loss into `totals`."""
-    labels, predictions, probabilities = (
-        batch["labels"],
-        batch["predictions"],
-        batch["probabilities"],
-    )
+    labels, predictions = batch["labels"], batch["predictions"]
+    probabilities = batch["probabilities"]
     models, classes, rows = probabilities.shape
     scored = predictions >= 0
     cells = (np.arange(models)[:, None] * classes + labels) * classes + predictions

@@ -71,23 +71,9 @@ def empty(models: int, classes: int = 0) -> Arrays:
 @np.errstate(all="ignore")
 def count(totals: Arrays, batch: Arrays) -> None:
     """Score a batch into `totals`, the same to the bit however rows are cut into batches."""
-    totals["sums"] = running_sum(totals["sums"].T, np.array(_terms(batch, totals["origins"]))).T
-    totals["intervals"][0] = running_sum(totals["intervals"][0], _interval_terms(batch))
-
-
-@np.errstate(all="ignore")
-def score(batch: Arrays) -> list[Errors]:
-    """Each model's sums over one batch."""
-    totals = empty(len(batch["predictions"]))
-    totals["sums"].T[:] = [each.sum(axis=1) for each in _terms(batch, totals["origins"])]
-    totals["intervals"][0] = _interval_terms(batch).sum(axis=1)
-    return merge([totals])
-
-
-def _terms(batch: Arrays, origins: Array) -> list[Array]:
-    """What each row adds to each model's sums. A model's first label goes into `origins`."""
-    labels, predictions = batch["labels"], batch["predictions"]
+    labels, predictions, origins = batch["labels"], batch["predictions"], totals["origins"]
     scored = predictions == predictions
+    # A model's origin is its first label.
     for model in np.flatnonzero(np.isnan(origins) & scored.any(axis=1)):
         origins[model] = labels[scored[model].argmax()]
     errors, shifted = losses(batch), labels - origins[:, None]
@@ -95,13 +81,13 @@ def _terms(batch: Arrays, origins: Array) -> list[Array]:
     logs[logs != logs] = np.inf  # unlike NaN, infinity has the same bits however it is summed
     silent = ~scored
     errors[silent] = logs[silent] = shifted[silent] = 0
-    return [scored, errors, errors**2, logs**2, shifted, shifted**2]
+    terms = np.array([scored, errors, errors**2, logs**2, shifted, shifted**2])
+    totals["sums"] = running_sum(totals["sums"].T, terms).T
 
-
-def _interval_terms(batch: Arrays) -> Array:
-    labels, (low, high) = batch["labels"], batch["intervals"]
+    low, high = batch["intervals"]
     given = low == low
-    return np.array([given, (low <= labels) & (labels <= high), np.where(given, high - low, 0)])
+    terms = np.array([given, (low <= labels) & (labels <= high), np.where(given, high - low, 0)])
+    totals["intervals"][0] = running_sum(totals["intervals"][0], terms)
 
 
 def losses(batch: Arrays) -> Array:

@@ -1,7 +1,6 @@
 """One task's metrics over any number of shards."""
 
 import functools
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.stream.metrics import classification, regression
-from headrace.stream.metrics.arrays import Array, Arrays, join, total, unpack
+from headrace.stream.metrics.arrays import Arrays, join, listed, unpack
 from headrace.stream.metrics.classification import Outcomes
 from headrace.stream.metrics.ranking import LOWER_EDGES, Ranking
 from headrace.stream.metrics.regression import Errors
@@ -50,7 +49,7 @@ class Scores:
         shards = [self._aligned(view, unpack(view.totals), move) for view in self._views]
         if self.kind == "regression":
             return dict(zip(self.models, regression.merge(shards), strict=True))
-        totals = total(shards)
+        totals = {name: np.sum([shard[name] for shard in shards], axis=0) for name in shards[0]}
         return self._outcomes(totals, lambda m, c: Ranking(LOWER_EDGES, *totals["bins"][m, c]))
 
     @functools.cached_property
@@ -58,7 +57,9 @@ class Scores:
         move = classification.move_batch
         rows = join([self._aligned(view, unpack(view.window), move) for view in self._views])
         if self.kind == "regression":
-            return dict(zip(self.models, regression.score(rows), strict=True))
+            totals = regression.empty(len(self.models))
+            regression.count(totals, rows)
+            return dict(zip(self.models, regression.merge([totals]), strict=True))
 
         def ranking(model: int, class_: int) -> Ranking:
             scored = rows["predictions"][model] >= 0
@@ -81,8 +82,8 @@ class Scores:
         charts = [view.charts for view in self._views if view.charts]
         shards = [unpack(each.recent_timeline if recent else each.timeline) for each in charts]
         times, labels, losses = pool(shards)
-        by_model = dict(zip(self.models, map(_finite, losses), strict=True))
-        return Losses(_finite(times), labels.tolist(), by_model)
+        by_model = dict(zip(self.models, map(listed, losses), strict=True))
+        return Losses(listed(times), labels.tolist(), by_model)
 
     def traced(self) -> Arrays:
         """The last served predictions of each shard, oldest first within it. Needs detail.
@@ -122,7 +123,3 @@ class Scores:
             )
             for m, name in enumerate(self.models)
         }
-
-
-def _finite(values: Array) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.tolist()]
