@@ -13,7 +13,8 @@ from benchmarks.speed.workloads import document, events
 from headrace.consumers.host import Host
 from headrace.consumers.http.app import build_app
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Workers, in_this_process
+from headrace.consumers.http.questions import in_this_process
+from headrace.consumers.http.workers import Workers
 from headrace.consumers.processes import calm_collector
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record

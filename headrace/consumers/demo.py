@@ -13,7 +13,8 @@ from rich.text import Text
 from headrace.consumers.host import Host
 from headrace.consumers.http.app import build_app
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Workers, in_this_process
+from headrace.consumers.http.questions import in_this_process
+from headrace.consumers.http.workers import Workers
 from headrace.consumers.leaderboard import leaderboard
 from headrace.consumers.summary import summarise
 from headrace.stream.events.decoder import Decoder

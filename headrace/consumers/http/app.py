@@ -20,7 +20,7 @@ from headrace.consumers.http.questions import pack, unpack_question
 from headrace.consumers.http.schemas import COMPONENTS
 from headrace.consumers.http.watching import pipeline_routes, probe_routes
 from headrace.consumers.http.workers import Unavailable, Workers
-from headrace.consumers.page.assets import STATIC
+from headrace.consumers.page.document import STATIC
 from headrace.stream.pipeline.pipeline import Pipeline
 
 DOCS = Path(__file__).parent / "docs"
@@ -44,7 +44,6 @@ def build_app(
         version=version("headrace"),
         docs_url=None,
         redoc_url=None,
-        openapi_url=None,
     )
     app.include_router(learning_routes(pipeline, workers, intake))
     app.include_router(pipeline_routes(pipeline, workers, drift))
@@ -60,10 +59,6 @@ def build_app(
         html, headers = shells[request.scope["path"]]
         return HTMLResponse(html, headers=headers)
 
-    @app.get("/openapi.json", include_in_schema=False)
-    async def openapi() -> Response:
-        return JSONResponse(_completed(app.openapi(), access))
-
     @app.post(f"/peer/{pipeline.name}", include_in_schema=False)
     async def peer(request: Request) -> Response:
         try:
@@ -78,10 +73,11 @@ def build_app(
 
     app.mount("/static/docs", StaticFiles(directory=DOCS, packages=[("fastapi_offline", "static")]))
     app.mount("/static", StaticFiles(directory=STATIC))
+    _complete(app.openapi(), access)  # FastAPI keeps this very description, and serves it.
     return Guard(app, access, shells)
 
 
-def _completed(description: dict[str, Any], access: Access) -> dict[str, Any]:
+def _complete(description: dict[str, Any], access: Access) -> None:
     components = description.setdefault("components", {})
     components.setdefault("schemas", {}).update(COMPONENTS)
     if access.token:
@@ -89,4 +85,3 @@ def _completed(description: dict[str, Any], access: Access) -> dict[str, Any]:
         description["security"] = [{"token": []}]
         for path in OPEN:
             description["paths"][path]["get"]["security"] = []
-    return description

@@ -8,12 +8,14 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from headrace.consumers.http.access import Access
-from headrace.consumers.page.assets import CONTENT_SECURITY_POLICY
 
 OPEN = ("/metrics", "/healthz", "/readyz")
 ASSETS = "/static/"  # the package's own files, the same for every user
 HEADERS = {
-    b"content-security-policy": CONTENT_SECURITY_POLICY.encode(),
+    b"content-security-policy": (
+        b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        b"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
     b"cross-origin-resource-policy": b"same-origin",
     b"x-content-type-options": b"nosniff",
     b"referrer-policy": b"same-origin",

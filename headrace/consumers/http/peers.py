@@ -12,6 +12,7 @@ import msgspec
 
 from headrace.consumers.http.access import Access, host_of, is_loopback
 from headrace.consumers.http.questions import (
+    Ask,
     Question,
     Reply,
     pack,
@@ -19,7 +20,6 @@ from headrace.consumers.http.questions import (
     silence,
     unpack_replies,
 )
-from headrace.consumers.http.workers import Ask
 from headrace.stream.threads import in_daemon
 from headrace.stream.transport.kafka.errors import KafkaError
 
@@ -40,6 +40,7 @@ class Peers:
         self._client = httpx.AsyncClient(trust_env=False, timeout=None)
 
     async def others(self, fresh: bool) -> list[Ask]:
+        """A way to ask each other port. Unless `fresh`, the list may be a few seconds old."""
         is_due = fresh or time.monotonic() > self._refreshed + REFRESH_SECONDS
         if is_due and (self._refresh is None or self._refresh.done()):
             self._refresh = asyncio.create_task(self._list())

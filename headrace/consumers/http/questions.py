@@ -1,8 +1,10 @@
 """What the server asks a worker, in this process or another, and how the worker answers."""
 
+import asyncio
 import os
 import socket
 import time
+from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Literal, TypeAlias
 
@@ -80,6 +82,10 @@ class Reply(Struct):
     findings: list[Finding] = []
 
 
+Ask: TypeAlias = Callable[[Question], Awaitable[list[Reply]]]
+"""Asks one process or port. It does not raise: a failure is a `silence`."""
+
+
 def worker_name(pid: int) -> str:
     return f"{pid}@{socket.gethostname()}"
 
@@ -100,6 +106,17 @@ def pack(message: Question | list[Reply]) -> bytes:
 
 unpack_question = msgspec.msgpack.Decoder(Question).decode
 unpack_replies = msgspec.msgpack.Decoder(list[Reply]).decode
+
+
+def in_this_process(host: Host) -> Ask:
+    async def ask(question: Question) -> list[Reply]:
+        try:
+            async with asyncio.timeout(seconds_for(question)):
+                return [await asyncio.to_thread(answer, host, question)]
+        except TimeoutError:
+            return [silence(worker_name(os.getpid()))]
+
+    return ask
 
 
 def answer(host: Host, question: Question) -> Reply:

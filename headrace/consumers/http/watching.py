@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from msgspec.structs import replace
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
@@ -13,7 +13,7 @@ from headrace.consumers.exporter.collector import Collector
 from headrace.consumers.host import Status
 from headrace.consumers.http.questions import Look, Reply
 from headrace.consumers.http.schemas import JSON
-from headrace.consumers.http.workers import Unavailable, Workers, missing, pairs
+from headrace.consumers.http.workers import Unavailable, Workers, missing
 from headrace.consumers.page.overview import overview
 from headrace.consumers.summary import summarise
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -31,11 +31,11 @@ def probe_routes(pipeline: Pipeline, workers: Workers) -> APIRouter:
     async def metrics() -> Response:
         """Prometheus metrics."""
         async with scraping:
-            for seat, reply in enumerate(await workers.ask_local(Look("scores"))):
+            for worker, reply in enumerate(await workers.ask_local(Look("scores"))):
                 # A silent worker keeps its number and its counts, and shows as not ready.
-                last = scraped[seat][0] if seat in scraped else Status()
+                last = scraped[worker][0] if worker in scraped else Status()
                 silent = replace(last, not_ready="silent", partitions={})
-                scraped[seat] = reply.status or silent, reply.views
+                scraped[worker] = reply.status or silent, reply.views
             text = await asyncio.to_thread(generate_latest, collector)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -84,9 +84,10 @@ def pipeline_routes(
         )
 
     @router.get("/overview", include_in_schema=False)
-    async def charts(key: Annotated[str | None, Query()] = None) -> Response:
+    async def charts(key: str | None = None) -> Response:
         replies = await workers.look(Look("charts"))
-        data = await asyncio.to_thread(overview, pipeline, pairs(replies), key)
+        answered = [(reply.status, reply.views) for reply in replies if reply.status]
+        data = await asyncio.to_thread(overview, pipeline, answered, key)
         silent = [reply.problems[0] for reply in replies if reply.status is None]
         problems = dict.fromkeys([*data["problems"], *missing(replies)[:1], *silent])
         return _json(data | {"problems": list(problems), "demo": drift is not None})

@@ -1,60 +1,27 @@
 """The workers of one pipeline, asked as one: those behind this port, and their peers."""
 
 import asyncio
-import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol, TypeAlias
+from collections.abc import Sequence
 
-from headrace.consumers.host import Host, Status
-from headrace.consumers.http.questions import (
-    Claim,
-    Find,
-    Finding,
-    Look,
-    Question,
-    Reply,
-    answer,
-    seconds_for,
-    silence,
-    worker_name,
-)
+from headrace.consumers.http.peers import Peers
+from headrace.consumers.http.questions import Ask, Claim, Find, Finding, Look, Question, Reply
 from headrace.stream.errors import HeadraceError
-from headrace.stream.view import ShardView
-
-Ask: TypeAlias = Callable[[Question], Awaitable[list[Reply]]]
-"""Asks one process or port. It does not raise: a failure is a `silence`."""
 
 PATIENCE, RETRY_SECONDS = 5.0, 0.2
-
-
-class Directory(Protocol):
-    async def others(self, fresh: bool) -> Sequence[Ask]:
-        """A way to ask each other port. Unless `fresh`, the list may be a few seconds old."""
 
 
 class Unavailable(HeadraceError):
     """A shard that the answer needs is with no worker that answers."""
 
 
-def in_this_process(host: Host) -> Ask:
-    async def ask(question: Question) -> list[Reply]:
-        try:
-            async with asyncio.timeout(seconds_for(question)):
-                return [await asyncio.to_thread(answer, host, question)]
-        except TimeoutError:
-            return [silence(worker_name(os.getpid()))]
-
-    return ask
-
-
 class Workers:
     """`patience` is how long a request waits for a shard that is on its way between workers."""
 
     def __init__(
-        self, local: Sequence[Ask], directory: Directory | None = None, patience: float = PATIENCE
+        self, local: Sequence[Ask], peers: Peers | None = None, patience: float = PATIENCE
     ) -> None:
-        self._local, self._directory, self._patience = local, directory, patience
+        self._local, self._peers, self._patience = local, peers, patience
 
     async def ask_local(self, question: Question) -> list[Reply]:
         """Ask the workers behind this port."""
@@ -110,7 +77,7 @@ class Workers:
         return replies
 
     async def _others(self, fresh: bool) -> Sequence[Ask]:
-        return await self._directory.others(fresh) if self._directory else []
+        return await self._peers.others(fresh) if self._peers else []
 
 
 def missing(replies: Sequence[Reply]) -> list[str]:
@@ -122,11 +89,6 @@ def missing(replies: Sequence[Reply]) -> list[str]:
     listed = ", ".join(map(str, sorted(absent)))
     causes = [reply.status.not_ready if reply.status else reply.problems[0] for reply in replies]
     return [f"no worker answers for partition {listed}", *dict.fromkeys(filter(None, causes))]
-
-
-def pairs(replies: Sequence[Reply]) -> list[tuple[Status, list[ShardView]]]:
-    """What the exporter and the page take."""
-    return [(reply.status, reply.views) for reply in replies if reply.status]
 
 
 def _best(question: Find, replies: Sequence[Reply]) -> list[Finding]:

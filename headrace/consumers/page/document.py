@@ -4,12 +4,12 @@ import base64
 import hashlib
 import html
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 
-from headrace.consumers.page.assets import STATIC
-
+STATIC = Path(__file__).parent / "static"
 TEMPLATE = """<!doctype html>
 <html lang="en">
 <head>

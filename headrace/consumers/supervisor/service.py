@@ -8,7 +8,8 @@ from headrace.consumers.http.app import build_app
 from headrace.consumers.http.intake import Intake
 from headrace.consumers.http.peers import Peers
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Workers, in_this_process
+from headrace.consumers.http.questions import in_this_process
+from headrace.consumers.http.workers import Workers
 from headrace.consumers.supervisor.job import Job
 from headrace.consumers.supervisor.parent import Post, supervise
 from headrace.consumers.worker.topics import addresses

@@ -15,7 +15,8 @@ from headrace.consumers.host import Host, Status
 from headrace.consumers.http.app import build_app
 from headrace.consumers.http.peers import Peers
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Workers, in_this_process
+from headrace.consumers.http.questions import in_this_process
+from headrace.consumers.http.workers import Workers
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard

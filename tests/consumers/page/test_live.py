@@ -9,7 +9,8 @@ from sklearn.metrics import confusion_matrix
 from headrace.consumers.host import Host, Status
 from headrace.consumers.http.app import build_app
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Workers, in_this_process
+from headrace.consumers.http.questions import in_this_process
+from headrace.consumers.http.workers import Workers
 from headrace.stream.records import Record
 from tests.consumers.page.streams import (
     CLASS,
