@@ -4,6 +4,7 @@ import logging
 import time
 from collections import OrderedDict
 from contextlib import closing
+from functools import cache, partial
 
 from headrace.stream.errors import UsageError
 from headrace.stream.events.decoder import Decoder
@@ -32,7 +33,7 @@ class Sender:
             "labels": pipeline.labels_topic or pipeline.events_topic,
         }
         self._events: OrderedDict[str, int] = OrderedDict()
-        self._warned: set[str] = set()
+        self._warn_once = cache(partial(log.warning, "%s"))
         self._oldest: dict[str, float] = {}
         with closing(connection.admin()) as admin:
             self._count = admin.create(pipeline.events_topic, partitions)
@@ -49,7 +50,9 @@ class Sender:
 
     def send(self, record: Record) -> None:
         if record.source == "commands":
-            self._warn("commands are left out: they would take effect at once, not in their place")
+            self._warn_once(
+                "commands are left out: they would take effect at once, not in their place"
+            )
             return
         topic = self._topics[record.source]
         if record.timestamp is None:
@@ -82,7 +85,7 @@ class Sender:
 
     def _fold(self, partition: int) -> int:
         if partition >= self._count:
-            self._warn(
+            self._warn_once(
                 f"the recording has more partitions than the topic's {self._count}; "
                 "some are merged, so predictions will differ from a replay's"
             )
@@ -98,8 +101,3 @@ class Sender:
             f"delete them at once. First run `kafka-configs.sh --alter --topic {topic} "
             "--add-config retention.ms=-1`"
         )
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self._warned:
-            self._warned.add(warning)
-            log.warning("%s", warning)

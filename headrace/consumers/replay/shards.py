@@ -57,11 +57,6 @@ class Shards:
         for partition, blob in snapshots.items():
             self.by_partition[partition] = snapshot.load(blob, self._fitted, discard)
 
-    def copy(self) -> "Shards":
-        copy = Shards(self.pipeline, self.delay)
-        copy.load(self.dump())
-        return copy
-
     def resume(self, path: str | PathLike[str], discard: bool = False) -> None:
         """Load a state file."""
         try:

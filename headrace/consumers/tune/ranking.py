@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from headrace.consumers.tune.trial import Outcome, Summary
 from headrace.stream.errors import UsageError, nearest
+from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.pipeline.pipeline import Pipeline
 
-SERVED = "served"
 ERRORS = {"regression": ("mae", "mse", "rmse", "rmsle"), "classification": ("log_loss",)}
 SCORES = {
     "regression": ("r2",),
@@ -49,7 +49,6 @@ class Curve(Struct):
 class Judge(NamedTuple):
     task: str
     metric: str
-    higher_is_better: bool
 
     def figure(self, summary: Summary, model: str) -> float | None:
         task = summary["tasks"][self.task]
@@ -72,7 +71,8 @@ class Judge(NamedTuple):
         """Above 0, and lower is better."""
         if trial.validation is None:
             return math.inf
-        return max(1 - trial.validation if self.higher_is_better else trial.validation, math.ulp(0))
+        is_score = any(self.metric in scores for scores in SCORES.values())
+        return max(1 - trial.validation if is_score else trial.validation, math.ulp(0))
 
     def curve(
         self, trials: Sequence[Trial], setting: str, values: Sequence[Any], best: dict[str, Any]
@@ -107,11 +107,7 @@ def judges(pipeline: Pipeline, metrics: Sequence[str]) -> dict[str, Judge]:
         if metric not in known:
             hint = nearest(metric, known) or f"; use {', '.join(known)}"
             raise UsageError(f"no task of this pipeline has the metric {metric!r}{hint}")
-    chosen = {
-        name: next((metric for metric in metrics if metric in each), each[0])
-        for name, each in fitting.items()
-    }
     return {
-        name: Judge(name, metric, metric in SCORES[pipeline.tasks[name].family])
-        for name, metric in chosen.items()
+        name: Judge(name, next((metric for metric in metrics if metric in each), each[0]))
+        for name, each in fitting.items()
     }

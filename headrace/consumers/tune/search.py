@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.consumers.replay.shards import Shards
-from headrace.consumers.tune.ranking import SERVED, Curve, Judge, Trial
-from headrace.consumers.tune.settings import Document, Point, applied, owner, spelled
+from headrace.consumers.tune.ranking import Curve, Judge, Trial
+from headrace.consumers.tune.settings import Point, applied, owner, spelled
 from headrace.consumers.tune.space import Candidate, Space
 from headrace.consumers.tune.trial import Outcome, Pass, Split
 from headrace.stream.errors import InputError
+from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
 
@@ -59,7 +60,7 @@ class Search:
         finalists = self._finalists(candidates)
         best = finalists[0] if len(finalists) == 1 else self._best_of(finalists)
 
-        final = Pass(self._space.pipeline(self._document(best)), split)
+        final = Pass(self._space.at(best), split)
         outcome, test = final.validate(), final.test()
         tunings = []
         for task, judge in self._judges.items():
@@ -122,7 +123,7 @@ class Search:
 
     def _best_of(self, finalists: Sequence[Point]) -> Point:
         """The least product of the tasks' errors, which weighs each alike whatever its units."""
-        outcomes = self._run([self._space.pipeline(self._document(each)) for each in finalists])
+        outcomes = self._run([self._space.at(each) for each in finalists])
         errors = [0.0] * len(finalists)
         for number, outcome in enumerate(outcomes):
             for task, judge in self._judges.items():
@@ -131,12 +132,9 @@ class Search:
                 errors[number] += math.log(judge.error(trial))
         return finalists[errors.index(min(errors))]
 
-    def _document(self, point: Point) -> Document:
-        return applied(self._space.document, point)
-
     def _alone(self, entry: _Entry) -> Pipeline:
         task, model, point = entry
-        document = self._document(point)
+        document = applied(self._space.document, point)
         table = document["tasks"][task]
         document["tasks"] = {task: table | {"models": {model: table["models"][model]}}}
         return self._space.pipeline(document)

@@ -53,7 +53,7 @@ class Space:
             if not values:
                 raise PipelineError(f"tune: {'.'.join(place)!r} lists no values")
             for value in values:
-                self.pipeline(applied(self.document, {place: value}))
+                self.at({place: value})
         self._shared = {place: values for place, values in self.axes.items() if not owner(place)}
         self._models: defaultdict[tuple[str, str], Axes] = defaultdict(dict)
         for place, values in self.axes.items():
@@ -62,6 +62,9 @@ class Space:
 
     def pipeline(self, document: Document) -> Pipeline:
         return Pipeline.from_dict(document, self._folder, origin="tune")
+
+    def at(self, point: Point) -> Pipeline:
+        return self.pipeline(applied(self.document, point))
 
     def changes(self, point: Point) -> int:
         """How many of these settings of models differ from what the pipeline has now."""

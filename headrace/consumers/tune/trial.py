@@ -11,6 +11,7 @@ from headrace.consumers.replay.delay import Postponer
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.summary import summarise
 from headrace.consumers.tune.archive import Archive
+from headrace.stream import snapshot
 from headrace.stream.errors import InputError
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -91,9 +92,10 @@ class Pass:
 
     def _recall(self) -> Summary:
         # Frozen copies go through the last events in order, so that lags and late labels fit them.
-        again, trained = Pass(self.shards.pipeline, self._split), self.shards.copy()
-        for partition, shard in trained.by_partition.items():
-            again.shards[partition].adopt(shard)
+        again = Pass(self.shards.pipeline, self._split)
+        for partition, blob in self.shards.dump().items():
+            shard = again.shards[partition]
+            shard.adopt(snapshot.load(blob, shard.pipeline))
             again.shards.apply([Record(FREEZE, "commands", partition)])
         end = self._split.cuts[-1]
         return again._score(max(0, end - RECALLED_EVENTS), end)
