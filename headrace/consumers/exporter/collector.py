@@ -9,7 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from headrace.consumers.exporter import operations, quality
-from headrace.consumers.exporter.scrape import Family, Row, Scrape, Workers
+from headrace.consumers.exporter.scrape import Family, Row, Scrape, WorkerViews
 from headrace.stream.pipeline.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Collector:
     anew for each scrape.
     """
 
-    def __init__(self, pipeline: Pipeline, workers: Workers) -> None:
+    def __init__(self, pipeline: Pipeline, workers: WorkerViews) -> None:
         self._workers = workers
         self._name, self._limit = pipeline.name, pipeline.limits.series
         self._reported: set[str] = set()

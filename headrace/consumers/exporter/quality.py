@@ -16,8 +16,8 @@ from headrace.consumers.exporter.scrape import (
     each_shard_task,
 )
 from headrace.stream.metrics import classification
-from headrace.stream.metrics.classification import Outcomes
-from headrace.stream.metrics.ranking import Ranking
+from headrace.stream.metrics.classification import Counts
+from headrace.stream.metrics.roc import RocCurve
 from headrace.stream.metrics.scoreboard import FAMILIES, SERVED
 
 # Every worker must count at the same thresholds. They crowd near 0 and 1, as probabilities do.
@@ -32,22 +32,23 @@ NAMES = [f"{threshold:.15g}" for threshold in THRESHOLDS] + ["+Inf"]
 MANY_CLASSES = 10
 
 
-def _per_class(metric: str, o: Outcomes) -> dict[str, float | None]:
-    return {o.classes[c]: classification.PER_CLASS[metric](o, c) for c in o.judged}
+def _per_class(metric: str, counts: Counts) -> dict[str, float | None]:
+    return {counts.classes[c]: classification.PER_CLASS[metric](counts, c) for c in counts.judged}
 
 
-def _rankings(scrape: Scrape) -> Iterator[tuple[Row, Ranking]]:
+def _curves(scrape: Scrape) -> Iterator[tuple[Row, RocCurve]]:
     for task, scores in scrape.scores.items():
-        for model, o in scores.rolling.items():
-            if isinstance(o, Outcomes) and (len(o.classes) <= MANY_CLASSES or model == SERVED):
+        for model, counts in scores.rolling.items():
+            size = len(scores.classes)
+            if isinstance(counts, Counts) and (size <= MANY_CLASSES or model == SERVED):
                 # All classes, not only those in this window: another worker may have positives.
-                for c in o.judged if len(o.classes) <= 2 else range(len(o.classes)):
-                    yield (task, model, o.classes[c]), o.ranking(c)
+                for c in counts.judged if size <= 2 else range(size):
+                    yield (task, model, counts.classes[c]), counts.curve(c)
 
 
 def _score_bins(scrape: Scrape) -> Iterator[Row]:
-    for labels, ranking in _rankings(scrape):
-        for truth, counts in zip(("no", "yes"), ranking.at_least(THRESHOLDS), strict=True):
+    for labels, curve in _curves(scrape):
+        for truth, counts in zip(("no", "yes"), curve.at_least(THRESHOLDS), strict=True):
             for bin_ in zip(NAMES, NAMES[1:], counts.tolist(), strict=False):
                 yield *labels, truth, *bin_
 
@@ -59,8 +60,8 @@ def _last_drift(scrape: Scrape) -> Iterator[Row]:
 
 
 each_errors = each_score("rolling", "regression")
-each_outcomes = each_score("rolling", "classification")
-each_ranking = Scope("task model class", _rankings)
+each_counts = each_score("rolling", "classification")
+each_curve = Scope("task model class", _curves)
 
 SCORES = [
     each_score(span, kind)(f"{span}_{name}", f"{metric.meaning}, {over}", metric.compute)
@@ -68,7 +69,7 @@ SCORES = [
     for kind, family in FAMILIES.items()
     for name, metric in family.METRICS.items()
 ] + [
-    each_outcomes(
+    each_counts(
         f"rolling_class_{name}",
         f"One class's {name}, in the window",
         partial(_per_class, name),
@@ -89,10 +90,10 @@ PARTS = [
         lambda e: {"yes": e.covered, "no": e.intervals - e.covered} if e.intervals else {},
         by="covered",
     ),
-    each_outcomes(
+    each_counts(
         "rolling_confusion",
         "Cells of the confusion matrix in the window",
-        Outcomes.named_confusion,
+        Counts.named_confusion,
         by="actual predicted",
     ),
     Family(
@@ -101,10 +102,10 @@ PARTS = [
         "Labels in the window whose predicted probability of the class is at least the threshold",
         _score_bins,
     ),
-    each_ranking(
+    each_curve(
         "rolling_bin_correction",
         "Pairs of labels that are ranked rightly, less the number that the bins imply",
-        lambda ranking: ranking.wins() - ranking.binned(THRESHOLDS).wins(),
+        lambda curve: curve.wins() - curve.binned(THRESHOLDS).wins(),
     ),
     each_shard_task("scored_total", "Served predictions scored", lambda t: t.scores.scored),
     each_shard_task(

@@ -9,7 +9,7 @@ from headrace.stream.metrics.scores import Scores
 from headrace.stream.view import ShardView, TaskView
 
 T = TypeVar("T")
-Workers: TypeAlias = Collection[tuple[Status, Sequence[ShardView]]]
+WorkerViews: TypeAlias = Collection[tuple[Status, Sequence[ShardView]]]
 Row: TypeAlias = tuple[Any, ...]
 """The values of a series' labels, and then its own."""
 
@@ -33,7 +33,7 @@ class Family:
 class Scrape:
     """The workers behind one port, at one moment."""
 
-    def __init__(self, workers: Workers) -> None:
+    def __init__(self, workers: WorkerViews) -> None:
         self.statuses = [status for status, _ in workers]
         self.partitions = {n: p for status in self.statuses for n, p in status.partitions.items()}
         # For a moment, two workers may both show a shard that is moving. The one ahead counts.

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from headrace.stream.metrics.classification import Outcomes
-from headrace.stream.metrics.ranking import Ranking
+from headrace.stream.metrics.classification import Counts
+from headrace.stream.metrics.roc import RocCurve
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.metrics.scores import Scores
 
@@ -19,25 +19,25 @@ def curves(scores: Scores) -> dict[str, list[dict[str, Any]]]:
     spans = {"rolling": scores.rolling[SERVED], "overall": scores.overall[SERVED]}
     return {
         span: [
-            {"name": served.classes[each], **_curve(served.ranking(each))}
+            {"name": served.classes[each], **_points(served.curve(each))}
             for each in served.judged
-            if served.ranking(each).roc_auc() is not None
+            if served.curve(each).roc_auc() is not None
         ]
         for span, served in spans.items()
-        if isinstance(served, Outcomes)
+        if isinstance(served, Counts)
     }
 
 
-def _curve(ranking: Ranking) -> dict[str, Any]:
+def _points(curve: RocCurve) -> dict[str, Any]:
     # The scores of a rare class crowd near 0, between the stops, so some of them are added.
-    levels = ranking.scores[ranking.positives + ranking.negatives > 0]
+    levels = curve.scores[curve.positives + curve.negatives > 0]
     sample = np.quantile(levels, np.linspace(0, 1, LEVELS), method="nearest")
     thresholds = np.union1d(STOPS, sample)[::-1]
-    false, true = ranking.at_least(thresholds)
+    false, true = curve.at_least(thresholds)
     return {
-        "auc": ranking.roc_auc(),
-        "positives": int(ranking.positives.sum()),
-        "negatives": int(ranking.negatives.sum()),
+        "auc": curve.roc_auc(),
+        "positives": int(curve.positives.sum()),
+        "negatives": int(curve.negatives.sum()),
         "thresholds": thresholds.tolist(),
         "true_positives": true.tolist(),
         "false_positives": false.tolist(),

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable
 from headrace.consumers.processes import START_METHOD
 from headrace.consumers.replay.batches import batches, in_order_of
 from headrace.consumers.replay.delay import Postponer
-from headrace.consumers.replay.lanes import Step, spread
+from headrace.consumers.replay.lanes import Folded, spread
 from headrace.consumers.replay.shards import Shards
 from headrace.stream.records import Record
 
@@ -19,7 +19,7 @@ BATCHES_FOR_LANES = 3 if START_METHOD == "fork" else 30
 
 def fold(
     shards: Shards, records: Iterable[Record], jobs: int = 1, predictions: bool = True
-) -> Generator[Step, None, None]:
+) -> Generator[Folded, None, None]:
     """Apply the records, and yield each batch of them with its outputs, in the same order.
 
     Up to `jobs` processes share the partitions, with the same results. `predictions=False` says

@@ -14,7 +14,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record, Rejection
 from headrace.stream.shard import Output
 
-Step: TypeAlias = tuple[list[Record], list[Output]]
+Folded: TypeAlias = tuple[list[Record], list[Output]]
 
 # Batches that are read ahead, so that no lane waits while another has a long run of records.
 AHEAD = 8
@@ -24,7 +24,7 @@ _shards: Shards | None = None  # in a lane's own process
 
 def spread(
     shards: Shards, batches: Iterable[list[Record]], jobs: int, predictions: bool
-) -> Iterator[Step]:
+) -> Iterator[Folded]:
     """Each batch with its outputs, in order. `shards` has the lanes' state when this ends.
 
     Sending `predictions` back takes time, so they are left out unless asked for.
@@ -49,16 +49,16 @@ def spread(
             futures += [lane.submit(_apply, run, predictions) for lane, run in runs.items()]
             pending.append((batch, futures))
             if len(pending) > AHEAD:
-                yield _step(*pending.popleft())
+                yield _folded(*pending.popleft())
 
         dumps = [lane.submit(_dump) for lane in lanes]
         while pending:
-            yield _step(*pending.popleft())
+            yield _folded(*pending.popleft())
         for dump in dumps:
             shards.load(dump.result())
 
 
-def _step(batch: list[Record], futures: list[Future[list[Output]]]) -> Step:
+def _folded(batch: list[Record], futures: list[Future[list[Output]]]) -> Folded:
     return batch, in_order_of(batch, [output for future in futures for output in future.result()])
 
 

@@ -95,7 +95,7 @@ class Child:
             ours.close()
 
 
-class Post:
+class Slot:
     """A place that always gets a new child."""
 
     def __init__(self, job: Job) -> None:
@@ -117,22 +117,22 @@ class Post:
             self.child, self._due = Child(self._job), 0.0
 
 
-def supervise(posts: list[Post], stop: threading.Event) -> None:
+def supervise(slots: list[Slot], stop: threading.Event) -> None:
     """Replace the dead until `stop`, or until one refuses to go on. No child is left running."""
     try:
         while not stop.wait(0.1):
-            for post in posts:
-                post.tend()
+            for slot in slots:
+                slot.tend()
     finally:
         deadline = time.monotonic() + child.STOP_SECONDS
-        for post in posts:
-            post.child.dismiss()
-        for process in (post.child.process for post in posts):
+        for slot in slots:
+            slot.child.dismiss()
+        for process in (slot.child.process for slot in slots):
             try:
                 process.wait(max(0, deadline - time.monotonic()))
             except subprocess.TimeoutExpired:
                 log.warning("worker %d did not stop in time, and is killed", process.pid)
                 process.kill()
                 process.wait()
-    for post in posts:
-        post.child.has_ended()
+    for slot in slots:
+        slot.child.has_ended()

@@ -11,7 +11,7 @@ from headrace.consumers.http.port import Port
 from headrace.consumers.http.questions import in_this_process
 from headrace.consumers.http.workers import Workers
 from headrace.consumers.supervisor.job import Job
-from headrace.consumers.supervisor.parent import Post, supervise
+from headrace.consumers.supervisor.parent import Slot, supervise
 from headrace.consumers.worker.topics import addresses
 
 
@@ -21,8 +21,8 @@ def serve(job: Job, port: Port, workers: int, stop: threading.Event) -> None:
         host = Host(job.pipeline)
         local, work = [in_this_process(host)], partial(job.work, host)
     else:
-        posts = [Post(job) for _ in range(workers)]
-        local, work = [post.ask for post in posts], partial(supervise, posts)
+        slots = [Slot(job) for _ in range(workers)]
+        local, work = [slot.ask for slot in slots], partial(supervise, slots)
     admin = cache(job.connection.admin)
     peers = Peers(job.pipeline.name, port.access, lambda: addresses(admin(), job.pipeline))
     app = build_app(job.pipeline, port.access, Workers(local, peers), Intake(job.connection))

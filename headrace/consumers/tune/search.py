@@ -9,17 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.consumers.replay.shards import Shards
-from headrace.consumers.tune.ranking import Curve, Judge, Trial
+from headrace.consumers.tune.judge import Curve, Judge, Trial
 from headrace.consumers.tune.settings import Point, applied, owner, spelled
 from headrace.consumers.tune.space import Candidate, Space
-from headrace.consumers.tune.trial import Outcome, Pass, Split
+from headrace.consumers.tune.trial import Evaluation, Split, Validation
 from headrace.stream.errors import InputError
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
 
-Runner: TypeAlias = Callable[[Sequence[Pipeline]], Iterable[Outcome]]
-"""Validates each pipeline, and gives the outcomes in the same order."""
+Runner: TypeAlias = Callable[[Sequence[Pipeline]], Iterable[Validation]]
+"""Validates each pipeline, and gives the results in the same order."""
 
 
 class Tuning(Struct):
@@ -60,11 +60,11 @@ class Search:
         finalists = self._finalists(candidates)
         best = finalists[0] if len(finalists) == 1 else self._best_of(finalists)
 
-        final = Pass(self._space.at(best), split)
-        outcome, test = final.validate(), final.test()
+        final = Evaluation(self._space.at(best), split)
+        validation, test = final.validate(), final.test()
         tunings = []
         for task, judge in self._judges.items():
-            served = judge.trial(outcome, SERVED, spelled(best))
+            served = judge.trial(validation, SERVED, spelled(best))
             if served.validation is None:
                 raise InputError(
                     f"nothing can be chosen for {task}: its {judge.metric} is undefined on the "
@@ -113,21 +113,22 @@ class Search:
         distinct = {repr(entry): entry for entry in entries}
         pipelines = [self._alone(entry) for entry in distinct.values()]
         errors = {}
-        for key, pipeline, outcome in zip(distinct, pipelines, self._run(pipelines), strict=True):
+        validations = self._run(pipelines)
+        for key, pipeline, validation in zip(distinct, pipelines, validations, strict=True):
             task, model, point = distinct[key]
             [name] = pipeline.tasks[task].models
-            trial = replace(self._judges[task].trial(outcome, name, spelled(point)), model=model)
+            trial = replace(self._judges[task].trial(validation, name, spelled(point)), model=model)
             self._trials[task, model].append(trial)
             errors[key] = self._judges[task].error(trial)
         return errors
 
     def _best_of(self, finalists: Sequence[Point]) -> Point:
         """The least product of the tasks' errors, which weighs each alike whatever its units."""
-        outcomes = self._run([self._space.at(each) for each in finalists])
+        validations = self._run([self._space.at(each) for each in finalists])
         errors = [0.0] * len(finalists)
-        for number, outcome in enumerate(outcomes):
+        for number, validation in enumerate(validations):
             for task, judge in self._judges.items():
-                trial = judge.trial(outcome, SERVED, spelled(finalists[number]))
+                trial = judge.trial(validation, SERVED, spelled(finalists[number]))
                 self._trials[task, SERVED].append(trial)
                 errors[number] += math.log(judge.error(trial))
         return finalists[errors.index(min(errors))]

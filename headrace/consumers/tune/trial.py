@@ -1,4 +1,4 @@
-"""One pass of one pipeline over the archive."""
+"""One pass of one pipeline over the sorted records."""
 
 import itertools
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from headrace.consumers.replay.batches import batches
 from headrace.consumers.replay.delay import Postponer
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.summary import summarise
-from headrace.consumers.tune.archive import Archive
+from headrace.consumers.tune.sorted_records import SortedRecords
 from headrace.stream import snapshot
 from headrace.stream.errors import InputError
 from headrace.stream.pipeline.delay import Delay
@@ -29,57 +29,57 @@ FREEZE = msgspec.json.encode(Command("freeze"))
 class Split:
     """Training ends at the first cut, and the test starts at the last. Between them are folds."""
 
-    archive: Archive
+    records: SortedRecords
     cuts: tuple[int, ...]
     delay: Delay | None
 
     @classmethod
-    def of(cls, archive: Archive, folds: int | None, delay: Delay | None) -> "Split":
-        test = round(archive.events * (TRAIN + VALIDATION))
+    def of(cls, records: SortedRecords, folds: int | None, delay: Delay | None) -> "Split":
+        test = round(records.events * (TRAIN + VALIDATION))
         if folds:
             cuts = tuple(test * fold // (folds + 1) for fold in range(1, folds + 2))
         else:
-            cuts = (round(archive.events * TRAIN), test)
-        if min(b - a for a, b in itertools.pairwise((0, *cuts, archive.events))) < FEWEST_EVENTS:
+            cuts = (round(records.events * TRAIN), test)
+        if min(b - a for a, b in itertools.pairwise((0, *cuts, records.events))) < FEWEST_EVENTS:
             raise InputError(
-                f"{archive.events:,} events are too few to tune on: "
+                f"{records.events:,} events are too few to tune on: "
                 f"each part, and each fold, needs {FEWEST_EVENTS}"
             )
-        return cls(archive, cuts, delay)
+        return cls(records, cuts, delay)
 
     def sizes(self) -> dict[str, int]:
         first, last = self.cuts[0], self.cuts[-1]
-        return {"train": first, "validation": last - first, "test": self.archive.events - last}
+        return {"train": first, "validation": last - first, "test": self.records.events - last}
 
 
-class Outcome(NamedTuple):
+class Validation(NamedTuple):
     """The scores of each fold, and on events that were learned before."""
 
     folds: list[Summary]
     learned: Summary
 
 
-class Pass:
+class Evaluation:
     """As in the service, every event is predicted first and learned afterwards, in every part."""
 
     def __init__(self, pipeline: Pipeline, split: Split) -> None:
         self.shards, self._split = Shards(pipeline, split.delay), split
         self._postponer = Postponer(pipeline, split.delay) if split.delay else None
 
-    def validate(self) -> Outcome:
+    def validate(self) -> Validation:
         """Reads nothing of the test part."""
         cuts = self._split.cuts
         self._apply(0, cuts[0])
-        return Outcome([self._score(*fold) for fold in itertools.pairwise(cuts)], self._recall())
+        return Validation([self._score(*fold) for fold in itertools.pairwise(cuts)], self._recall())
 
     def test(self) -> Summary:
         """Go on from `validate` to the end."""
-        return self._score(self._split.cuts[-1], self._split.archive.events)
+        return self._score(self._split.cuts[-1], self._split.records.events)
 
     def _apply(self, start: int, stop: int) -> None:
-        records = self._split.archive.between(start, stop)
+        records = self._split.records.between(start, stop)
         if self._postponer:
-            to_the_end = stop == self._split.archive.events
+            to_the_end = stop == self._split.records.events
             records = (self._postponer.all if to_the_end else self._postponer.split)(records)
         for batch in batches(records):
             self.shards.apply(batch)
@@ -92,7 +92,7 @@ class Pass:
 
     def _recall(self) -> Summary:
         # Frozen copies go through the last events in order, so that lags and late labels fit them.
-        again = Pass(self.shards.pipeline, self._split)
+        again = Evaluation(self.shards.pipeline, self._split)
         for partition, blob in self.shards.dump().items():
             shard = again.shards[partition]
             shard.adopt(snapshot.load(blob, shard.pipeline))
@@ -101,5 +101,5 @@ class Pass:
         return again._score(max(0, end - RECALLED_EVENTS), end)
 
 
-def run_trial(pipeline: Pipeline, split: Split) -> Outcome:
-    return Pass(pipeline, split).validate()
+def run_trial(pipeline: Pipeline, split: Split) -> Validation:
+    return Evaluation(pipeline, split).validate()

@@ -10,11 +10,11 @@ from headrace.consumers.processes import processes, results
 from headrace.consumers.replay.fold import fold
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
-from headrace.consumers.tune.archive import Archive, archived
-from headrace.consumers.tune.ranking import judges
+from headrace.consumers.tune.judge import judges
 from headrace.consumers.tune.search import Search, Winner
+from headrace.consumers.tune.sorted_records import SortedRecords, sort_records
 from headrace.consumers.tune.space import Space
-from headrace.consumers.tune.trial import Outcome, Split, run_trial
+from headrace.consumers.tune.trial import Split, Validation, run_trial
 from headrace.stream import snapshot
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.delay import Delay
@@ -47,28 +47,28 @@ def tune(
     candidates = space.sample(plan.draws, plan.seed) if plan.draws else space.grid()
     snapshot.check(pipeline)
 
-    with archived(records, Decoder(pipeline)) as archive, ExitStack() as stack:
-        _check_fit(space, archive)
-        split = Split.of(archive, plan.folds, plan.delay)
+    with sort_records(records, Decoder(pipeline)) as ordered, ExitStack() as stack:
+        _check_fit(space, ordered)
+        split = Split.of(ordered, plan.folds, plan.delay)
         pool = stack.enter_context(processes(plan.jobs)) if plan.jobs > 1 else None
         trial = partial(run_trial, split=split)
 
-        def run(pipelines: Sequence[Pipeline]) -> Iterator[Outcome]:
+        def run(pipelines: Sequence[Pipeline]) -> Iterator[Validation]:
             if pipelines:
                 progress(0, len(pipelines))
-            outcomes = results(pool, trial, pipelines) if pool else map(trial, pipelines)
-            for done, outcome in enumerate(outcomes, 1):
+            validations = results(pool, trial, pipelines) if pool else map(trial, pipelines)
+            for done, validation in enumerate(validations, 1):
                 progress(done, len(pipelines))
-                yield outcome
+                yield validation
 
         return Search(space, task_judges, run).winner(candidates, split)
 
 
-def _check_fit(space: Space, archive: Archive) -> None:
+def _check_fit(space: Space, records: SortedRecords) -> None:
     """Go through the file with no models, so that a typo does not wait for the whole search."""
     tasks = {name: task | {"models": {}} for name, task in space.document["tasks"].items()}
     shards = Shards(space.pipeline(space.document | {"tasks": tasks}))
-    for _ in fold(shards, archive.between(0, archive.events + 1)):
+    for _ in fold(shards, records.between(0, records.events + 1)):
         pass
     if error := failure(shards):
         raise error

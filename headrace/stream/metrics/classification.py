@@ -13,24 +13,24 @@ import numpy as np
 
 from headrace.stream.metrics.arrays import Array, Arrays, add_at, running_sum, spread
 from headrace.stream.metrics.metric import Metric, ratio
-from headrace.stream.metrics.ranking import BINS, Ranking, bin_of
+from headrace.stream.metrics.roc import BINS, RocCurve, bin_of
 
 ABSTAINED = -1
 EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass
-class Outcomes:
-    """One model's counts. `confusion` is actual × predicted; `ranking` takes a class's index."""
+class Counts:
+    """One model's counts. `confusion` is actual × predicted; `curve` takes a class's index."""
 
     classes: Sequence[str]
     positive: int | None
     confusion: Array
     log_loss: float
-    ranking: Callable[[int], Ranking]
+    curve: Callable[[int], RocCurve]
 
     def __post_init__(self) -> None:
-        self.ranking = functools.cache(self.ranking)
+        self.curve = functools.cache(self.curve)
         self.hits: list[int] = self.confusion.diagonal().tolist()
         self.actual: list[int] = self.confusion.sum(axis=1).tolist()
         self.predicted: list[int] = self.confusion.sum(axis=0).tolist()
@@ -59,12 +59,12 @@ class Outcomes:
         }
 
 
-PER_CLASS: dict[str, Callable[[Outcomes, int], float | None]] = {
-    "precision": lambda o, c: ratio(o.hits[c], o.predicted[c]),
-    "recall": lambda o, c: ratio(o.hits[c], o.actual[c]),
-    "f1": lambda o, c: ratio(2 * o.hits[c], o.actual[c] + o.predicted[c]),
-    "roc_auc": lambda o, c: o.ranking(c).roc_auc(),
-    "average_precision": lambda o, c: o.ranking(c).average_precision(),
+PER_CLASS: dict[str, Callable[[Counts, int], float | None]] = {
+    "precision": lambda counts, c: ratio(counts.hits[c], counts.predicted[c]),
+    "recall": lambda counts, c: ratio(counts.hits[c], counts.actual[c]),
+    "f1": lambda counts, c: ratio(2 * counts.hits[c], counts.actual[c] + counts.predicted[c]),
+    "roc_auc": lambda counts, c: counts.curve(c).roc_auc(),
+    "average_precision": lambda counts, c: counts.curve(c).average_precision(),
 }
 
 
@@ -73,27 +73,30 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return ratio(sum(defined), len(defined))
 
 
-def _over_classes(name: str, meaning: str, fill: bool = False) -> Metric[Outcomes]:
+def _over_classes(name: str, meaning: str, fill: bool = False) -> Metric[Counts]:
     """With `fill`, an undefined class counts as 0 beside others: ignoring one must not pay."""
 
-    def compute(o: Outcomes) -> float | None:
-        values = [PER_CLASS[name](o, c) for c in o.judged]
+    def compute(counts: Counts) -> float | None:
+        values = [PER_CLASS[name](counts, c) for c in counts.judged]
         return _mean([v or 0.0 for v in values] if fill and len(values) > 1 else values)
 
     return Metric(compute, f"{meaning} of the positive class, or the mean over many classes")
 
 
-METRICS: dict[str, Metric[Outcomes]] = {
-    "accuracy": Metric(lambda o: ratio(sum(o.hits), o.n), "Share of right decisions"),
+METRICS: dict[str, Metric[Counts]] = {
+    "accuracy": Metric(
+        lambda counts: ratio(sum(counts.hits), counts.n), "Share of right decisions"
+    ),
     "balanced_accuracy": Metric(
-        lambda o: _mean(map(ratio, o.hits, o.actual)), "Mean recall of the classes that occur"
+        lambda counts: _mean(map(ratio, counts.hits, counts.actual)),
+        "Mean recall of the classes that occur",
     ),
     "precision": _over_classes("precision", "Precision", fill=True),
     "recall": _over_classes("recall", "Recall", fill=True),
     "f1": _over_classes("f1", "F1", fill=True),
     "roc_auc": _over_classes("roc_auc", "Area under the ROC curve"),
     "average_precision": _over_classes("average_precision", "Average precision"),
-    "log_loss": Metric(lambda o: ratio(o.log_loss, o.n), "Mean log loss"),
+    "log_loss": Metric(lambda counts: ratio(counts.log_loss, counts.n), "Mean log loss"),
 }
 
 

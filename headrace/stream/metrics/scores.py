@@ -9,9 +9,9 @@ import numpy as np
 
 from headrace.stream.metrics import classification, regression
 from headrace.stream.metrics.arrays import Arrays, join, listed, unpack
-from headrace.stream.metrics.classification import Outcomes
-from headrace.stream.metrics.ranking import LOWER_EDGES, Ranking
+from headrace.stream.metrics.classification import Counts
 from headrace.stream.metrics.regression import Errors
+from headrace.stream.metrics.roc import LOWER_EDGES, RocCurve
 from headrace.stream.metrics.scoreboard import ScoreboardView
 from headrace.stream.metrics.timeline import pool
 
@@ -44,16 +44,16 @@ class Scores:
             self.positive = self.classes[1]
 
     @functools.cached_property
-    def overall(self) -> dict[str, Errors | Outcomes]:
+    def overall(self) -> dict[str, Errors | Counts]:
         move = classification.move_totals
         shards = [self._aligned(view, unpack(view.totals), move) for view in self._views]
         if self.kind == "regression":
             return dict(zip(self.models, regression.merge(shards), strict=True))
         totals = {name: np.sum([shard[name] for shard in shards], axis=0) for name in shards[0]}
-        return self._outcomes(totals, lambda m, c: Ranking(LOWER_EDGES, *totals["bins"][m, c]))
+        return self._counts(totals, lambda m, c: RocCurve(LOWER_EDGES, *totals["bins"][m, c]))
 
     @functools.cached_property
-    def rolling(self) -> dict[str, Errors | Outcomes]:
+    def rolling(self) -> dict[str, Errors | Counts]:
         move = classification.move_batch
         rows = join([self._aligned(view, unpack(view.window), move) for view in self._views])
         if self.kind == "regression":
@@ -61,14 +61,14 @@ class Scores:
             regression.count(totals, rows)
             return dict(zip(self.models, regression.merge([totals]), strict=True))
 
-        def ranking(model: int, class_: int) -> Ranking:
+        def curve(model: int, class_: int) -> RocCurve:
             scored = rows["predictions"][model] >= 0
             scores = rows["probabilities"][model, class_]
-            return Ranking.exact(scores[scored], rows["labels"][scored] == class_)
+            return RocCurve.exact(scores[scored], rows["labels"][scored] == class_)
 
         totals = classification.empty(len(self.models), len(self.classes))
         classification.add(totals, rows)
-        return self._outcomes(totals, ranking)
+        return self._counts(totals, curve)
 
     def balance(self) -> dict[str, int]:
         """How many labels of each class there have been, scored or not."""
@@ -109,17 +109,17 @@ class Scores:
             return arrays
         return move(arrays, [self.classes.index(name) for name in view.classes], len(self.classes))
 
-    def _outcomes(
-        self, totals: Arrays, ranking: Callable[[int, int], Ranking]
-    ) -> dict[str, Errors | Outcomes]:
+    def _counts(
+        self, totals: Arrays, curve: Callable[[int, int], RocCurve]
+    ) -> dict[str, Errors | Counts]:
         positive = None if self.positive is None else self.classes.index(self.positive)
         return {
-            name: Outcomes(
+            name: Counts(
                 self.classes,
                 positive,
                 totals["confusion"][m],
                 float(totals["log_loss"][m]),
-                functools.partial(ranking, m),
+                functools.partial(curve, m),
             )
             for m, name in enumerate(self.models)
         }

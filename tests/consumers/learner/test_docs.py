@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import headrace
-from headrace.consumers.tune import ranking, space
+from headrace.consumers.tune import judge, space
 
 ROOT = Path(__file__).parents[3]
 DOCS = ROOT / "docs"
@@ -34,7 +34,7 @@ def test_the_tuning_page_has_the_default_space_and_the_metrics():
     for settings in space.DEFAULTS.values():
         row = "; ".join(f"`{key}` {', '.join(map(str, each))}" for key, each in settings.items())
         assert f"| {row} |" in page
-    for metrics in (*ranking.ERRORS.values(), *ranking.SCORES.values()):
+    for metrics in (*judge.ERRORS.values(), *judge.SCORES.values()):
         assert all(f"`{metric}`" in page for metric in metrics)
 
 

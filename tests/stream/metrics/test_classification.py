@@ -81,7 +81,7 @@ def test_the_curve_passes_through_scikit_learns_points():
     rows = classification_rows(200, 2)
     actual, probabilities = opinions(rows, "poor")
     false_rate, true_rate, thresholds = metrics.roc_curve(actual, probabilities[:, 1])
-    false, true = scores(filled(rows, [0, 1], 1)).rolling["poor"].ranking(1).at_least(thresholds)
+    false, true = scores(filled(rows, [0, 1], 1)).rolling["poor"].curve(1).at_least(thresholds)
     assert false / (actual == 0).sum() == pytest.approx(false_rate)
     assert true / (actual == 1).sum() == pytest.approx(true_rate)
 

@@ -17,7 +17,7 @@ from headrace.stream.records import Record
 
 
 @dataclass(frozen=True)
-class Archive:
+class SortedRecords:
     """Positions count events. A label stays behind the event that came before it in the file."""
 
     path: Path
@@ -35,7 +35,7 @@ class Archive:
 
 
 @contextmanager
-def archived(records: Iterable[Record], decoder: Decoder) -> Iterator[Archive]:
+def sort_records(records: Iterable[Record], decoder: Decoder) -> Iterator[SortedRecords]:
     """Copy the records, without operators' commands, to a private folder for this block."""
     with TemporaryDirectory(prefix="headrace-") as folder:
         path = Path(folder, "records.db")
@@ -46,7 +46,7 @@ def archived(records: Iterable[Record], decoder: Decoder) -> Iterator[Archive]:
             raise HeadraceError(
                 f"cannot copy the records to {folder}: {error}; set TMPDIR to a place with room"
             ) from error
-        yield Archive(path, events)
+        yield SortedRecords(path, events)
 
 
 def _fill(database: sqlite3.Connection, rows: Iterable[tuple[float, bool, bytes]]) -> int:

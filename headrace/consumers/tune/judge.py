@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from headrace.consumers.tune.trial import Outcome, Summary
+from headrace.consumers.tune.trial import Summary, Validation
 from headrace.stream.errors import UsageError, nearest
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -57,15 +57,15 @@ class Judge(NamedTuple):
         figure: float | None = scores[self.metric]
         return figure if scores["n"] >= LEAST_ANSWERED * served["n"] else None
 
-    def trial(self, outcome: Outcome, model: str, settings: dict[str, Any]) -> Trial:
+    def trial(self, validation: Validation, model: str, settings: dict[str, Any]) -> Trial:
         """A fold in which the metric is undefined for what was served is left out."""
-        folds = [fold for fold in outcome.folds if self.figure(fold, SERVED) is not None]
+        folds = [fold for fold in validation.folds if self.figure(fold, SERVED) is not None]
         figures = [each for fold in folds if (each := self.figure(fold, model)) is not None]
         if len(figures) < len(folds):
             figures = []
         mean = statistics.fmean(figures) if figures else None
         spread = statistics.stdev(figures) if len(figures) > 1 else None
-        return Trial(model, settings, self.figure(outcome.learned, model), mean, spread)
+        return Trial(model, settings, self.figure(validation.learned, model), mean, spread)
 
     def error(self, trial: Trial) -> float:
         """Above 0, and lower is better."""

@@ -32,7 +32,7 @@ def bin_of(probabilities: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RocCurve:
     """How many negatives and positives have each score, in rising order of score."""
 
     scores: Array
