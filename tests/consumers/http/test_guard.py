@@ -106,3 +106,11 @@ def test_no_answer_can_be_framed_or_run_inline_script(local, path):
     rules = dict(rule.strip().split(" ", 1) for rule in policy.split(";"))
     assert rules["frame-ancestors"] == "'none'"
     assert rules.get("script-src", rules["default-src"]) == "'self'"
+
+
+def test_the_description_says_which_routes_need_the_token():
+    with served(hosting({0: []}), TOKEN) as client:
+        description = client.get("/openapi.json", headers=BEARER).json()
+    assert description["security"] == [{"token": []}]
+    assert description["paths"]["/healthz"]["get"]["security"] == []
+    assert "Prediction" in description["components"]["schemas"]

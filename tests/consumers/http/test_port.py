@@ -26,6 +26,6 @@ def test_a_server_that_fails_stops_the_work_beside_it():
         closing(Port("127.0.0.1", 0)) as port,
         mock.patch("uvicorn.Server.startup", side_effect=ZeroDivisionError),
         pytest.raises(ZeroDivisionError),
-        port.serving(mock.AsyncMock(), stop),
+        port.serving(mock.Mock(), stop),
     ):
         assert stop.wait(30)
