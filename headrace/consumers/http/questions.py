@@ -1,24 +1,26 @@
 """What the server asks a worker, in this process or another, and how the worker answers."""
 
+import asyncio
 import os
 import socket
 import time
+from collections.abc import Awaitable, Callable
 from enum import IntEnum
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
 
 from headrace.consumers.host import Host, Status
 from headrace.stream.records import Record, Rejection
+from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.partitioner import partition_of
 from headrace.stream.view import ShardView
 from headrace.stream.wire import encode
 
-if TYPE_CHECKING:
-    from headrace.stream.shard import Shard
-
 RECORDS_PER_TURN = 8
+# Each system call of a request gives up the GIL, and waits this long to get it back from learning.
+SWITCH_SECONDS = 0.0005
 
 
 class Look(Struct, tag=True):
@@ -80,6 +82,10 @@ class Reply(Struct):
     findings: list[Finding] = []
 
 
+Ask: TypeAlias = Callable[[Question], Awaitable[list[Reply]]]
+"""Asks one process or port. It does not raise: a failure is a `silence`."""
+
+
 def worker_name(pid: int) -> str:
     return f"{pid}@{socket.gethostname()}"
 
@@ -100,6 +106,17 @@ def pack(message: Question | list[Reply]) -> bytes:
 
 unpack_question = msgspec.msgpack.Decoder(Question).decode
 unpack_replies = msgspec.msgpack.Decoder(list[Reply]).decode
+
+
+def in_this_process(host: Host) -> Ask:
+    async def ask(question: Question) -> list[Reply]:
+        try:
+            async with asyncio.timeout(seconds_for(question)):
+                return [await asyncio.to_thread(answer, host, question)]
+        except TimeoutError:
+            return [silence(worker_name(os.getpid()))]
+
+    return ask
 
 
 def answer(host: Host, question: Question) -> Reply:
@@ -130,7 +147,7 @@ def answer(host: Host, question: Question) -> Reply:
 
 
 def _find(
-    host: Host, shards: "dict[int, Shard]", count: int, posted: Posted, preview: bool
+    host: Host, shards: dict[int, Shard], count: int, posted: Posted, preview: bool
 ) -> Finding:
     hashed = None if posted.key is None else partition_of(posted.kafka_key or b"", count)
     best = Finding()

@@ -9,7 +9,8 @@ from sklearn.metrics import confusion_matrix
 from headrace.consumers.host import Host, Status
 from headrace.consumers.http.app import build_app
 from headrace.consumers.http.port import Port
-from headrace.consumers.http.workers import Workers, in_this_process
+from headrace.consumers.http.questions import in_this_process
+from headrace.consumers.http.workers import Workers
 from headrace.stream.records import Record
 from tests.consumers.page.streams import (
     CLASS,
@@ -36,7 +37,7 @@ def serve(stack, shards, token=None, drift=None, number=0):
     port = stack.enter_context(closing(Port("127.0.0.1", number, token)))
     workers = Workers([in_this_process(host) for host in hosts])
     app = build_app(PIPELINE, port.access, workers, drift=drift)
-    stack.enter_context(port.serving(lambda: app, threading.Event()))
+    stack.enter_context(port.serving(app, threading.Event()))
     return port.url, hosts
 
 
