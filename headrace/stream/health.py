@@ -23,7 +23,8 @@ class Health(Stateful):
 
         self.roles = dict.fromkeys(pipeline.features, "the feature")
         self.roles |= {task.target: "the target" for task in pipeline.tasks.values()}
-        for role in ("key", "time", "id"):
+        self.roles |= dict.fromkeys(pipeline.input.time_fields, "the time field")
+        for role in ("key", "id"):
             if name := getattr(pipeline.input, role):
                 self.roles[name] = f"the {role} field"
         self._late_targets = pipeline.labels is not None

@@ -54,10 +54,12 @@ def _body(fields: dict[str, Schema]) -> Schema:
 def _places(pipeline: Pipeline) -> dict[str, Schema]:
     spec = pipeline.input
     time = {"description": "The time. By default, now."}
+    if len(spec.time_fields) == 1 and not spec.time_format:
+        time |= {"type": "string", "format": "date-time"}
     places = [
         (spec.id, {"type": "string", "description": "Joins a label to its event."}),
         (spec.key, {"type": "string", "description": "The key."}),
-        (spec.time, time if spec.time_format else time | {"type": "string", "format": "date-time"}),
+        *((name, time) for name in spec.time_fields),
     ]
     return {name: schema for name, schema in places if name}
 

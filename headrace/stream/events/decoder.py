@@ -7,7 +7,7 @@ from itertools import islice, repeat
 from typing import Any, TypeAlias
 
 from headrace.stream.errors import nearest
-from headrace.stream.events.fields import Column, Field, Fields, Reader
+from headrace.stream.events.fields import Column, Field, Reader, TimedFields
 from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import FAULT, parse
 from headrace.stream.events.times import LATEST, Times
@@ -28,7 +28,8 @@ class Decoder:
     def __init__(self, pipeline: Pipeline) -> None:
         spec, values = pipeline.input, Values(pipeline.input.missing)
         key: Field = (spec.key, _remembered(as_name))
-        time: Field = (spec.time, Times(spec.time_format, values).read)
+        times = Times(spec, values)
+        time: Field = (None, times.read)
         targets = [(task.target, _target(task, values)) for task in pipeline.tasks.values()]
         features = [
             (name, _feature(pipeline.features[name], values))
@@ -36,14 +37,14 @@ class Decoder:
         ]
         label = [(spec.id, as_name), key, time, *targets]
         self._key, self._time, self._label, self._event = (
-            Fields(fields, values, pipeline.limits)
+            TimedFields(fields, values, pipeline.limits, times)
             for fields in ([key], [time], label, label + features)
         )
         numbers_end = len(label) + len(pipeline.numbers)
         self._targets = slice(len(label) - len(targets), len(label))
         self._numbers, self._categories = slice(len(label), numbers_end), slice(numbers_end, None)
         self._target_names = [name for name, _ in targets]
-        self._names = [name for name, _ in (*features, *label) if name]
+        self._names = [name for name, _ in (*features, *label) if name] + times.fields
         self._spec, self._limits, self._values = spec, pipeline.limits, values
         self._labels_topic = pipeline.labels_topic
         self._has_labels, self._has_features = bool(pipeline.labels), bool(features)

@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 
 from headrace.stream.events.paths import ABSENT, Paths
 from headrace.stream.events.payload import check, parse
+from headrace.stream.events.times import Times
 from headrace.stream.events.values import MAX_MAGNITUDE, Values
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Unusable
@@ -23,6 +24,8 @@ Faults: TypeAlias = dict[int, Unusable]
 
 _Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 _SIMPLE_NAME = re.compile(r'[^."\\\x00-\x1f\x7f]+')
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 100
 _UNREADABLE = (ValueError, TypeError, ArithmeticError)
 
 
@@ -98,6 +101,25 @@ class Fields:
         return picked
 
 
+class TimedFields(Fields):
+    """The field whose reader is `times.read` is read from all of the time's fields."""
+
+    def __init__(self, fields: Sequence[Field], values: Values, limits: Limits, times: Times):
+        self._times, self._count = times, len(fields)
+        self._places = [at for at, (_, reader) in enumerate(fields) if reader == times.read]
+        parts = [(name, lambda raw: raw) for name in times.fields if self._places]
+        super().__init__([*fields, *parts], values, limits)
+
+    def read(self, values: Sequence[object]) -> tuple[list[Column], Faults]:
+        columns, faults = super().read(values)
+        if parts := columns[self._count :]:
+            raw = [*zip(*parts, strict=True)] if parts[1:] else parts[0]
+            read = (lambda each: self._times.read(*each)) if parts[1:] else self._times.read
+            name = ", ".join(self._times.fields)
+            columns[self._places[0]] = _attempts(read, raw, None, faults, name)
+        return columns[: self._count], faults
+
+
 def _attempts(reader: Reader, items: Column, blank: Any, faults: Faults, name: str = "") -> Column:
     """What the reader makes of each item. Where it fails there is `blank`, and a fault."""
     made: list[Any] = []
@@ -120,4 +142,4 @@ def _fault(name: str, value: Any, error: Exception) -> Unusable:
     ):
         return Unusable("value", f"{name} is too large a number")
     rule = "it must be a single number, bool or text" if isinstance(error, TypeError) else error
-    return Unusable("value", f"{name} is {reprlib.repr(value)}; {rule}")
+    return Unusable("value", f"{name} is {_SHORT.repr(value)}; {rule}")

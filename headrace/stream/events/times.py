@@ -1,150 +1,149 @@
-"""A field's value as epoch seconds. A time without a zone is in UTC, on every machine."""
+"""The fields of a time as epoch seconds. The machine's own zone plays no part."""
 
 import re
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
 from headrace.stream.errors import PipelineError
+from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST, patterned, spelled
 from headrace.stream.events.values import MAX_TEXT, Values, plain
+from headrace.stream.events.zones import zone
+from headrace.stream.pipeline.schema import Input
 
-DAY_FIRST, MONTH_FIRST, SPREADSHEET = "day_first", "month_first", "spreadsheet"
-PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-FORMATS = (DAY_FIRST, MONTH_FIRST, SPREADSHEET, *PER_SECOND)
+SPREADSHEET, DAYS = "spreadsheet", "d"
+PER_SECOND = {"h": 1 / 3600, "m": 1 / 60, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+FORMATS = (DAY_FIRST, MONTH_FIRST, SPREADSHEET, DAYS, *PER_SECOND)
 EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+EPOCH = datetime(1970, 1, 1)
 
 _from_iso = datetime.fromisoformat
-_EPOCH = datetime(1970, 1, 1)
-_SPREADSHEET_EPOCH_DAY = 25_569
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name[:length]: str(number)
-    for number, name in enumerate(_MONTHS.split(), start=1)
-    for length in (3, 4, 9)
-}
+_DAY_ZERO = {DAYS: EPOCH, SPREADSHEET: datetime(1899, 12, 30)}
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?(e[+-]?[0-9]+)?", re.IGNORECASE)
-_SPELLED = re.compile(
-    r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ +)?
-    (?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.\ ]+
-    (?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,\ ]+
-    (?P<c>\d{1,4})
-    (?:[t,:_\ ]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?
-       \s*(?:(?P<half>[ap])\.?m\.?)?)?
-    \s*(?:z|utc|gmt)?\s*(?P<zone>[+-]\d\d(?::?\d\d)?)?(?:\ utc|\[[\w/+-]+\])?""",
-    re.VERBOSE,
-)
-
-
-class AmbiguousDate(ValueError):
-    """The date can be read in two ways."""
 
 
 class Times:
-    """Reads times. `format_` is one of `FORMATS` or a strptime pattern; ISO 8601 needs none."""
+    """Reads the time that `[input]` describes. `fields` is empty if it describes none."""
 
-    def __init__(self, format_: str | None, values: Values) -> None:
-        self._format, self._values = format_, values
+    def __init__(self, spec: Input, values: Values) -> None:
+        self.fields = spec.time_fields
+        self.zone = zone(spec.timezone) if spec.timezone else None
+        self._format, self._values = spec.time_format, values
         # Where events come fast enough for it to matter, many have the same (milli)second.
         self._remembered = lru_cache(maxsize=256)(self._read)
-        self._pattern = None if format_ in FORMATS else format_
+        self._pattern = None if self._format in FORMATS else self._format
         if self._pattern and not re.search("%[Yyc]", self._pattern):
             raise PipelineError(
-                f"input.time_format is {format_!r}; it must be one of {', '.join(FORMATS)}, "
+                f"input.time_format is {self._format!r}; it must be one of {', '.join(FORMATS)}, "
                 'or a strptime pattern with a year, such as "%Y%m%d %H%M"'
             )
 
-    def read(self, value: Any) -> float | None:
-        """
-        >>> Times(None, Values()).read("1970-01-01 08:01 +08:00")
-        60.0
+    def read(self, *raw: Any) -> float | None:
+        """From a value for each field. A local time that comes twice is the first of the two.
+
+        >>> Times(Input(time=["day", "hour"], timezone="+08:00"), Values()).read("1970-01-01", 9)
+        3600.0
         """
         # Text alone: in the hour that a zone repeats, two different times compare equal.
-        return self._remembered(value) if type(value) is str else self._read(value)
+        return self._remembered(*raw) if len(raw) == 1 and type(raw[0]) is str else self._read(*raw)
 
-    def _read(self, value: Any) -> float | None:
-        seconds = None
+    def repeat(self, *raw: Any) -> str | None:
+        """For a local time that comes twice, a value for the first field that means the second."""
+        moment = self._moment(raw)
+        if not (self.zone and isinstance(moment, datetime) and moment.tzinfo in (None, self.zone)):
+            return None
+        first, second = (moment.replace(tzinfo=self.zone, fold=fold) for fold in (0, 1))
+        # The brackets say that this is the whole time, whatever the other fields hold.
+        whole = f"{second.isoformat()}[{self.zone}]"
+        return whole if second.timestamp() > first.timestamp() else None
+
+    def _read(self, *raw: Any) -> float | None:
+        try:
+            moment = self._moment(raw)
+            if isinstance(moment, datetime):
+                moment = moment.timestamp() if moment.tzinfo else self._local(moment)
+            if moment is None or EARLIEST <= moment <= LATEST:
+                return moment
+        except OverflowError:
+            pass
+        raise ValueError("a time must lie in the years 1 to 9999")
+
+    def _local(self, moment: datetime) -> float:
+        if self.zone:
+            return moment.replace(tzinfo=self.zone).timestamp()
+        return (moment - EPOCH).total_seconds()
+
+    def _moment(self, raw: Sequence[Any]) -> datetime | float | None:
+        first = raw[0]
         # The dash keeps a string of epoch digits from passing for ISO 8601's compact form.
-        dashed = type(value) is str and 4 < len(value) <= MAX_TEXT and value[4] == "-"
-        if dashed and not self._pattern:
+        dashed = type(first) is str and 4 < len(first) <= MAX_TEXT and first[4] == "-"
+        if dashed and len(raw) == 1 and not self._pattern:
             try:
-                seconds = _seconds(_from_iso(value))
+                return _from_iso(first)
             except ValueError:
-                seconds = None
-        if seconds is None:
-            value = plain(value)
-            if self._values.is_missing(value):
-                return None
-            seconds = self._other(value)
-        if not EARLIEST <= seconds <= LATEST:
-            raise ValueError("a time must lie in the years 1 to 9999")
-        return seconds
+                pass
+        if dashed and first.endswith("]"):
+            return spelled(first, self._format, self.zone)
+        parts = [plain(each) for each in raw]
+        gaps = [self._values.is_missing(part) for part in parts]
+        if all(gaps):
+            return None
+        if any(gaps):
+            raise ValueError(f"{self.fields[gaps.index(True)]} must have a value too")
+        if len(parts) == 1 and not self._pattern:
+            return self._single(parts[0])
+        texts = [re.sub(r"^(\d+)\.0+$", r"\1", str(part)) for part in parts]
+        return self._patterned(texts, self._pattern) if self._pattern else self._joined(texts)
 
-    def _other(self, value: str | float) -> float:
-        if self._pattern:
-            return _patterned(str(value).removesuffix(".0"), self._pattern)
+    def _single(self, value: str | float) -> datetime | float:
         if isinstance(value, bool):
             raise ValueError("it must be a time")
         if not isinstance(value, str):
             return _counted(value, self._format)
         if number := _NUMBER.fullmatch(value):
             return _counted(float(value) if number.lastindex else int(value), self._format)
+        with suppress(ValueError):
+            return _from_iso(value)
+        return spelled(value, self._format, self.zone)
+
+    def _joined(self, texts: list[str]) -> datetime:
+        """A date, or year, month and day; a time of day, or hour, minute and second; a zone."""
+        zone_ = texts.pop() if not texts[-1][0].isdecimal() else ""
+        day, *clock = texts
+        if re.fullmatch(r"\d{4}", day) and len(clock) > 1:
+            day, clock = "-".join(texts[:3]), texts[3:]
+        elif clock:
+            date = _from_iso(day) if re.fullmatch(r"\d{8}", day) else self._single(day)
+            if not isinstance(date, datetime):
+                raise ValueError("its first part must be a date, or fit input.time_format")
+            day = date.date().isoformat()
+        clock += ["0"] * (len(clock) == 1 and clock[0].isdecimal())
+        # On its own, 00:00-01:00 is an interval and has no offset.
+        of_day = re.sub(r"^(\d+:\d\d)-", r"\1 - ", ":".join(part.zfill(2) for part in clock))
+        return spelled(f"{day} {of_day} {zone_}".strip(), self._format, self.zone)
+
+    def _patterned(self, texts: list[str], pattern: str) -> datetime:
+        if len(pieces := pattern.split()) == len(texts):
+            # As a number, 0130 has lost its zero, and strptime would read 13:00.
+            widths = [len(piece) if re.fullmatch("(%[yHMSmd])+", piece) else 0 for piece in pieces]
+            texts = [text.zfill(width) for text, width in zip(texts, widths, strict=True)]
+        text = " ".join(texts)
         try:
-            return _seconds(_from_iso(value))
-        except ValueError:
-            return _spelled(value.lower(), self._format)
+            return patterned(text, pattern)
+        except (ValueError, re.error):
+            if len(texts) == 1 and re.match(r"\d{4}-\d\d-\d\d", text):
+                return _from_iso(text)
+            raise ValueError(f"it must fit input.time_format, {pattern}") from None
 
 
-def _seconds(moment: datetime) -> float:
-    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
-
-
-def _patterned(text: str, pattern: str) -> float:
-    try:
-        return _seconds(datetime.strptime(text, pattern))
-    except (ValueError, re.error):
-        if re.match(r"\d{4}-\d\d-\d\d", text):
-            return _seconds(_from_iso(text))
-        raise ValueError(f"it must fit input.time_format, {pattern}") from None
-
-
-def _counted(count: float, unit: str | None) -> float:
-    if unit == SPREADSHEET:
-        return round((count - _SPREADSHEET_EPOCH_DAY) * 86_400.0, 3)
+def _counted(count: float, unit: str | None) -> datetime | float:
+    if unit in _DAY_ZERO:
+        return _DAY_ZERO[unit] + timedelta(milliseconds=round(count * 86_400_000))
     if unit in PER_SECOND:
         return count / PER_SECOND[unit]
     # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so the size tells the unit.
     size = abs(count)
     return count / (1 if size < 1e11 else 10**3 if size < 1e14 else 10**6 if size < 1e17 else 10**9)
-
-
-def _spelled(text: str, order: str | None) -> float:
-    parts = _SPELLED.fullmatch(text)
-    if not parts:
-        raise ValueError("it must be ISO 8601 or an epoch time, or fit input.time_format")
-    year, month, day = _date(parts["a"], parts["b"], parts["c"], order)
-    hour = int(parts["hour"] or 0)
-    if parts["half"] and hour <= 12:
-        hour = hour % 12 + 12 * (parts["half"] == "p")
-    clock = f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}{parts['zone'] or ''}"
-    return _seconds(_from_iso(f"{year}-{month:0>2}-{day:0>2}T{clock}"))
-
-
-def _date(a: str, b: str, c: str, order: str | None) -> tuple[str, str, str]:
-    if a in _MONTH_NUMBERS:
-        a, order = _MONTH_NUMBERS[a], MONTH_FIRST
-    elif b in _MONTH_NUMBERS:
-        b, order = _MONTH_NUMBERS[b], DAY_FIRST
-    if not (a + b).isdecimal() or len(c) == 3:
-        raise ValueError("it must be a date")
-    if len(a) == 4:
-        return a, b, c
-    if order not in (DAY_FIRST, MONTH_FIRST):
-        if len(c) < 4 or (int(a) != int(b) and max(int(a), int(b)) <= 12):
-            raise AmbiguousDate(
-                "its day and month cannot be told apart; "
-                f'set input.time_format to "{DAY_FIRST}" or "{MONTH_FIRST}"'
-            )
-        order = DAY_FIRST if int(a) > 12 else MONTH_FIRST
-    year = c if len(c) == 4 else ("19" if int(c) >= 69 else "20") + c.zfill(2)
-    return (year, b, a) if order == DAY_FIRST else (year, a, b)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from headrace.stream.events.zones import zone
 from headrace.stream.pipeline.base import Count, Duration, Share, Table
 from headrace.stream.pipeline.models import (
     BASELINE,
@@ -32,13 +33,30 @@ TopicName = Annotated[str, AfterValidator(_topic_name)]
 Steps = list[Annotated[int, Field(ge=1, le=1000)]]
 
 
+def _fields(names: Any) -> Any:
+    listed = names if isinstance(names, list) else [names]
+    if not listed or not all(isinstance(name, str) for name in listed):
+        raise ValueError("it must be a field's name, or a list of names")
+    return names
+
+
+def _zone(name: str) -> str:
+    zone(name)
+    return name
+
+
 class Input(Table):
     topic: TopicName | None = None
     key: str | None = None
-    time: str | None = None
+    time: Annotated[str | list[str], BeforeValidator(_fields)] | None = None
     id: str | None = None
     time_format: str | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
     missing: list[str | float] = []
+
+    @property
+    def time_fields(self) -> list[str]:
+        return self.time if isinstance(self.time, list) else [self.time] if self.time else []
 
 
 class Labels(Table):

@@ -119,7 +119,8 @@ def open_records(
 
 def _fields(pipeline: Pipeline) -> list[str]:
     spec, targets = pipeline.input, (task.target for task in pipeline.tasks.values())
-    return [name for name in (spec.id, spec.key, spec.time, *pipeline.features, *targets) if name]
+    names = (spec.id, spec.key, *spec.time_fields, *pipeline.features, *targets)
+    return [name for name in names if name]
 
 
 def _matching(table: dict[bytes, Any], stream: io.BufferedReader) -> Any:

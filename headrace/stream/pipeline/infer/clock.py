@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.stream.errors import UsageError
-from headrace.stream.events.times import DAY_FIRST, MONTH_FIRST, SPREADSHEET, AmbiguousDate, Times
+from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST, AmbiguousDate
+from headrace.stream.events.times import SPREADSHEET, Times
 from headrace.stream.events.values import Values
 from headrace.stream.pipeline.infer.column import MOST, Column, Floats
 from headrace.stream.pipeline.infer.sample import words
+from headrace.stream.pipeline.schema import Input
 
 TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "dt", "t", "day"}
 # Numbers that are times by their size, in a field whose name says so. Small ones count something.
@@ -93,7 +95,7 @@ def _spelled(column: Column, values: Values) -> Clock | None:
 
 
 def _ambiguous(cells: Sequence[Any], values: Values) -> str | None:
-    times = Times(None, values)
+    times = Times(Input(), values)
     for cell in cells:
         try:
             times.read(cell)
@@ -106,7 +108,7 @@ def _ambiguous(cells: Sequence[Any], values: Values) -> str | None:
 
 def _read(column: Column, format_: str | None, values: Values) -> Clock | None:
     """The column's times, unless too many cannot be read."""
-    read, times = Times(format_, values).read, np.full(len(column.cells), np.nan)
+    read, times = Times(Input(time_format=format_), values).read, np.full(len(column.cells), np.nan)
     faults = 0
     for at, cell in enumerate(column.cells):
         try:

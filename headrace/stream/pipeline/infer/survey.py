@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace.stream.errors import UsageError, nearest
-from headrace.stream.events.times import DAY_FIRST, MONTH_FIRST
+from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST
 from headrace.stream.events.values import NO_VALUE, Values
 from headrace.stream.pipeline.infer import roles
 from headrace.stream.pipeline.infer.clock import Clock, chosen_clock, find_clocks

@@ -37,11 +37,12 @@ def read_parquet(file: Opened) -> Iterator[Record]:
 
 
 def _values(column: Any) -> list[Any]:
-    """Times become ISO 8601 in UTC, which is cheaper than objects and is what JSON would carry."""
+    """Times become ISO 8601, which is cheaper than objects and is what JSON would carry."""
     import pyarrow
 
     if pyarrow.types.is_timestamp(column.type):
-        column = column.cast(pyarrow.timestamp(column.type.unit)).cast(pyarrow.string())
+        utc = pyarrow.timestamp(column.type.unit, column.type.tz and "UTC")
+        column = column.cast(utc).cast(pyarrow.string())
     # The option makes pyarrow build an object for each cell, at twenty times the cost.
     maps = "lossy" if pyarrow.types.is_nested(column.type) else None
     values: list[Any] = column.to_pylist(maps_as_pydicts=maps)
