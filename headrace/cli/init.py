@@ -29,10 +29,18 @@ def init(
         list[str] | None, Option(metavar="VALUE", help="This means no value. Can be repeated.")
     ] = None,
     key: Annotated[str | None, _column("What reports, such as a device.")] = None,
-    time: Annotated[str | None, _column("The event's time.")] = None,
+    time: Annotated[
+        list[str] | None, _column("The event's time. Repeat it for a time in several columns.")
+    ] = None,
     id_: Annotated[str | None, _column("Joins a late label to its event.", "--id")] = None,
     time_format: Annotated[
         str | None, Option(metavar="FORMAT", help="day_first, month_first or a strptime pattern.")
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="Of times that name none, as Europe/Paris.")
+    ] = None,
+    columns: Annotated[
+        str | None, Option(metavar="A,B,C", help="Names for a table that has no header.")
     ] = None,
     kind: Annotated[
         Literal["regression", "classification"] | None, Option(help="The kind of task.")
@@ -47,16 +55,27 @@ def init(
     kafka_option: KafkaOptions = None,
 ) -> None:
     """Print a pipeline that fits a file or a topic. What options do not say is found out."""
+    from headrace.stream.pipeline.infer.check import check
     from headrace.stream.pipeline.infer.draft import draft
     from headrace.stream.pipeline.infer.sample import take_sample
     from headrace.stream.pipeline.infer.summary import summary
-    from headrace.stream.pipeline.infer.survey import Choices, Survey
-    from headrace.stream.transport.files import open_records
+    from headrace.stream.pipeline.infer.survey import Choices, Survey, sample_file
 
-    choices = Choices(target, ignore or (), missing or (), key, time, id_, time_format, kind)
+    header = [each.strip() for each in columns.split(",")] if columns else []
+    choices = Choices(
+        target,
+        ignore or (),
+        missing or (),
+        key,
+        time or (),
+        id_,
+        time_format,
+        kind,
+        timezone,
+        header,
+    )
     if file:
-        with open_records(file, names=choices.names) as records:
-            sample = take_sample(records, target)
+        sample = sample_file(file, choices)
     elif topic and broker:
         from headrace.stream.transport.recent import recent
 
@@ -69,5 +88,5 @@ def init(
     survey = Survey(sample, choices)
     name = name or topic or Path(file or "").name.partition(".")[0]
     text = draft(survey, name, topic, labels_topic)
-    print(summary(survey), file=sys.stderr)
+    print(summary(survey, check(text, sample)), file=sys.stderr)
     echo(text.encode(), nl=False)

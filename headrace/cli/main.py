@@ -1,5 +1,6 @@
 """The table of commands. Each imports its heavy libraries only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -58,6 +59,8 @@ def _options(
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("headrace").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         try:
             app()

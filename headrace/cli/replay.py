@@ -74,13 +74,16 @@ def replay(
             predictions_out, rejected_out, report_out = (
                 outputs.open(path, [state], results) for path in (predictions, rejected, report)
             )
-            _fold(shards, file, jobs, predictions_out, rejected_out)
+            read, failed = _fold(shards, file, jobs, predictions_out, rejected_out)
             if report_out:
                 from headrace.consumers.page.report import write_report
 
                 write_report(report_out, pipeline, shards.in_order(), Path(file).name)
 
         views = shards.views()
+        events = sum(view.events for view in views) - sum(view.events for view in before)
+        counts = (f"{count:,}" for count in (read, events, read - events - failed, failed))
+        log.info("read %s records: %s events, %s labels or commands, %s rejected", *counts)
         if before:
             _warn_of_other_partitions(before, views)
         if error := failure(shards, before):
@@ -97,7 +100,8 @@ def _fold(
     jobs: int | None,
     predictions: BinaryIO | None,
     rejected: BinaryIO | None,
-) -> None:
+) -> tuple[int, int]:
+    """How many records were read, and how many of them rejected."""
     from headrace.consumers.processes import cores
     from headrace.consumers.replay.fold import fold
     from headrace.stream.records import Prediction, Rejection
@@ -125,6 +129,7 @@ def _fold(
             show(f"{done:,} records, {failed:,} rejected", records.progress)
     if failed > SHOWN_REJECTIONS and not rejected:
         log.warning("%s records were rejected; --rejected FILE keeps them", f"{failed:,}")
+    return records.count, failed
 
 
 def _warn_of_other_partitions(before: "list[ShardView]", after: "list[ShardView]") -> None:

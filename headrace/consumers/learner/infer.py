@@ -1,5 +1,6 @@
 """`headrace init`, for data in Python."""
 
+import logging
 import tomllib
 from collections.abc import Sequence
 from os import PathLike
@@ -7,12 +8,12 @@ from typing import Literal
 
 from headrace.consumers.learner import frames
 from headrace.consumers.learner.learner import Data
+from headrace.stream.pipeline.infer.check import check
 from headrace.stream.pipeline.infer.draft import draft
 from headrace.stream.pipeline.infer.sample import take_sample
-from headrace.stream.pipeline.infer.survey import Choices, Survey
+from headrace.stream.pipeline.infer.survey import Choices, Survey, sample_file
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
-from headrace.stream.transport.files import open_records
 
 
 def infer(
@@ -22,18 +23,25 @@ def infer(
     ignore: str | Sequence[str] = (),
     missing: Sequence[str | float] = (),
     key: str | None = None,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     id: str | None = None,
     time_format: str | None = None,
+    timezone: str | None = None,
+    columns: Sequence[str] = (),
     kind: Literal["regression", "classification"] | None = None,
     name: str = "pipeline",
 ) -> Pipeline:
     """A pipeline that fits a DataFrame, dicts or a file. What is not said is found in the data."""
-    targets, ignored = ([each] if isinstance(each, str) else each for each in (target, ignore))
-    choices = Choices(targets, ignored, list(map(str, missing)), key, time, id, time_format, kind)
+    targets, ignored, times = (
+        [n] if isinstance(n, str) else n or () for n in (target, ignore, time)
+    )
+    gaps = list(map(str, missing))
+    choices = Choices(targets, ignored, gaps, key, times, id, time_format, kind, timezone, columns)
     if isinstance(data, str | PathLike):
-        with open_records(data, names=choices.names) as records:
-            sample = take_sample(records, targets)
+        sample = sample_file(data, choices)
     else:
         sample = take_sample(map(Record, frames.rows(data)), targets)
-    return Pipeline.from_dict(tomllib.loads(draft(Survey(sample, choices), name, None, None)))
+    text = draft(Survey(sample, choices), name, None, None)
+    for note in check(text, sample):
+        logging.getLogger(__name__).warning("%s", note)
+    return Pipeline.from_dict(tomllib.loads(text))

@@ -1,10 +1,14 @@
 """The dotted paths that reach into a nested row."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 ABSENT: Any = object()
 _MAPPINGS = (dict, Mapping)
+# How Sparkplug, SenML and their like call an item's name and its value.
+_NAMES = ("name", "n", "key")
+_VALUE = re.compile(r"v[sb]?|(?:int|long|float|double|boolean|string)?_?[vV]alue")
 
 
 class Paths:
@@ -34,10 +38,13 @@ def find(node: Any, path: str) -> Any:
 
     >>> find({"fields": {"pm2.5": [4, 7]}}, "fields.pm2.5.1")
     7
+    >>> find({"metrics": [{"name": "flow", "value": 3.5}]}, "metrics.flow")
+    3.5
     """
     if isinstance(node, list):
         index = path.partition(".")[0]
-        node = {index: node[int(index)]} if index.isdecimal() and int(index) < len(node) else {}
+        placed = index.isdecimal() and int(index) < len(node)
+        node = {index: node[int(index)]} if placed else _by_name(node)
     elif not isinstance(node, _MAPPINGS):
         return ABSENT
     if path in node:
@@ -49,14 +56,35 @@ def find(node: Any, path: str) -> Any:
     return ABSENT
 
 
-def leaves(node: Any, depth: int, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(
+    node: Any, depth: int, prefix: str = "", places: bool = True
+) -> Iterator[tuple[str, Any]]:
     """Every path down to `depth` levels, with its value.
+
+    Without `places`, an item that has a name is given by that alone.
 
     >>> dict(leaves({"tags": {"unit": "a1"}, "xy": [1, 2]}, depth=2))
     {'tags.unit': 'a1', 'xy.0': 1, 'xy.1': 2}
     """
-    for name, value in enumerate(node) if isinstance(node, list) else node.items():
+    if isinstance(node, list):
+        named = _by_name(node)
+        node = named | dict(enumerate(node) if places or not named else ())
+    for name, value in node.items():
         if depth > 1 and isinstance(value, dict | list):
-            yield from leaves(value, depth - 1, f"{prefix}{name}.")
+            yield from leaves(value, depth - 1, f"{prefix}{name}.", places)
         else:
             yield f"{prefix}{name}", value
+
+
+def _by_name(items: list[Any]) -> dict[Any, Any]:
+    """A list of named values as NAME: value and NAME.part: part. Empty for any other list."""
+    named, names = {}, set()
+    for item in items:
+        key = next((key for key in _NAMES if key in item), None) if type(item) is dict else None
+        if key is None or not isinstance(name := item[key], str) or name in names:
+            return {}
+        names.add(name)
+        for part, value in item.items():
+            if part != key:
+                named[name if _VALUE.fullmatch(str(part)) else f"{name}.{part}"] = value
+    return named if names & named.keys() else {}

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from dateutil.parser import parserinfo
 
-from headrace.stream.events.zones import zone
+from headrace.stream.events.zones import zone_after_time
 
 DAY_FIRST, MONTH_FIRST = "day_first", "month_first"
 DAY = timedelta(days=1)
@@ -50,7 +50,7 @@ def spelled(text: str, order: str | None, local: tzinfo | None) -> datetime:
         day, hour = day + DAY, 0
     name = parts["zone"] or (end["zone"] if end["hour"] or end["a"] else None)
     clock = time.fromisoformat(f"{hour:02}:{rest}")
-    return datetime.combine(day, clock, zone(name, local) if name else None)
+    return datetime.combine(day, clock, zone_after_time(name, local) if name else None)
 
 
 def patterned(text: str, pattern: str) -> datetime:

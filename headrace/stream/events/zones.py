@@ -1,11 +1,12 @@
 """Time zones as people name them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
-OFFSET = r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?"
+_OFFSET = r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?"
 # The zones whose abbreviations are known without input.timezone.
 _COMMON = (
     *("UTC", "Europe/London", "Europe/Lisbon", "Europe/Brussels", "Europe/Athens", "Asia/Tokyo"),
@@ -15,31 +16,56 @@ _COMMON = (
 _AMBIGUOUS = "CST"  # Chicago's, and China's
 
 
-@lru_cache(maxsize=256)
-def zone(name: str, local: tzinfo | None = None) -> tzinfo:
-    """An abbreviation is a fixed offset, and means first what it does in the `local` zone.
+def zone(name: str) -> tzinfo:
+    """By its name in the tz database, its offset, or its abbreviations.
 
     >>> [str(zone(name)) for name in ("Asia/Kolkata", "GMT-7", "CEST", "CET/CEST")]
     ['Asia/Kolkata', 'UTC-07:00', 'UTC+02:00', 'Europe/Brussels']
     """
-    upper = "UTC" if name in ("Z", "z") else name.upper()
-    if offset := re.fullmatch(OFFSET, upper):
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name)
+    offset = re.fullmatch(_OFFSET, name.upper())
+    if offset and int(offset[2]) < 24:
         sign, hours, minutes = offset.groups("0")
-        if int(hours) < 24:
-            return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    if abbreviated := _abbreviated(name.upper(), None):
+        return abbreviated
+    raise ValueError(
+        f'the zone {name!r} is unknown or ambiguous; input.timezone must name it, as "+05:30" or '
+        '"Asia/Kolkata" do'
+    )
+
+
+@lru_cache(maxsize=256)
+def zone_after_time(name: str, local: tzinfo | None) -> tzinfo:
+    """There, CET is one offset all year. An abbreviation means first what it does in `local`."""
+    return _abbreviated("UTC" if name in ("Z", "z") else name.upper(), local) or zone(name)
+
+
+def zone_named_in(text: str, abbreviated: bool) -> str | None:
+    """
+    >>> [zone_named_in(text, True) for text in ("Time, GMT+02:00", "time_cet", "Date/Time")]
+    ['GMT+02:00', 'CET', None]
+    """
+    names = re.findall(r"[A-Z][a-z]+(?:/[A-Z][\w-]+)+", text)
+    names += re.findall(r"(?:UTC|GMT) ?[+-]\d\d?(?::?\d\d)?", text.upper())
+    if abbreviated:
+        names += re.findall(r"\b[A-Z]{3,4}(?:/[A-Z]{3,4})?\b", text.upper().replace("_", " "))
+    for name in names:
+        with suppress(ValueError):
+            zone(name)
+            return str(name)
+    return None
+
+
+def _abbreviated(name: str, local: tzinfo | None) -> tzinfo | None:
     for each in (*filter(None, [local]), *map(ZoneInfo, _COMMON)):
         offsets = _abbreviations(each)
-        if upper in offsets and (each is local or upper != _AMBIGUOUS):
-            return offsets[upper]
-        if "/" in upper and set(upper.split("/")) == offsets.keys():
+        if name in offsets and (each is local or name != _AMBIGUOUS):
+            return offsets[name]
+        if set(name.split("/")) == offsets.keys():
             return each
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(
-            f'the zone {name!r} is unknown or ambiguous; input.timezone must name it, as "+05:30" '
-            'or "Asia/Kolkata" do'
-        ) from None
+    return None
 
 
 @cache

@@ -53,6 +53,7 @@ class Input(Table):
     time_format: str | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     missing: list[str | float] = []
+    columns: list[str] = []
 
     @property
     def time_fields(self) -> list[str]:

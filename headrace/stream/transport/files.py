@@ -3,18 +3,21 @@
 import bz2
 import gzip
 import io
+import logging
 import lzma
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from headrace.stream.errors import InputError
+from headrace.stream.events.batches import refusing_batches
+from headrace.stream.events.timing import Timing
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.transport.atomic import AnyPath
@@ -22,7 +25,10 @@ from headrace.stream.transport.formats.delimited import read_delimited
 from headrace.stream.transport.formats.jsonlines import read_json_lines
 from headrace.stream.transport.formats.opened import Opened
 from headrace.stream.transport.formats.parquet import read_parquet
+from headrace.stream.transport.ordering import as_they_come, in_time_order
 from headrace.stream.transport.recording import MAGIC, read_recording
+
+log = logging.getLogger(__name__)
 
 Format: TypeAlias = Callable[[Opened], Iterator[Record]]
 
@@ -74,13 +80,16 @@ FORMATS: dict[bytes, Format] = {
 
 
 class Records:
-    """A file's records, to be iterated once."""
+    """A file's records, to be iterated once. `count` is how many have been given."""
 
     def __init__(self, file: Opened, records: Iterator[Record]) -> None:
         self._file, self._records = file, records
+        self.count, self.remarks = 0, file.remarks
 
     def __iter__(self) -> Iterator[Record]:
-        return self._records
+        for record in self._records:
+            self.count += 1
+            yield record
 
     @property
     def progress(self) -> float | None:
@@ -90,37 +99,74 @@ class Records:
 
 @contextmanager
 def open_records(
-    path: AnyPath, pipeline: Pipeline | None = None, names: Collection[str] = ()
+    path: AnyPath,
+    pipeline: Pipeline | None = None,
+    names: Collection[str] = (),
+    columns: Sequence[str] = (),
 ) -> Iterator[Records]:
     """Open a file, or standard input for "-". Raises `InputError`, then or while it is read.
 
-    The pipeline's fields and `names` help to find a table's header, in whatever letter case.
+    The pipeline's fields and `names` help to find a table's header, in whatever letter case, and
+    `columns` stand in for one. With a pipeline that has a time, a plain file comes in time order.
     """
-    name = "standard input" if path == "-" else str(path)
+    wanted = _wanted(pipeline) if pipeline else _Wanted({*names}, set(), columns)
     with ExitStack() as stack:
-        with _explained(name):
-            source: Any = (
-                getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-                if path == "-"
-                else stack.enter_context(Path(path).open("rb", buffering=0))
-            )
-            stream = raw = io.BufferedReader(source, 1 << 16)
-            stack.callback(raw.detach)
-            if decompress := _matching(COMPRESSIONS, raw):
-                stream = io.BufferedReader(decompress(raw), 1 << 16)
-            file = Opened(name, stream, raw, {*names, *(_fields(pipeline) if pipeline else ())})
-            records = _read(_matching(FORMATS, stream), file)
-        stack.callback(records.close)
-        first = next(records, None)
-        if first is None:
-            raise InputError(f"{name} is empty: it has no records")
-        yield Records(file, chain([first], records))
+        file, records, format_ = _open(path, wanted, stack)
+        for note in file.notes:
+            log.warning("%s: %s", file.name, note)
+        if pipeline:
+            records = refusing_batches(records, [task.target for task in pipeline.tasks.values()])
+        if pipeline and pipeline.input.time:
+            timing, recorded = Timing(pipeline), format_ is read_recording
+            if recorded or path == "-" or not Path(path).is_file() or str(path).startswith("/dev/"):
+                records = as_they_come(records, timing, file, recorded)
+            else:
+                again, second_reading, _ = _open(path, wanted, stack)
+                ordered = in_time_order(records, second_reading, timing, again)
+                file, records = again, stack.enter_context(closing(ordered))
+        yield Records(file, records)
 
 
-def _fields(pipeline: Pipeline) -> list[str]:
-    spec, targets = pipeline.input, (task.target for task in pipeline.tasks.values())
-    names = (spec.id, spec.key, *spec.time_fields, *pipeline.features, *targets)
-    return [name for name in names if name]
+class _Wanted(NamedTuple):
+    names: set[str]
+    texts: set[str]
+    columns: Sequence[str]
+
+
+def _wanted(pipeline: Pipeline) -> _Wanted:
+    spec, tasks = pipeline.input, pipeline.tasks.values()
+    names = {*filter(None, (spec.id, spec.key)), *spec.time_fields, *pipeline.features}
+    numbers = {name for name, feature in pipeline.features.items() if feature.type == "number"}
+    numbers |= {
+        task.target
+        for task in tasks
+        if task.kind == "regression" or int in map(type, (task.positive, *task.classes))
+    }
+    names |= {task.target for task in tasks}
+    return _Wanted(names, names - numbers, spec.columns)
+
+
+def _open(
+    path: AnyPath, wanted: _Wanted, stack: ExitStack
+) -> tuple[Opened, Iterator[Record], Format]:
+    name = "standard input" if path == "-" else str(path)
+    with _explained(name):
+        source: Any = (
+            getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+            if path == "-"
+            else stack.enter_context(io.FileIO(path))
+        )
+        stream = raw = io.BufferedReader(source, 1 << 16)
+        # Holds on to `stream`, which would close `raw` if it were collected first.
+        stack.callback(lambda: (raw.detach(), stream))
+        if decompress := _matching(COMPRESSIONS, raw):
+            stream = io.BufferedReader(decompress(raw), 1 << 16)
+        file, format_ = Opened(name, stream, raw, *wanted), _matching(FORMATS, stream)
+    records = stack.enter_context(closing(_read(format_, file)))
+    first = next(records, None)
+    if first is None:
+        raise InputError(f"{name} is empty: it has no records")
+    return file, chain([first], records), format_
 
 
 def _matching(table: dict[bytes, Any], stream: io.BufferedReader) -> Any:

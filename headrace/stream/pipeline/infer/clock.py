@@ -1,126 +1,130 @@
-"""Finding the field that holds a sample's time, and how it is spelled."""
+"""How the time in some columns of a sample is spelled, and in which zone."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.stream.errors import UsageError
-from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST, AmbiguousDate
-from headrace.stream.events.times import SPREADSHEET, Times
+from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST
+from headrace.stream.events.times import Times
+from headrace.stream.events.timing import likely_formats
 from headrace.stream.events.values import Values
+from headrace.stream.events.zones import zone_named_in
 from headrace.stream.pipeline.infer.column import MOST, Column, Floats
-from headrace.stream.pipeline.infer.sample import words
 from headrace.stream.pipeline.schema import Input
-
-TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "dt", "t", "day"}
-# Numbers that are times by their size, in a field whose name says so. Small ones count something.
-NUMERIC_FORMATS: list[tuple[float, float, str | None]] = [
-    (25_569, 73_050, SPREADSHEET),
-    (1900_01_01, 2100_01_01, "%Y%m%d"),
-    (2001_01_01_00, 2040_01_01_00, "%Y%m%d%H"),
-    (1980_01_01_00_00, 2100_01_01_00_00, "%Y%m%d%H%M"),
-    (1980_01_01_00_00_00, 2100_01_01_00_00_00, "%Y%m%d%H%M%S"),
-    *((3e8 * unit, 4.2e9 * unit, None) for unit in (1, 1e3, 1e6, 1e9)),
-]
 
 
 class Clock(NamedTuple):
-    """`doubt` is a date that could be read in two ways, when no other in the column says which."""
+    """`in_doubt` says that the dates can be read in another way, which fits them as well."""
 
-    name: str
+    columns: Sequence[Column]
     format: str | None
+    zone: str | None
     times: Floats
-    doubt: str | None = None
+    in_doubt: bool = False
+
+    @property
+    def fields(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def known(self) -> Floats:
+        return self.times[~np.isnan(self.times)]
 
     @property
     def order(self) -> float:
-        """The share of steps that do not go back."""
-        steps = np.diff(self.times[~np.isnan(self.times)])
-        return float((steps >= 0).mean()) if len(steps) else 1.0
+        """The share of steps that keep to one direction."""
+        steps = np.diff(self.known)
+        return float(max((steps >= 0).mean(), (steps <= 0).mean())) if len(steps) else 1.0
 
 
-def find_clocks(columns: Iterable[Column], format_: str | None, values: Values) -> list[Clock]:
-    """Every column of times, the likeliest to be the events' own first."""
-    clocks = [clock for column in columns if (clock := _clock(column, format_, values))]
-    return sorted(
-        clocks,
-        key=lambda clock: (
-            -round(clock.order, 1),
-            not TIME_WORDS.intersection(words(clock.name)),
-            -len(np.unique(clock.times)),
-        ),
-    )
+class ClockReader:
+    """`given` is what the user has said. `faults` has, by a first column, why it was not read."""
 
+    def __init__(self, given: Input) -> None:
+        self._given, self._values = given, Values(given.missing)
+        self.faults: dict[str, str] = {}
 
-def chosen_clock(column: Column, format_: str | None, values: Values) -> Clock:
-    """The column that the user named, in which any number counts as a time."""
-    clock = _clock(column, format_, values) or _read(column, format_, values)
-    if clock is None:
-        raise UsageError(
-            f"{column.name!r} holds {column.describe()}, which cannot be read as times; "
-            "give their pattern with --time-format"
-        )
-    return clock
-
-
-def _clock(column: Column, format_: str | None, values: Values) -> Clock | None:
-    if format_ and (column.type == "text" or _is_named(column)):
-        return _read(column, format_, values) or _clock(column, None, values)
-    if column.type == "text":
-        return _spelled(column, values)
-    if column.type != "number" or not _is_named(column):
+    def read(self, columns: Sequence[Column], strictly: bool = False) -> Clock | None:
+        """In the format that reads most. `strictly`, a format that was given is the only one."""
+        if format_ := self._given.time_format:
+            clock = self.read_as(columns, format_)
+            if clock or strictly:
+                return clock
+        for formats in _formats(columns):
+            if clocks := [clock for each in formats if (clock := self.read_as(columns, each))]:
+                return _best(clocks)
         return None
-    low, high = np.quantile(column.known, [0.01, 0.99])
-    formats = [each for least, most, each in NUMERIC_FORMATS if least <= low and high <= most]
-    if SPREADSHEET in formats and not {"date", "datetime", "timestamp"} & set(words(column.name)):
-        return None
-    return next(filter(None, (_read(column, each, values) for each in formats)), None)
+
+    def read_as(self, columns: Sequence[Column], format_: str | None) -> Clock | None:
+        """None if too many rows cannot be read."""
+        read, faults = self._times(columns, format_, self._given.timezone).read, 0
+        times = np.full(len(columns[0].cells), np.nan)
+        for at, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
+            try:
+                times[at] = read(*cells)
+            except (ValueError, ArithmeticError) as error:
+                shown = " ".join(map(str, cells))
+                self.faults.setdefault(columns[-1].name, f"{shown[:100]!r}: {error}")
+                faults += 1
+                if faults > (1 - MOST) * len(times) + 1 or faults > at / 2 + 50:
+                    return None
+        enough = np.count_nonzero(~np.isnan(times)) > faults
+        return Clock(columns, format_, self._given.timezone, times) if enough else None
+
+    def is_local(self, clock: Clock) -> bool:
+        """Whether its times have no zone of their own."""
+        cells = [column.cells[int(np.nanargmax(clock.times))] for column in clock.columns]
+        east, west = (self._times(clock.columns, clock.format, zone) for zone in ("+1", "-1"))
+        return east.read(*cells) != west.read(*cells)
+
+    def zoned(self, clock: Clock, remarks: str) -> Clock:
+        """In the zone that its columns' names give, or else the lines around the header."""
+        zone = zone_named_in(" ".join(clock.fields), True) or zone_named_in(remarks, False)
+        if clock.zone or not zone or not self.is_local(clock):
+            return clock
+        reader = ClockReader(self._given.model_copy(update={"timezone": zone}))
+        return reader.read_as(clock.columns, clock.format) or clock
+
+    def _times(self, columns: Sequence[Column], format_: str | None, zone: str | None) -> Times:
+        fields = [column.name for column in columns]
+        return Times(Input(time=fields, time_format=format_, timezone=zone), self._values)
 
 
-def _is_named(column: Column) -> bool:
-    return not TIME_WORDS.isdisjoint(words(column.name))
+def _formats(columns: Sequence[Column]) -> list[Sequence[str | None]]:
+    """Sets of rival formats, the likeliest set first."""
+    first, last = columns[0], columns[-1]
+    if len(columns) == 1:
+        spelled = [[DAY_FIRST, MONTH_FIRST]] * (first.type == "text")
+        return [*spelled, *([each] for each in likely_formats(first.example))]
+    rest = ["%H", "%M", "%S"]
+    if last.type == "number" and len(columns) <= 4 and last.known.max() > 24:
+        rest = ["%H%M" if last.known.max() <= 2400 else "%H%M%S"]
+    date = first.example
+    if re.fullmatch(r"\d{4}", date):
+        dates = ["%Y %m %d", "%Y %j"][:: -1 if columns[1].known.max(initial=0) > 12 else 1]
+        dates = [each for each in dates if len(each.split()) <= len(columns)][:1]
+    elif re.match(r"\d{4}", date):
+        dates = [str(each) for each in likely_formats(date)[:1]]
+    else:
+        year = "%Y" if re.search(r"\d{4}$", date) else "%y"
+        orders = (rf"%d\1%m\1{year}", rf"%m\1%d\1{year}")
+        dates = [re.sub(r"\d+(\D)\d+\D\d+", order, date) for order in orders]
+    patterns = [" ".join([*each.split(), *rest][: len(columns)]) for each in dates if "%" in each]
+    return [[DAY_FIRST, MONTH_FIRST], patterns, likely_formats(date)]
 
 
-def _spelled(column: Column, values: Values) -> Clock | None:
-    day, month = _read(column, DAY_FIRST, values), _read(column, MONTH_FIRST, values)
-    if day is None or month is None:
-        return day or month
-    if np.array_equal(day.times, month.times, equal_nan=True):
-        return day._replace(format=None)
-    unread = np.isnan(day.times).sum() - np.isnan(month.times).sum()
-    clock = month if unread > 0 else day
-    return clock if unread else clock._replace(doubt=_ambiguous(column.cells, values))
-
-
-def _ambiguous(cells: Sequence[Any], values: Values) -> str | None:
-    times = Times(Input(), values)
-    for cell in cells:
-        try:
-            times.read(cell)
-        except AmbiguousDate:
-            return str(cell).strip()
-        except ValueError:
-            continue
-    return None
-
-
-def _read(column: Column, format_: str | None, values: Values) -> Clock | None:
-    """The column's times, unless too many cannot be read."""
-    read, times = Times(Input(time_format=format_), values).read, np.full(len(column.cells), np.nan)
-    faults = 0
-    for at, cell in enumerate(column.cells):
-        try:
-            times[at] = read(cell)
-        except (ValueError, ArithmeticError):
-            faults += 1
-            if faults > (1 - MOST) * len(times) + 1 or faults > at / 2 + 50:
-                return None
-    if np.count_nonzero(~np.isnan(times)) <= faults:
-        return None
-    # 21-09-07 may just as well start with its year.
-    first = str(column.cells[int(np.nanargmax(times))]).strip()
-    return Clock(
-        column.name, format_, times, first if re.match(r"\d\d-\d\d-\d\d\b", first) else None
-    )
+def _best(clocks: list[Clock]) -> Clock:
+    best, *rivals = sorted(clocks, key=lambda clock: -len(clock.known))
+    first = best.columns[0]
+    if rivals and np.array_equal(best.times, rivals[0].times, equal_nan=True):
+        best = best._replace(format=None if best.format == DAY_FIRST else best.format)
+    elif rivals and len(rivals[0].known) == len(best.known):
+        named = re.search(r"(?i)(dd|tt|jj)\W?mm|(mm)\W?dd", first.name)
+        best = (rivals[0] if named[2] else best) if named else best._replace(in_doubt=True)
+    # 21-09-07 may just as well start with its year, and so may any date whose end changes most.
+    dates = [m for text in first.strays if (m := re.match(r"(\d\d)(\D)\d\d\2(\d\d)\b(?!:)", text))]
+    starts, ends = ({date[part] for date in dates} for part in (1, 3))
+    year_first = dates and (dates[0][2] == "-" or len(ends) > len(starts))
+    return best._replace(in_doubt=True) if year_first and dates[0][2] != ":" else best

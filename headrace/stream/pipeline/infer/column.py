@@ -43,7 +43,17 @@ class Column:
         if spelled and truthful and np.isin(self.known, (0, 1)).all():
             return "bool"
         varied = len(np.unique(self.known)) > 10 * len(self.strays)
-        return "number" if varied or len(self.known) >= MOST * present else "text"
+        # However short the sample, 12.49 is a measurement and no class.
+        measured = np.count_nonzero(self.known % 1) > self.strays.total()
+        return "number" if varied or measured or len(self.known) >= MOST * present else "text"
+
+    @cached_property
+    def example(self) -> str:
+        """A usual value. Of numbers a high one, as a clock that is not yet set reads low."""
+        if self.type == "number":
+            return f"{np.quantile(self.known, 0.9, method='lower'):.16g}"
+        texts = list(self.strays)
+        return texts[len(texts) // 2] if texts else ""
 
     @cached_property
     def classes(self) -> list[Class | None]:
@@ -100,7 +110,7 @@ class Column:
         if self.type == "number" and not as_classes:
             return f"{self.known.min():.6g} to {self.known.max():.6g}"
         shares = [
-            f"{class_name(value)[:20]} {count / self.present:.1%}"
+            f"{class_name(value)[:60]} {count / self.present:.1%}"
             for value, count in self.counts.most_common(4)
         ]
         return ", ".join(shares) + (f", … {self.distinct:,} in all" if self.distinct > 4 else "")

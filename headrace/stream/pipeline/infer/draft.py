@@ -17,6 +17,7 @@ from headrace.stream.records import Class, class_name
 COMMENTS: dict[Place, str] = {
     (): "Written by `headrace init`. Try it with `headrace replay`; serve it with `headrace run`.",
     ("input", "key"): "history, smoothing and the baseline are kept for each key",
+    ("input", "timezone"): "of times that name no zone",
     ("input", "id"): "joins a late label to its event",
     ("input", "missing"): "read as no value",
     ("labels",): "Labels come after their events. A prediction waits this long for its own.",
@@ -28,16 +29,18 @@ YES = (1, "yes", "on", "y", "t", "Y", "T")
 
 def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None) -> str:
     """The text of a valid pipeline."""
-    evidence = {target.name: _evidence(survey, target) for target in survey.targets}
+    evidence = {name: _evidence(survey, target) for name, target in survey.tasks.items()}
     shown = list(evidence.values())
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("._-")[:100] or "pipeline"
     input_ = {
         "topic": topic,
         "key": survey.key and survey.key.name,
-        "time": survey.time,
+        "time": survey.time[0] if len(survey.time) == 1 else survey.time,
         "time_format": survey.clock and survey.clock.format,
+        "timezone": survey.clock.zone if survey.clock else survey.choices.timezone,
         "id": survey.id and survey.id.name,
         "missing": survey.missing,
+        "columns": list(survey.choices.columns),
     }
     late = labels_topic or survey.sample.joined_by
     classes = max(len(each.shares) for each in shown)
@@ -47,7 +50,7 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
         "labels": late and _filled({"topic": labels_topic, "wait": "24h"}),
         "features": {n: defaults.feature(type_, shown) for n, type_ in survey.features.items()},
         "transform": defaults.transform(shown),
-        "tasks": {name: _task(each) for name, each in evidence.items()},
+        "tasks": {name: _task(name, survey.tasks[name], each) for name, each in evidence.items()},
         "limits": classes > LIMITS.classes and {"classes": min(2 * classes, 1000)},
     }
     Pipeline.from_dict(_filled(document), origin="the pipeline for this sample")
@@ -74,9 +77,11 @@ def _evidence(survey: Survey, target: Target) -> Evidence:
     )
 
 
-def _task(evidence: Evidence) -> dict[str, Any]:
+def _task(name: str, target: Target, evidence: Evidence) -> dict[str, Any]:
     classes = sorted(evidence.shares, key=lambda each: (isinstance(each, str), each))
     declared: dict[str, Any] = {"kind": evidence.kind}
+    if name != target.name:
+        declared["target"] = target.name
     if len(classes) > 2:
         declared["classes"] = classes
     elif len(classes) == 2 and classes != [0, 1]:

@@ -7,6 +7,7 @@ import numpy as np
 from headrace.stream.pipeline.infer.column import Column, Floats
 from headrace.stream.pipeline.infer.sample import Sample, is_id_name, words
 from headrace.stream.pipeline.infer.target import Target
+from headrace.stream.pipeline.infer.time_columns import is_part_of_time
 
 KEY_WORDS = {
     *("key", "unit", "device", "sensor", "host", "hostname", "station", "machine", "entity"),
@@ -33,7 +34,7 @@ def find_key(
     ]
     if named := [each for each in repeated if _is_key_name(each)]:
         return max(named, key=lambda column: column.distinct)
-    candidates = [each for each in repeated if 1 < each.distinct <= rows / 3][:MAX_CANDIDATES]
+    candidates = [each for each in repeated if _may_be_key(each)][:MAX_CANDIDATES]
     unkeyed = target.last_label_loss([0] * rows)
     losses = {each: target.last_label_loss(each.names) for each in candidates}
     for column in sorted(candidates, key=losses.__getitem__):
@@ -51,13 +52,23 @@ def _is_key_name(column: Column) -> bool:
     return is_id_name(column.name) or (last in KEY_WORDS and (column.type == "text" or not before))
 
 
+def _may_be_key(column: Column) -> bool:
+    if not 1 < column.distinct <= len(column.cells) / 3 or is_part_of_time(column):
+        return False
+    # Numbers that name things come about equally often; measurements have a few common values.
+    counts = list(column.counts.values())
+    return column.type == "text" or bool(4 * np.median(counts) >= max(counts))
+
+
 def _tells_times_apart(column: Column, times: Floats) -> bool:
     """Whether several rows share each time, and each has its own value in this column."""
-    if column.type != "text" or np.isnan(times).all() or len(np.unique(times)) > 0.6 * len(times):
+    sharing = len(times) / len(np.unique(times))
+    if np.isnan(times).all() or sharing < 1 / 0.6:
         return False
-    is_clock = all(":" in text for text in column.strays)
+    if column.type != "text" and column.distinct > 1.5 * sharing:
+        return False
     pairs = set(zip(column.names, times.tolist(), strict=True))
-    return not is_clock and len(pairs) >= 0.99 * len(times)
+    return len(pairs) >= 0.99 * len(times)
 
 
 def reason_to_leave_out(column: Column, sample: Sample, targets: Sequence[Target]) -> str | None:

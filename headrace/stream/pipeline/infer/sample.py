@@ -1,13 +1,13 @@
 """A bounded sample of a stream: runs of neighbouring records, from its start to its end."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from headrace.stream.errors import InputError
+from headrace.stream.events.batches import refusing_batches
 from headrace.stream.events.paths import leaves
 from headrace.stream.events.payload import FAULT, parse
 from headrace.stream.events.values import Values, as_name
@@ -25,15 +25,19 @@ Row = dict[str, Any]
 
 @dataclass
 class Sample:
-    """`joined_by` is the field that tied labels to their events, if labels came apart."""
+    """`joined_by` is the field that tied labels to their events, if labels came apart.
+
+    `records` includes labels and what cannot be read. `remarks` stood around a table's header.
+    """
 
     rows: list[Row]
     keys: list[str | None]
     times: list[float | None]
     scanned: int
     complete: bool
-    unusable: Counter[str]
+    records: list[Record]
     joined_by: str | None
+    remarks: str = ""
 
     @property
     def names(self) -> list[str]:
@@ -42,18 +46,17 @@ class Sample:
 
 def take_sample(records: Iterable[Record], targets: Collection[str], ends: bool = True) -> Sample:
     """`ends` is false for a window on a stream that goes on."""
-    runs, scanned = _runs(islice(records, MAX_SCANNED))
-    unusable: Counter[str] = Counter()
+    runs, scanned = _runs(islice(refusing_batches(records, targets), MAX_SCANNED))
+    kept = [record for record in chain.from_iterable(runs) if record.source != "commands"]
+    cause = None
     read: list[tuple[Record, Row]] = []
-    for record in chain.from_iterable(runs):
+    for record in kept:
         try:
-            if record.source != "commands":
-                read.append((record, _flat(record)))
+            read.append((record, _flat(record)))
         except Unusable as error:
-            unusable[str(error)] += 1
+            cause = cause or str(error)
     if not read:
-        cause = next(iter(unusable), "there are none")
-        raise InputError(f"no record can be used: {cause}")
+        raise InputError(f"no record can be used: {cause or 'there are none'}")
     complete = ends and sum(map(len, runs)) == scanned < MAX_SCANNED
     joined_by, read = _join_labels(read, targets)
     return Sample(
@@ -62,7 +65,7 @@ def take_sample(records: Iterable[Record], targets: Collection[str], ends: bool 
         times=[record.timestamp / 1000 if record.timestamp else None for record, _ in read],
         scanned=scanned,
         complete=complete,
-        unusable=unusable,
+        records=kept,
         joined_by=joined_by,
     )
 
@@ -96,7 +99,7 @@ def _flat(record: Record) -> Row:
     row = parse(record.value, LIMITS)
     if FAULT in row:
         raise Unusable("shape", str(row[FAULT]))
-    return dict(islice(leaves(row, LIMITS.nesting), 2 * LIMITS.features))
+    return dict(islice(leaves(row, LIMITS.nesting, places=False), 2 * LIMITS.features))
 
 
 def _join_labels(
@@ -121,7 +124,9 @@ def _join_labels(
             continue
         matched = [(event, label) for event, label in pairs if event is not None]
         unique = len(by_id) > 0.99 * len(events) and None not in by_id
-        if unique and (apart or is_id_name(name)) and (apart or 2 * len(matched) > len(labels)):
+        # A sensor's id is in each of its readings; an event's is in about one label.
+        paired = 2 * len({id(event) for event, _ in matched}) > len(labels)
+        if unique and (apart or (is_id_name(name) and paired)):
             for event, label in matched:
                 event.update({target: label[target] for target in targets if target in label})
             if matched:

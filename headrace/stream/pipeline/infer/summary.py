@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from headrace.stream.events.timing import likely_formats, utc
 from headrace.stream.pipeline.infer.column import Column
 from headrace.stream.pipeline.infer.sample import words
-from headrace.stream.pipeline.infer.survey import Survey
+from headrace.stream.pipeline.infer.survey import OTHER_TIME, UNREAD_TIME, Survey
+from headrace.stream.pipeline.infer.time_columns import is_named
 from headrace.stream.records import Class
 
 CLOCK_WORDS = ("time", "timestamp", "date", "datetime", "ts")
 
 
-def summary(survey: Survey) -> str:
+def summary(survey: Survey, notes: Iterable[str] = ()) -> str:
     sample = survey.sample
     table = [("column", "use", "missing", "values")]
     for name, column in survey.columns.items():
@@ -30,7 +31,7 @@ def summary(survey: Survey) -> str:
         "",
         *(f"{a:{name_width}}  {b:{use_width}}  {c:>7}  {d}".rstrip() for a, b, c, d in table),
         "",
-        *(f"note: {_printable(note)}" for note in _notes(survey)),
+        *(f"note: {_printable(note)}" for note in (*notes, *_time_notes(survey), *_notes(survey))),
     ]
     return "\n".join(lines).rstrip() + "\n"
 
@@ -40,27 +41,49 @@ def _use(survey: Survey, name: str) -> str:
     uses += [
         use for use, each in (("key", survey.key), ("id", survey.id)) if each and each.name == name
     ]
-    uses += ["time"] * (name == survey.time)
+    uses += ["time"] * (name in survey.time)
     uses += [survey.features[name]] if name in survey.features else []
     return ", ".join(uses) or f"left out: {survey.left_out[name]}"
 
 
 def _values(survey: Survey, column: Column) -> str:
-    if column.name == survey.time:
-        epoch = datetime.fromtimestamp(0, UTC)
-        first, last = (epoch + timedelta(seconds=f(survey.times)) for f in (np.nanmin, np.nanmax))
-        return f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC"
+    if column.name in survey.time:
+        return f"{utc(np.nanmin(survey.times))} to {utc(np.nanmax(survey.times))} UTC"
     classes = any(t.column is column and t.kind == "classification" for t in survey.targets)
     return column.describe(as_classes=classes or survey.features.get(column.name) == "bool")
 
 
+def _time_notes(survey: Survey) -> Iterator[str]:
+    clock, time = survey.clock, ", ".join(survey.time)
+    for name, column in survey.columns.items():
+        if survey.left_out.get(name) == OTHER_TIME:
+            yield f"{name} is left out as another time; if it is the event's, pass it as --time."
+        elif survey.left_out.get(name) == UNREAD_TIME:
+            fault = survey.clocks.faults.get(name, repr(column.example))
+            yield f"{name} looks like a time and is left out ({fault}); see --time."
+        elif not clock and column.type == "number" and _may_be_time(column):
+            yield f"{name} is taken for a number; if it is the time, see --time and --time-format."
+    if not clock:
+        return
+    first = clock.columns[0]
+    if clock.fields == [first.name] and first.type == "number" and not is_named(first):
+        yield f"{time} is taken for the time, by its values; if it is none, --ignore it."
+    if not survey.choices.timezone and survey.clocks.is_local(clock):
+        zone = f"{clock.zone}, as the header says" if clock.zone else "UTC"
+        yield f"{time} is read in {zone}; for another zone, pass --timezone."
+
+
+def _may_be_time(column: Column) -> bool:
+    return words(column.name)[-1] in CLOCK_WORDS or None in likely_formats(column.example)
+
+
 def _notes(survey: Survey) -> Iterator[str]:
-    if unusable := survey.sample.unusable:
-        yield f"{unusable.total():,} records cannot be used. The first: {next(iter(unusable))}."
     for target in survey.targets:
         if target.column.distinct == 1:
             yield f"{target.name} has one value in the sample; check its kind (--kind sets it)."
-        elif target.kind != "regression" and target.column.is_whole and target.column.distinct > 2:
+        elif (
+            target.kind != "regression" and target.column.is_whole and target.column.known.max() > 1
+        ):
             yield f"{target.name} is taken for classes; for a quantity, pass --kind regression."
         for name in survey.features:
             if target.is_given_away(survey.columns[name]):
@@ -74,12 +97,8 @@ def _notes(survey: Survey) -> Iterator[str]:
             )
         if column.type == "text" and (spellings := _spellings(column)):
             yield f"{name} has {spellings}, which count as different values."
-        if column.type == "number" and not survey.time and words(name)[-1] in CLOCK_WORDS:
-            yield f"{name} is taken for a number; if it is the time, see --time and --time-format."
         if sentinel := _sentinel(column):
             yield f"{name} has {sentinel}; if that means no value, pass --missing={sentinel}."
-    if survey.clock and survey.clock.order < 0.1:
-        yield f"{survey.time} runs backwards. Events are learned in the order given: reverse it."
 
 
 def _spellings(column: Column) -> str | None:

@@ -1,20 +1,27 @@
 """Deciding what each column of a sample is for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from headrace.stream.errors import UsageError, nearest
 from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST
 from headrace.stream.events.values import NO_VALUE, Values
+from headrace.stream.events.zones import zone
 from headrace.stream.pipeline.infer import roles
-from headrace.stream.pipeline.infer.clock import Clock, chosen_clock, find_clocks
+from headrace.stream.pipeline.infer.clock import Clock, ClockReader
 from headrace.stream.pipeline.infer.column import Column
-from headrace.stream.pipeline.infer.sample import LIMITS, Sample
+from headrace.stream.pipeline.infer.sample import LIMITS, Sample, take_sample
 from headrace.stream.pipeline.infer.target import Kind, Target
+from headrace.stream.pipeline.infer.time_columns import find_clocks, looks_like_time
+from headrace.stream.pipeline.schema import Input
+from headrace.stream.transport.atomic import AnyPath
+from headrace.stream.transport.files import open_records
 
 MAX_KEYS_AS_CATEGORY = 50
+_NO_HEADER = ". For a table without a header, pass --columns"
+OTHER_TIME, UNREAD_TIME = "another time", "looks like a time"
 
 
 @dataclass(frozen=True)
@@ -25,39 +32,58 @@ class Choices:
     ignore: Sequence[str] = ()
     missing: Sequence[str] = ()
     key: str | None = None
-    time: str | None = None
+    time: Sequence[str] = ()
     id: str | None = None
     time_format: str | None = None
     kind: Kind | None = None
+    timezone: str | None = None
+    columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if both := set(self.targets) & {*self.ignore, self.key, self.time, self.id}:
+        if both := set(self.targets) & {*self.ignore, self.key, *self.time, self.id}:
             raise UsageError(f"{min(both)!r} is a target, so it can have no other use")
+        try:
+            zone(self.timezone or "UTC")
+        except ValueError as error:
+            raise UsageError(str(error).replace("input.timezone", "--timezone")) from None
 
     @property
     def names(self) -> list[str]:
-        return [*self.targets, *self.ignore, *filter(None, (self.key, self.time, self.id))]
+        return [*self.targets, *self.ignore, *self.time, *filter(None, (self.key, self.id))]
+
+
+def sample_file(path: AnyPath, choices: Choices) -> Sample:
+    with open_records(path, names=choices.names, columns=choices.columns) as records:
+        return replace(take_sample(records, choices.targets), remarks=records.remarks)
 
 
 class Survey:
     """`features` gives each feature's type, and `left_out` the reason for each unused column."""
 
     def __init__(self, sample: Sample, choices: Choices) -> None:
-        self.sample = sample
+        paths = {name: _path(name, sample) for name in choices.targets}
+        choices = replace(choices, targets=list(paths.values()))
+        self.sample, self.choices = sample, choices
         self.missing = list(choices.missing)
         self.columns = self._read(choices)
         if found := _missing_words(self.columns, choices):
             self.missing += found
             self.columns = self._read(choices)
-        self.targets = [
-            Target(self.columns[n], choices.kind) for n in dict.fromkeys(choices.targets)
-        ]
         self.left_out = dict.fromkeys(choices.ignore, "ignored")
         free = [column for name, column in self.columns.items() if name not in choices.names]
 
+        given = Input(
+            time_format=choices.time_format, timezone=choices.timezone, missing=[*self.missing]
+        )
+        self.clocks = ClockReader(given)
         self.clock = self._find_clock(free, choices)
+        self.time = self.clock.fields if self.clock else []
         self.times = self.clock.times if self.clock else np.array(sample.times, dtype=np.float64)
-        free = [each for each in free if each.name not in self.left_out and each.name != self.time]
+        self.tasks = {
+            n: Target(self.columns[p], choices.kind, self.times) for n, p in paths.items()
+        }
+        self.targets = list(self.tasks.values())
+        free = [each for each in free if each.name not in (*self.left_out, *self.time)]
         id_ = choices.id or sample.joined_by
         self.id = self.columns[id_] if id_ else roles.find_id(free)
         free = [column for column in free if column is not self.id]
@@ -75,16 +101,12 @@ class Survey:
                 few = 1 < self.key.distinct <= MAX_KEYS_AS_CATEGORY
                 self.features |= {self.key.name: "category"} if few else {}
 
-    @property
-    def time(self) -> str | None:
-        return self.clock.name if self.clock else None
-
     def _read(self, choices: Choices) -> dict[str, Column]:
         names, values = self.sample.names, Values(self.missing)
         for name in choices.names:
             if name not in names:
                 listed = ", ".join(map(repr, names[:30])) + ", …" * (len(names) > 30)
-                hint = nearest(name, names[: LIMITS.features]) or f"; it has {listed}"
+                hint = nearest(name, names[: LIMITS.features]) or f"; it has {listed}{_NO_HEADER}"
                 raise UsageError(f"the sample has no column {name!r}{hint}")
         if len(names) > LIMITS.features:
             raise UsageError(
@@ -97,22 +119,45 @@ class Survey:
         }
 
     def _find_clock(self, free: list[Column], choices: Choices) -> Clock | None:
-        values = Values(self.missing)
-        clocks = find_clocks(free, choices.time_format, values)
-        if choices.time:
-            clocks.insert(0, chosen_clock(self.columns[choices.time], choices.time_format, values))
-        self.left_out |= {clock.name: "another time" for clock in clocks[1:]}
-        if clocks and clocks[0].doubt and not choices.time_format:
+        clocks = find_clocks(free, self.clocks)
+        clock = self._chosen_clock(choices) if choices.time else next(iter(clocks), None)
+        others = [column for each in clocks if len(each.columns) < 3 for column in each.columns]
+        self.left_out |= {c.name: UNREAD_TIME for c in free if looks_like_time(c)}
+        self.left_out |= {column.name: OTHER_TIME for column in others}
+        if clock is None:
+            return None
+        self.left_out = {n: why for n, why in self.left_out.items() if n not in clock.fields}
+        if clock.in_doubt:
             raise UsageError(
-                f"{clocks[0].name!r} has dates such as {clocks[0].doubt!r}, and none shows which "
-                f"part is the day; pass --time-format {DAY_FIRST}, {MONTH_FIRST} or a pattern"
+                f"{clock.fields[0]!r} has dates such as {clock.columns[0].example!r}, and none "
+                f"shows which part is the day; pass --time-format {DAY_FIRST}, {MONTH_FIRST} or "
+                'a pattern such as "%y.%m.%d %H:%M"'
             )
-        return clocks[0] if clocks else None
+        return self.clocks.zoned(clock, self.sample.remarks)
+
+    def _chosen_clock(self, choices: Choices) -> Clock:
+        """In the columns that the user named, any number counts as a time."""
+        columns = [self.columns[name] for name in choices.time]
+        clock = self.clocks.read(columns, strictly=True)
+        if clock := clock or self.clocks.read_as(columns, choices.time_format):
+            return clock
+        fault = self.clocks.faults.get(choices.time[-1], "it has no values")
+        raise UsageError(
+            f"{', '.join(choices.time)} cannot be read as times ({fault}); "
+            "see --time-format and --timezone"
+        )
 
     def _find_key(self, free: list[Column]) -> Column | None:
         copies = {name for name, reason in self.left_out.items() if reason.startswith("a copy")}
         columns = [column for column in free if column.name not in copies]
         return roles.find_key(columns, self.sample, self.targets[0], self.times)
+
+
+def _path(name: str, sample: Sample) -> str:
+    """A target may be given by the end of its path, if no other path ends so."""
+    names = sample.names
+    paths = [each for each in names if each.endswith(f".{name}")]
+    return paths[0] if len(paths) == 1 and name not in names else name
 
 
 def _missing_words(columns: dict[str, Column], choices: Choices) -> list[str]:

@@ -16,7 +16,8 @@ MAX_CODES = 10
 class Target:
     """`labels` holds numbers, or a code for each class, and NaN where there is no label."""
 
-    def __init__(self, column: Column, kind: Kind | None) -> None:
+    def __init__(self, column: Column, kind: Kind | None, times: Floats) -> None:
+        self._in_time_order = np.argsort(times, kind="stable")
         self.name, self.column, self.kind = column.name, column, kind or _kind(column)
         if not column.present:
             raise UsageError(f"the target {self.name!r} has no value in the sample")
@@ -40,7 +41,7 @@ class Target:
 
     def last_label_loss(self, keys: Sequence[Hashable], shuffled: bool = False) -> float:
         """The loss of repeating each key's last label; `shuffled`, were rows in no order."""
-        rows = np.flatnonzero(~np.isnan(self.labels))
+        rows = self._in_time_order[~np.isnan(self.labels[self._in_time_order])]
         if shuffled:
             rows = np.random.default_rng(0).permutation(rows)
         codes: dict[Hashable, int] = {}

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -12,48 +11,79 @@ from headrace.stream.events.payload import FAULT
 from headrace.stream.records import Record
 from headrace.stream.transport.formats.decimals import Decimals
 from headrace.stream.transport.formats.layout import find_layout, split
-from headrace.stream.transport.formats.opened import MAX_LINE, Opened
-from headrace.stream.transport.formats.units import unit_rows
-
-log = logging.getLogger(__name__)
+from headrace.stream.transport.formats.opened import Opened
+from headrace.stream.transport.formats.units import column_units, unit_rows, without_units
 
 HEAD_LINES = 300
+MAX_LINE = MAX_HEAD = 1 << 20
 
 
 def read_delimited(file: Opened) -> Iterator[Record]:
     text = io.TextIOWrapper(file.stream, encoding="utf-8-sig", newline="")
     try:
-        yield from _records(iter(partial(text.readline, MAX_LINE), ""), file)
+        yield from _records(_lines(text, file), file)
     finally:
         text.detach()
 
 
+def _lines(text: io.TextIOWrapper, file: Opened) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE), ""), start=1):
+        if len(line) == MAX_LINE:
+            raise InputError(f"{file.name}: line {number} is over {MAX_LINE >> 20} MiB long")
+        yield line
+
+
 def _records(lines: Iterator[str], file: Opened) -> Iterator[Record]:
-    head = list(islice(lines, HEAD_LINES))
+    head, size = [], 0
+    for line in islice(lines, HEAD_LINES):
+        head.append(line)
+        if (size := size + len(line)) > MAX_HEAD:
+            break
     if not "".join(head).strip():
         return
     delimiter, skipped, header, names, first_rows = find_layout(head, file)
+    first_rows = [cells for cells in first_rows if cells != header]
+    headings = [header, *unit_rows(first_rows)]
+    file.notes += [
+        f"skipping a row of units, {delimiter.join(each)[:100]!r}" for each in headings[1:]
+    ]
+    file.remarks = " ".join(chain(head[: max(skipped - 1, 0)], *headings[1:]))
+    first_rows = [cells for cells in first_rows if cells not in headings]
+    units = {
+        at: unit
+        for at, unit in column_units(first_rows).items()
+        if at < len(names) and names[at] not in file.texts
+    }
+    file.notes += [f"reading {names[at]!r} as numbers in {unit}" for at, unit in units.items()]
+    width = len(names)
+    least = min(width, max(map(len, first_rows), default=width))
+    if least < width:
+        file.notes.append(
+            f"the rows have no field for the header's {', '.join(names[least:])[:100]!r}"
+        )
+    first_rows = [without_units(cells, units) for cells in first_rows]
     decimals = Decimals(first_rows)
     if decimals.doubtful and (delimiter != "," or "," in decimals.doubtful):
         raise InputError(
             f"{file.name}: {decimals.doubtful} may have decimals or thousands, and no other number "
             "shows which; save numbers with a decimal point and without thousands separators"
         )
-    headings = [header, *unit_rows([cells for cells in first_rows if cells != header])]
-    for units in headings[1:]:
-        log.warning("%s: skipping a row of units, %.100r", file.name, delimiter.join(units))
     reader = split(chain(head[skipped:], lines), delimiter)
-    offset, width = 0, len(names)
+    offset = 0
     try:
         for cells in reader:
             joined = "".join(cells)
             if not joined or joined.isspace() or cells in headings:
                 continue
-            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+            if len(cells) not in (width, least) and (
+                len(cells) < width or "".join(cells[width:]).strip()
+            ):
                 line = skipped + reader.line_num
                 fault = f"line {line} has {len(cells)} fields and the header has {width}"
                 row = {FAULT: fault, "headrace.cells": cells}
             else:
+                if units:
+                    cells = without_units(cells, units)
                 if decimals.always or "," in joined:
                     cells = map(decimals.rewrite, cells)
                 row = dict(zip(names, cells, strict=False))

@@ -5,7 +5,9 @@ from functools import partial
 
 from headrace.stream.errors import InputError
 from headrace.stream.records import Record
-from headrace.stream.transport.formats.opened import MAX_LINE, Opened
+from headrace.stream.transport.formats.opened import Opened
+
+MAX_LINE = 1 << 26
 
 
 def read_json_lines(file: Opened) -> Iterator[Record]:

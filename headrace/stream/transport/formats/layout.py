@@ -11,7 +11,9 @@ from headrace.stream.transport.formats.opened import Opened
 
 # Where two fit equally well the first wins: a comma is the likeliest to stand inside a value.
 DELIMITERS = "\t;|, "
-_DATA = re.compile(r"[\d\s.,:/+-]*\d[\d\s.,:/+TZ-]*")
+_DATA = re.compile(r"[\d\s.,;:/+-]*\d[\d\s.,;:/+TZ-]*")
+_NAME_THEM = "name its columns with `init --columns A,B,C`, or in input.columns"
+MAX_COLUMNS = 20_000
 
 
 class Layout(NamedTuple):
@@ -35,29 +37,50 @@ def find_layout(head: list[str], file: Opened) -> Layout:
         raise InputError(
             f"{file.name} has NUL bytes, so it is not UTF-8 text. If it is UTF-16, save it as UTF-8"
         )
+    if file.columns:
+        return _named_by_user(head, file)
     expected = {name.casefold() for name in file.expected}
     candidates = [each for mark in DELIMITERS for each in _candidates(head, mark, expected)]
     if not candidates:
-        raise InputError(f"{file.name} has no header; its first row must name the columns")
+        raise InputError(f"{file.name} has no header; {_NAME_THEM}")
     layout = max(candidates, key=lambda candidate: candidate[0])[1]
     return layout._replace(names=_names(layout, head, file))
+
+
+def _named_by_user(head: list[str], file: Opened) -> Layout:
+    names = list(file.columns)
+    for delimiter in DELIMITERS:
+        rows = [cells for _, cells in _rows(head, delimiter)]
+        if 2 * sum(len(_trimmed(row)) <= len(names) <= len(row) for row in rows) > len(rows):
+            return Layout(delimiter, 0, names, _distinct(names, file), rows)
+    raise InputError(
+        f"{file.name} does not have the {len(names)} columns that were named; its first line is "
+        f"{head[0].strip()[:200]!r}"
+    )
+
+
+def _rows(head: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
+    """Those that are not blank, each with its last line."""
+    reader = split(head, delimiter, strict=False)
+    try:
+        return [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+    except csv.Error:
+        return []
 
 
 def _candidates(
     head: list[str], delimiter: str, expected: set[str]
 ) -> Iterator[tuple[tuple[int, bool, int], Layout]]:
     """Each row that may be the header, as titles and notes can stand above it, with its merit."""
-    reader = split(head, delimiter, strict=False)
-    try:
-        rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
-    except csv.Error:
-        return
-    for at, (line, header) in enumerate(rows[:50]):
-        names, below = [cell.strip() for cell in header], [cells for _, cells in rows[at + 1 :]]
+    rows = _rows(head, delimiter)
+    for at, (line, header) in enumerate(rows):
+        # A header may be written as a comment.
+        names = [cell.strip() for cell in header[delimiter == " " and header[0] == "#" :]]
         known = len(expected.intersection(map(str.casefold, names)))
-        if not known and any(map(_DATA.fullmatch, names)):
+        if not known and (at >= 50 or any(map(_DATA.fullmatch, names))):
             continue
-        # A header may lack one name, or end in a delimiter that its rows lack.
+        below = [cells for _, cells in rows[at + 1 :]]
+        # A header may lack one name, or have one to spare.
         fitting = sum(abs(len(cells) - len(names)) <= 1 for cells in below)
         named = sum(map(bool, names))
         is_table = named > 1 and named >= len(_trimmed(below[-1] if below else names)) - 1
@@ -88,6 +111,12 @@ def _names(layout: Layout, head: list[str], file: Opened) -> list[str]:
                 f"{layout.delimiter!r}"
             )
         names = ["", *names]
+    return _distinct(names, file)
+
+
+def _distinct(names: list[str], file: Opened) -> list[str]:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{file.name} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}")
     names = file.as_expected([name or f"column_{at}" for at, name in enumerate(names, start=1)])
     [(name, count)] = Counter(names).most_common(1)
     if count > 1:

@@ -2,20 +2,26 @@
 
 import os
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BufferedReader
-
-MAX_LINE = 1 << 26
 
 
 @dataclass
 class Opened:
-    """`stream` is `raw` decompressed. `expected` names the fields that the caller looks for."""
+    """`stream` is `raw` decompressed. `expected` names the fields that the caller looks for.
+
+    `texts` are those that it reads as text, and `columns` names a table that has no header.
+    """
 
     name: str
     stream: BufferedReader
     raw: BufferedReader
     expected: Set[str]
+    texts: Set[str] = frozenset()
+    columns: Sequence[str] = ()
+    # Set by a reader: what it skipped or changed, and the text around a table's header.
+    notes: list[str] = field(default_factory=list)
+    remarks: str = ""
     # Set by a reader that does not go through its file from start to end.
     share_read: float | None = None
 

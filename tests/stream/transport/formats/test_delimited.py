@@ -44,6 +44,13 @@ SAVED_AS = {
     "units": "\n".join([LINES[0], "°C,,kWh", *LINES[1:]]),
     "units for one column": "\n".join([LINES[0], "-,-,[kWh]", *LINES[1:]]),
     "units and aggregates": "\n".join([LINES[0], "°C,,kWh", "Avg,Smp,Tot", *LINES[1:]]),
+    "a new word in each row of units": "\n".join([LINES[0], "V,,W", "1/s,,", ",,Avg", *LINES[1:]]),
+    "dashes for units": "\n".join([LINES[0], "-,,-", *LINES[1:]]),
+    "a rule under the header": "\n".join([LINES[0], "--------", *LINES[1:]]),
+    "a spare name": CLEAN.replace("x,room,y", "x,room,y,zone A"),
+    "long notes": "# a note\n" * 80 + CLEAN,
+    "units beside numbers": "x;room;y\n1,5°C;hall;1.234,5 W\n-2°C;big lab;3 W\n0,125°C;hall;2000\n",
+    "prices": 'x,room,y\n$1.5,hall,"$1,234.5"\n-$2,big lab,$3\n$0.125,hall,"$2,000"\n',
     "repeated units": "\n".join([LINES[0], "°C,,W", LINES[1], LINES[0], "°C,,W", *LINES[2:]]),
     "pandas' index": "\n".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(LINES)),
     "R's row names": "\n".join(f'"{n}",{line}' if n else line for n, line in enumerate(LINES)),
@@ -113,6 +120,12 @@ def test_units_in_a_column_that_the_pipeline_ignores_make_no_event_and_are_logge
 @pytest.mark.parametrize("first", ["ERR,hall,", "ERR,,7", "NA,,-", ",attic,", "ERR,2024-01-01,"])
 def test_a_first_row_that_may_be_an_event_is_not_taken_for_units(save, first):
     assert len(read(save("\n".join([LINES[0], first, *LINES[1:]])), PIPELINE)) == 4
+
+
+def test_a_number_in_another_unit_is_rejected_and_a_category_keeps_its_unit(save):
+    *_, last, other = read(save("x,room,y\n" + "5 W,9 m2,1\n" * 300 + "1 kW,9 m2,1\n"), PIPELINE)
+    assert (last.numbers, last.categories) == ((5.0,), ("9 m2",))
+    assert "x is '1 kW'" in str(other)
 
 
 def test_a_single_column_is_a_table(save):

@@ -1,0 +1,136 @@
+"""Which columns of a sample hold a time, alone or together."""
+
+import re
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from headrace.stream.events.times import PER_SECOND
+from headrace.stream.events.timing import DAY, YEAR
+from headrace.stream.events.zones import zone_named_in
+from headrace.stream.pipeline.infer.clock import Clock, ClockReader
+from headrace.stream.pipeline.infer.column import Column
+from headrace.stream.pipeline.infer.sample import is_id_name, words
+
+DATE_WORDS = {"date", "datetime", "timestamp", "datum", "day", "epoch", "yyyymmdd"}
+TIME_WORDS = DATE_WORDS | {"time", "ts", "at", "dt", "t", "zeit", "seen", "changed", "updated"}
+# The names of a time's parts. An "mm" is the month if it comes first, and then the minute.
+YEAR_NAME, MONTH, DAY_NAME = (
+    r"year|yr|yy|yyyy|jahr|ano",
+    r"month|mo|mon|mnth|mm|monat|mes",
+    r"day|dy|dd|da|tag|dia",
+)
+DAY_OF_YEAR = r"doy|jday|day of year|julian day"
+HOUR = r"hours?( ending| of day)?|hr|hh|he|stunde|hora|heure|uur|time|hhmm|hr mn|uhrzeit|zeit"
+MINUTE, SECOND = r"minutes?|min|mn|mi|mm", r"seconds?|sec|ss"
+ZONE = r"tz( cd)?|(time ?)?zone|utc offset"
+_COUNTER = r"column \d+|unnamed \d+|.*\b(index|record|row|seq|sequence|no|nr|number|count|total)"
+_CLOCK = r"(?<![\w:])\d\d?:\d\d(:\d\d)?(?![:\d])"
+_DATE = r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3,4})\1\d{2,4}(?![.\d])"
+
+
+def find_clocks(columns: Sequence[Column], reader: ClockReader) -> list[Clock]:
+    """Every time, the likeliest to be the events' own first."""
+    alone = [each for each in columns if each.type == "text" or is_named(each)]
+    found = [_alone(each, reader) for each in alone]
+    clocks = [_completed(clock, columns, reader) for clock in found if clock]
+    for names in ((YEAR_NAME, MONTH, DAY_NAME), (YEAR_NAME, DAY_OF_YEAR)):
+        if len(date := _named(columns, names)) == len(names):
+            rest = [each for each in columns if each not in date]
+            clock = reader.read([*date, *_time_of_day(rest)]) or reader.read(date)
+            clocks += filter(None, [clock])
+    if not clocks:
+        others = [c for c in columns if c not in alone and not _is_counter(c)]
+        clocks += filter(None, (_alone(each, reader) for each in others))
+    return sorted(
+        clocks,
+        key=lambda clock: (
+            -round(clock.order, 1),
+            not is_named(clock.columns[0]),
+            -len(np.unique(clock.known)),
+        ),
+    )
+
+
+def is_named(column: Column) -> bool:
+    return not TIME_WORDS.isdisjoint(words(column.name))
+
+
+def looks_like_time(column: Column) -> bool:
+    """Whether it is text with dates or times of day, readable or not."""
+    return column.type == "text" and bool(re.match(rf"{_DATE}|.*{_CLOCK}", column.example))
+
+
+def is_part_of_time(column: Column) -> bool:
+    parts = (YEAR_NAME, MONTH, DAY_NAME, HOUR, MINUTE, r".*\b(period|slot|interval)|weekday")
+    return any(_named([column], [name]) for name in parts)
+
+
+def _is_counter(column: Column) -> bool:
+    return is_id_name(column.name) or bool(_named([column], [_COUNTER]))
+
+
+def _alone(column: Column, reader: ClockReader) -> Clock | None:
+    clock = reader.read([column]) if column.type in ("text", "number") else None
+    return clock if clock and (column.type == "text" or _is_plausible(clock)) else None
+
+
+def _is_plausible(clock: Clock) -> bool:
+    """Whether numbers are times. The less their name says, the more their values must."""
+    [column], times = clock.columns, clock.known
+    small = clock.format is not None and "%" not in clock.format and column.known.max() < 1e8
+    if is_named(column) and not small:
+        # A device reports 1970 until it has the time.
+        counted = (times < YEAR) | ((times > 9 * YEAR) & (times < 134 * YEAR))
+        return clock.format is not None or bool(counted.mean() >= 0.99)
+    if DATE_WORDS.intersection(words(column.name)) and clock.format not in PER_SECOND:
+        return bool(np.quantile(times, 0.01) > 9 * YEAR)
+    distinct, counts = np.unique(times, return_counts=True)
+    recent = (times > 30 * YEAR) & (times < time.time() + YEAR)
+    if len(distinct) < 3 or recent.mean() < (0.99 if small else 0.8) or clock.order < 0.8:
+        return False
+    steps = np.diff(distinct)
+    regular = np.isclose(steps, np.median(steps), 0.05).mean() > 0.8 and len(set(counts[1:-1])) < 3
+    return not small or (regular and (is_named(column) or clock.format not in PER_SECOND))
+
+
+def _completed(clock: Clock, columns: Sequence[Column], reader: ClockReader) -> Clock:
+    """With its time of day and its zone, if other columns have them."""
+    [date] = clock.columns
+    at = columns.index(date)
+    others = [*columns[at + 1 :], *columns[:at][::-1]]
+    # Local midnight has two places in a day of UTC.
+    if len(np.unique(clock.known % DAY)) <= 2:
+        # Beside one date to a row, an unnamed time of day may be the sunrise.
+        beside = [c for c in others if date.distinct < date.present and _is_time_of_day(c)]
+        parts = _time_of_day(others) or beside[:1]
+        if parts and not re.search(r"[1-9]\d?:\d\d|:[0-5][1-9]|:[1-5]0", date.example):
+            clock = reader.read([date, *parts]) or clock
+    zone = [each for each in _named(others, [ZONE]) if each.type == "text"]
+    return (reader.read([*clock.columns, *zone]) if zone else None) or clock
+
+
+def _is_time_of_day(column: Column) -> bool:
+    return column.type == "text" and bool(re.match(_CLOCK, column.example))
+
+
+def _time_of_day(columns: Sequence[Column]) -> list[Column]:
+    usable = [each for each in columns if each.is_whole or _is_time_of_day(each)]
+    by_zone = [each for each in usable if each.name.isupper() and zone_named_in(each.name, True)]
+    parts = _named(usable, (HOUR, MINUTE, SECOND)) or by_zone[:1]
+    return parts if parts and parts[0].is_whole and parts[0].known.max() <= 24 else parts[:1]
+
+
+def _named(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
+    """A column for each name in turn, as far as there is one. A unit or a zone may follow."""
+    found: list[Column] = []
+    for name in names:
+        for column in columns:
+            bare = " ".join(words(re.split(r"[(\[,]", column.name)[0]))
+            if column not in found and re.fullmatch(rf"(local |utc |lst )?({name})( utc)?", bare):
+                found.append(column)
+                break
+        else:
+            break
+    return found
