@@ -73,6 +73,11 @@ SPELLINGS = {
     "date and hour": {"dteday": HOURS.date, "hr": HOURS.hour},
     "hours 1 to 24": {"YYYYMMDD": BEFORE.strftime("%Y%m%d"), "HH": BEFORE.hour + 1},
     "date and HHMM": {"Date": BEFORE.strftime("%m/%d/%Y"), "Hour": BEFORE.hour * 100 + 100},
+    "an hour under any name": {"OPR_DT": BEFORE.date, "OPR_HR": BEFORE.hour + 1},
+    "a span of hours": {"date": HOURS.date, "Hours": [f"{h:02} - {h + 1:02}" for h in HOURS.hour]},
+    "serial date and time": {"date": SECONDS // 86400 + 25569, "time": HOURS.hour / 24},
+    "as `date` prints it": {"t": PARIS.strftime("%a %b %e %H:%M:%S CEST %Y")},
+    "as JavaScript prints it": {"t": PARIS.strftime("%a %b %d %Y %T GMT+0200 (Summer Time)")},
     "four columns": {"year": 2023, "month": HOURS.month, "day": HOURS.day, "hour": HOURS.hour},
     "five columns": {"#YY": 2023, "MM": HOURS.month, "DD": HOURS.day, "hh": HOURS.hour, "mm": 0},
     "day of year": {"Year": 2023, "DOY": HOURS.day_of_year, "Hour": HOURS.hour},
@@ -150,6 +155,20 @@ def test_a_time_that_cannot_be_read_is_named_with_the_part_at_fault():
     assert events()[0].time == SECONDS[0] - 5.5 * 3600
 
 
+def test_an_interval_that_reads_as_an_offset_is_not_taken():
+    save({"t": HOURS.strftime("%Y-%m-%d %H:%M-") + ENDS.strftime("%H:%M")})
+    document, text = init()
+    assert "input" not in document and "an interval needs spaces" in text
+
+
+def test_half_hours_of_a_day_are_no_key_and_hours_of_sunshine_no_time_of_day():
+    save({"date": DAYS[:4].repeat(48), "sp": np.tile(range(1, 49), 4), "y": np.resize(Y, 192)})
+    document, text = init()
+    assert document["input"] == {"time": "date"} and "does not advance" in text
+    save({"date": DAYS, "hours": np.arange(N) % 12})
+    assert init()[0]["input"] == {"time": "date"}
+
+
 def test_a_short_year_that_may_come_first_is_not_guessed():
     save({"t": pd.date_range("2023-05-20", periods=N, freq="h").strftime("%y.%m.%d %H:%M")})
     assert "--time-format" in headrace("init", "data", "--target", "y").err
@@ -167,8 +186,8 @@ def test_the_header_can_say_which_part_is_the_day():
         (HOURS.strftime("%Y%m%d%H%M"), None, '"%Y%m%d%H%M" it is 2023-05-30 05:00'),
         (SECONDS / 86400 + 25569, None, '"spreadsheet" it is 2023-05-30 05:00'),
         (SECONDS, "ms", "without a format it is 2023-05-30 05:00"),
-        ([0, 5, *SECONDS[2:]], None, "lies in 1970 (2 records)"),
-        ([*SECONDS[1:], "2999-01-01"], None, "lies in the future (1 records)"),
+        ([0, 5, *SECONDS[2:]], None, "lies in 1970 in 2 of"),
+        ([*SECONDS[1:], "2999-01-01"], None, "lies in the future in 1 of"),
         (HOURS.date, None, "does not advance"),
     ],
 )
@@ -279,7 +298,8 @@ def test_a_table_without_a_header_takes_the_names_that_are_given():
 
 
 def test_the_items_of_a_list_are_found_by_their_names():
-    lists = [[{"n": "flow", "v": n + 0.5}][: n % 3] + [{"n": "y", "v": y}] for n, y in enumerate(Y)]
+    lists = [[{"n": "flow", "v": n + 0.5}, {"n": "y", "v": y}] for n, y in enumerate(Y)]
+    lists[::3] = [[{"v": 0}, items[1]] for items in lists[::3]]
     save_json({"e": items} for items in lists)
     document, _ = init()
     assert (list(document["features"]), document["tasks"]["y"]["target"]) == (["e.flow"], "e.y")

@@ -81,7 +81,9 @@ def _by_name(items: list[Any]) -> dict[Any, Any]:
     named, names = {}, set()
     for item in items:
         key = next((key for key in _NAMES if key in item), None) if type(item) is dict else None
-        if key is None or not isinstance(name := item[key], str) or name in names:
+        if key is None or not isinstance(item[key], str):
+            continue
+        if (name := item[key].strip()) in names:
             return {}
         names.add(name)
         for part, value in item.items():

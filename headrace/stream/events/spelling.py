@@ -21,9 +21,10 @@ _DATE = r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ +)?
 _CLOCK = r"""(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?
     |(?=\ ?[ap]m))\s*(?:(?P<half>[ap])\.?m\b\.?)?"""
 _ZONE = r"""\s*\(?(?P<zone>(?:utc|gmt)?\ ?[+-]\d\d?(?::?\d\d)?|[a-z][a-z_/-]*)?\)?
-    (?:\ [a-z]{3,5}|\ ?\[[\w/+:-]+\])?"""
+    (?:\ [a-z]{3,5}|\ ?\[[\w/+:-]+\]|\ \([\w\ ]+\ time\))?"""
 _SPELLED = re.compile(rf"{_DATE}(?:(?:[t,:_\s]+|-|\ -\ |\ at\ ){_CLOCK})?{_ZONE}", re.X | re.I)
 _END = re.compile(rf"(?:{_DATE}[t,\s]*)?(?:{_CLOCK})?{_ZONE}|P[\dTYMWDHS.]+", re.X | re.I)
+_YEAR_LAST = re.compile(r"^([A-Za-z]{3} [A-Za-z]{3} +\d\d?) (\d\d:.+) (\d{4})$")
 _UNTIL = re.compile(r" (?:-|to) | ?– ?|/(?=\d{4}-\d\d-\d\d|P[T\d])")
 
 
@@ -37,6 +38,7 @@ def spelled(text: str, order: str | None, local: tzinfo | None) -> datetime:
     >>> str(spelled("31 Dec 2023 24:00 - 1 Jan 2024 01:00 (CET)", None, None))
     '2024-01-01 00:00:00+01:00'
     """
+    text = _YEAR_LAST.sub(r"\1 \3 \2", text)
     parts = end = _SPELLED.fullmatch(text)
     if not parts and len(ends := _UNTIL.split(text)) == 2:
         parts, end = _SPELLED.fullmatch(ends[0]), _END.fullmatch(ends[1])

@@ -113,6 +113,8 @@ class Times:
         """A date, or year, month and day; a time of day, or hour, minute and second; a zone."""
         zone_ = texts.pop() if not texts[-1][0].isdecimal() else ""
         day, *clock = texts
+        if self._format == SPREADSHEET and re.fullmatch(r"0?\.\d+", "".join(clock)):
+            clock = [str(timedelta(seconds=round(float(clock[0]) * 86_400)))]
         if re.fullmatch(r"\d{4}", day) and len(clock) > 1:
             day, clock = "-".join(texts[:3]), texts[3:]
         elif clock:
@@ -120,7 +122,8 @@ class Times:
             if not isinstance(date, datetime):
                 raise ValueError("its first part must be a date, or fit input.time_format")
             day = date.date().isoformat()
-        clock += ["0"] * (len(clock) == 1 and clock[0].isdecimal())
+        if len(clock) == 1 and (hour := re.fullmatch(r"(\d+)( ?- ?\d\d?)?", clock[0])):
+            clock = [hour[1], "0"]
         # On its own, 00:00-01:00 is an interval and has no offset.
         of_day = re.sub(r"^(\d+:\d\d)-", r"\1 - ", ":".join(part.zfill(2) for part in clock))
         return spelled(f"{day} {of_day} {zone_}".strip(), self._format, self.zone)

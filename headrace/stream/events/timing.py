@@ -18,7 +18,7 @@ from headrace.stream.events.values import Values
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Event, Label, Record, Unusable
 
-CHUNK = 1024
+CHUNK, CHUNK_BYTES = 1024, 4_000_000
 DAY, YEAR = 86_400, 365 * 86_400
 # What a number of each size would count, were it a time of these years.
 COUNTS: list[tuple[float, float, str | None]] = [
@@ -63,19 +63,20 @@ class Timing:
 
     def watch(self, records: Iterable[Record]) -> Iterator[Record]:
         """The same records, none of them held back."""
-        chunk = []
+        chunk, size = [], 0
         for record in records:
             yield record
             chunk.append(record)
-            if len(chunk) == CHUNK:
+            size += len(record.value) if isinstance(record.value, bytes) else 0
+            if len(chunk) == CHUNK or size > CHUNK_BYTES:
                 self._add(chunk)
-                chunk = []
+                chunk, size = [], 0
         self._add(chunk)
 
     def doubts(self) -> Iterator[str]:
         name = ", ".join(self.times.fields)
         for kind, doubt in self._doubts.items():
-            count = f" ({self._counts[kind]:,} records)" if kind in self._counts else ""
+            count = f" in {self._counts[kind]:,} of the records" if kind in self._counts else ""
             yield f"{name} {kind}{count}: {doubt}"
 
     def in_repeated_hour(self, seconds: float) -> bool:

@@ -6,12 +6,12 @@ import sqlite3
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import islice, pairwise
+from itertools import count, pairwise
 
 from headrace.stream.errors import InputError
 from headrace.stream.events.paths import find
 from headrace.stream.events.payload import parse
-from headrace.stream.events.timing import CHUNK, DAY, Timing
+from headrace.stream.events.timing import DAY, Timing
 from headrace.stream.records import Record
 from headrace.stream.transport.formats.opened import Opened
 
@@ -26,7 +26,7 @@ def in_time_order(
     # Where labels stand among the events, the order says when each of them came.
     _report(timing, file, "it has late labels" if timing.has_labels else None)
     if timing.back and not timing.has_labels:
-        log.info("%s: sorting by time, which steps back at %d records", file.name, timing.back)
+        log.info("%s: sorting it by time (steps back in time: %d)", file.name, timing.back)
     in_order = timing.has_labels or not (timing.back or timing.has_repeated_hour)
     yield from records if in_order else _sorted(records, timing, file)
 
@@ -55,22 +55,18 @@ def _sorted(records: Iterable[Record], timing: Timing, file: Opened) -> Iterator
     hours: defaultdict[object, list[tuple[int, float]]] = defaultdict(list)
 
     def rows() -> Iterator[tuple[int, float | None, bytes]]:
-        rest, place, latest = iter(records), 0, None
-        while chunk := list(islice(rest, CHUNK)):
-            for record, time in zip(chunk, timing.decoder.times_of(chunk), strict=True):
-                place += direction
-                if time is not None:
-                    latest = time
-                    if timing.in_repeated_hour(time) and timing.times.repeat(*timing.raw(record)):
-                        hours[timing.decoder.key_of(record), time // (7 * DAY)].append(
-                            (place, time)
-                        )
-                yield place, latest, pickle.dumps(record)
+        latest = None
+        for place, record in zip(count(step=direction), records):
+            if (time := timing.decoder.times_of([record])[0]) is not None:
+                latest = time
+                if timing.in_repeated_hour(time) and timing.times.repeat(*timing.raw(record)):
+                    hours[timing.decoder.key_of(record), time // (7 * DAY)].append((place, time))
+            yield place, latest, pickle.dumps(record)
 
     try:
         with closing(sqlite3.connect("")) as store:
             store.execute("create table rows (place integer primary key, time, record)")
-            count = store.executemany("insert into rows values (?, ?, ?)", rows()).rowcount
+            total = store.executemany("insert into rows values (?, ?, ?)", rows()).rowcount
             for place in (place for hour in hours.values() for place in _second(sorted(hour))):
                 [[blob]] = store.execute("select record from rows where place = ?", [place])
                 record = _repeated(pickle.loads(blob), timing)
@@ -78,7 +74,7 @@ def _sorted(records: Iterable[Record], timing: Timing, file: Opened) -> Iterator
                 store.execute("update rows set time = ?, record = ? where place = ?", row)
             ordered = store.execute("select record from rows order by time, place")
             for done, [blob] in enumerate(ordered):
-                file.share_read = done / count
+                file.share_read = done / total
                 yield pickle.loads(blob)
     except sqlite3.Error as error:
         raise InputError(

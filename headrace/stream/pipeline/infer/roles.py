@@ -7,7 +7,6 @@ import numpy as np
 from headrace.stream.pipeline.infer.column import Column, Floats
 from headrace.stream.pipeline.infer.sample import Sample, is_id_name, words
 from headrace.stream.pipeline.infer.target import Target
-from headrace.stream.pipeline.infer.time_columns import is_part_of_time
 
 KEY_WORDS = {
     *("key", "unit", "device", "sensor", "host", "hostname", "station", "machine", "entity"),
@@ -32,7 +31,7 @@ def find_key(
     repeated = [
         each for each in columns if each.distinct < 0.99 * rows and each.present >= 0.9 * rows
     ]
-    if named := [each for each in repeated if _is_key_name(each)]:
+    if named := [each for each in repeated if has_key_name(each)]:
         return max(named, key=lambda column: column.distinct)
     candidates = [each for each in repeated if _may_be_key(each)][:MAX_CANDIDATES]
     unkeyed = target.last_label_loss([0] * rows)
@@ -45,7 +44,7 @@ def find_key(
     return None
 
 
-def _is_key_name(column: Column) -> bool:
+def has_key_name(column: Column) -> bool:
     *before, last = words(column.name)
     if last in ("name", "no", "number") and before:
         return before[-1] in KEY_WORDS
@@ -53,7 +52,7 @@ def _is_key_name(column: Column) -> bool:
 
 
 def _may_be_key(column: Column) -> bool:
-    if not 1 < column.distinct <= len(column.cells) / 3 or is_part_of_time(column):
+    if not 1 < column.distinct <= len(column.cells) / 3:
         return False
     # Numbers that name things come about equally often; measurements have a few common values.
     counts = list(column.counts.values())

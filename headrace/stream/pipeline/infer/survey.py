@@ -14,7 +14,11 @@ from headrace.stream.pipeline.infer.clock import Clock, ClockReader
 from headrace.stream.pipeline.infer.column import Column
 from headrace.stream.pipeline.infer.sample import LIMITS, Sample, take_sample
 from headrace.stream.pipeline.infer.target import Kind, Target
-from headrace.stream.pipeline.infer.time_columns import find_clocks, looks_like_time
+from headrace.stream.pipeline.infer.time_columns import (
+    find_clocks,
+    is_part_of_time,
+    looks_like_time,
+)
 from headrace.stream.pipeline.schema import Input
 from headrace.stream.transport.atomic import AnyPath
 from headrace.stream.transport.files import open_records
@@ -149,7 +153,7 @@ class Survey:
 
     def _find_key(self, free: list[Column]) -> Column | None:
         copies = {name for name, reason in self.left_out.items() if reason.startswith("a copy")}
-        columns = [column for column in free if column.name not in copies]
+        columns = [c for c in free if c.name not in copies and not is_part_of_time(c)]
         return roles.find_key(columns, self.sample, self.targets[0], self.times)
 
 

@@ -11,15 +11,16 @@ from headrace.stream.events.timing import DAY, YEAR
 from headrace.stream.events.zones import zone_named_in
 from headrace.stream.pipeline.infer.clock import Clock, ClockReader
 from headrace.stream.pipeline.infer.column import Column
+from headrace.stream.pipeline.infer.roles import has_key_name
 from headrace.stream.pipeline.infer.sample import is_id_name, words
 
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "day", "epoch", "yyyymmdd"}
 TIME_WORDS = DATE_WORDS | {"time", "ts", "at", "dt", "t", "zeit", "seen", "changed", "updated"}
 # The names of a time's parts. An "mm" is the month if it comes first, and then the minute.
 YEAR_NAME, MONTH, DAY_NAME = (
-    r"year|yr|yy|yyyy|jahr|ano",
-    r"month|mo|mon|mnth|mm|monat|mes",
-    r"day|dy|dd|da|tag|dia",
+    r"(\w+ )?year|yr|yy|yyyy|jahr|ano",
+    r"(\w+ )?month|mo|mon|mnth|mm|monat|mes",
+    r"(\w+ )?day|dy|dd|da|tag|dia",
 )
 DAY_OF_YEAR = r"doy|jday|day of year|julian day"
 HOUR = r"hours?( ending| of day)?|hr|hh|he|stunde|hora|heure|uur|time|hhmm|hr mn|uhrzeit|zeit"
@@ -27,6 +28,7 @@ MINUTE, SECOND = r"minutes?|min|mn|mi|mm", r"seconds?|sec|ss"
 ZONE = r"tz( cd)?|(time ?)?zone|utc offset"
 _COUNTER = r"column \d+|unnamed \d+|.*\b(index|record|row|seq|sequence|no|nr|number|count|total)"
 _CLOCK = r"(?<![\w:])\d\d?:\d\d(:\d\d)?(?![:\d])"
+_PAST_MIDNIGHT = r"[1-9]\d?:\d\d|:[0-5][1-9]|:[1-5]0"
 _DATE = r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3,4})\1\d{2,4}(?![.\d])"
 
 
@@ -64,7 +66,14 @@ def looks_like_time(column: Column) -> bool:
 
 def is_part_of_time(column: Column) -> bool:
     parts = (YEAR_NAME, MONTH, DAY_NAME, HOUR, MINUTE, r".*\b(period|slot|interval)|weekday")
-    return any(_named([column], [name]) for name in parts)
+    counts = any(_counts_to(column, slots) for slots in (24, 48, 96))
+    return (counts and not has_key_name(column)) or any(_named([column], [name]) for name in parts)
+
+
+def _counts_to(column: Column, slots: int) -> bool:
+    """Whether it has each of a day's hours, or half hours, from 0 or 1."""
+    whole = column.is_whole and column.distinct == slots
+    return whole and column.known.min() in (0, 1) and np.ptp(column.known) == slots - 1
 
 
 def _is_counter(column: Column) -> bool:
@@ -72,6 +81,12 @@ def _is_counter(column: Column) -> bool:
 
 
 def _alone(column: Column, reader: ClockReader) -> Clock | None:
+    # No zone is that far west, so these are intervals, which would be read as offsets.
+    if late := next(
+        filter(re.compile(r" \d\d:\d\d-(1[3-9]|2\d):\d\d$").search, column.strays), None
+    ):
+        reader.faults[column.name] = f"{late!r}: an interval needs spaces around its dash"
+        return None
     clock = reader.read([column]) if column.type in ("text", "number") else None
     return clock if clock and (column.type == "text" or _is_plausible(clock)) else None
 
@@ -101,12 +116,14 @@ def _completed(clock: Clock, columns: Sequence[Column], reader: ClockReader) -> 
     at = columns.index(date)
     others = [*columns[at + 1 :], *columns[:at][::-1]]
     # Local midnight has two places in a day of UTC.
-    if len(np.unique(clock.known % DAY)) <= 2:
-        # Beside one date to a row, an unnamed time of day may be the sunrise.
-        beside = [c for c in others if date.distinct < date.present and _is_time_of_day(c)]
-        parts = _time_of_day(others) or beside[:1]
-        if parts and not re.search(r"[1-9]\d?:\d\d|:[0-5][1-9]|:[1-5]0", date.example):
-            clock = reader.read([date, *parts]) or clock
+    if len(np.unique(clock.known % DAY)) <= 2 and not re.search(_PAST_MIDNIGHT, date.example):
+        # Beside one row a day, a time of day may be the sunrise, and hours those of sunshine.
+        parts = _time_of_day(others)
+        if date.distinct < date.present:
+            parts = parts or [each for each in others if _is_time_of_day(each)][:1]
+        elif parts and parts[0].type != "text":
+            parts = []
+        clock = (reader.read([date, *parts]) if parts else None) or clock
     zone = [each for each in _named(others, [ZONE]) if each.type == "text"]
     return (reader.read([*clock.columns, *zone]) if zone else None) or clock
 
@@ -116,9 +133,10 @@ def _is_time_of_day(column: Column) -> bool:
 
 
 def _time_of_day(columns: Sequence[Column]) -> list[Column]:
-    usable = [each for each in columns if each.is_whole or _is_time_of_day(each)]
+    usable = [each for each in columns if each.type in ("text", "number")]
     by_zone = [each for each in usable if each.name.isupper() and zone_named_in(each.name, True)]
     parts = _named(usable, (HOUR, MINUTE, SECOND)) or by_zone[:1]
+    parts = parts or [c for c in usable if _counts_to(c, 24) and not has_key_name(c)][:1]
     return parts if parts and parts[0].is_whole and parts[0].known.max() <= 24 else parts[:1]
 
 

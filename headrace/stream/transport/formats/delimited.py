@@ -10,7 +10,7 @@ from headrace.stream.errors import InputError
 from headrace.stream.events.payload import FAULT
 from headrace.stream.records import Record
 from headrace.stream.transport.formats.decimals import Decimals
-from headrace.stream.transport.formats.layout import find_layout, split
+from headrace.stream.transport.formats.layout import MAX_COLUMNS, find_layout, split
 from headrace.stream.transport.formats.opened import Opened
 from headrace.stream.transport.formats.units import column_units, unit_rows, without_units
 
@@ -79,6 +79,8 @@ def _records(lines: Iterator[str], file: Opened) -> Iterator[Record]:
                 len(cells) < width or "".join(cells[width:]).strip()
             ):
                 line = skipped + reader.line_num
+                if len(cells) > MAX_COLUMNS:
+                    raise InputError(f"{file.name}: line {line} has over {MAX_COLUMNS:,} fields")
                 fault = f"line {line} has {len(cells)} fields and the header has {width}"
                 row = {FAULT: fault, "headrace.cells": cells}
             else:
