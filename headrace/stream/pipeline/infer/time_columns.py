@@ -17,11 +17,9 @@ from headrace.stream.pipeline.infer.sample import is_id_name, words
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "day", "epoch", "yyyymmdd"}
 TIME_WORDS = DATE_WORDS | {"time", "ts", "at", "dt", "t", "zeit", "seen", "changed", "updated"}
 # The names of a time's parts. An "mm" is the month if it comes first, and then the minute.
-YEAR_NAME, MONTH, DAY_NAME = (
-    r"(\w+ )?year|yr|yy|yyyy|jahr|ano",
-    r"(\w+ )?month|mo|mon|mnth|mm|monat|mes",
-    r"(\w+ )?day|dy|dd|da|tag|dia",
-)
+YEAR_NAME = r"(\w+ )?year|yr|yy|yyyy|jahr|ano"
+MONTH = r"(\w+ )?month|mo|mon|mnth|mm|monat|mes"
+DAY_NAME = r"(\w+ )?day|dy|dd|da|tag|dia"
 DAY_OF_YEAR = r"doy|jday|day of year|julian day"
 HOUR = r"hours?( ending| of day)?|hr|hh|he|stunde|hora|heure|uur|time|hhmm|hr mn|uhrzeit|zeit"
 MINUTE, SECOND = r"minutes?|min|mn|mi|mm", r"seconds?|sec|ss"
@@ -29,6 +27,8 @@ ZONE = r"tz( cd)?|(time ?)?zone|utc offset"
 _COUNTER = r"column \d+|unnamed \d+|.*\b(index|record|row|seq|sequence|no|nr|number|count|total)"
 _CLOCK = r"(?<![\w:])\d\d?:\d\d(:\d\d)?(?![:\d])"
 _PAST_MIDNIGHT = r"[1-9]\d?:\d\d|:[0-5][1-9]|:[1-5]0"
+# No zone is that far west, so these are intervals, whose earlier hours would pass for offsets.
+_NO_OFFSET = re.compile(r" \d\d:\d\d-(1[3-9]|2\d):\d\d$")
 _DATE = r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3,4})\1\d{2,4}(?![.\d])"
 
 
@@ -81,10 +81,7 @@ def _is_counter(column: Column) -> bool:
 
 
 def _alone(column: Column, reader: ClockReader) -> Clock | None:
-    # No zone is that far west, so these are intervals, which would be read as offsets.
-    if late := next(
-        filter(re.compile(r" \d\d:\d\d-(1[3-9]|2\d):\d\d$").search, column.strays), None
-    ):
+    if late := next(filter(_NO_OFFSET.search, column.strays), None):
         reader.faults[column.name] = f"{late!r}: an interval needs spaces around its dash"
         return None
     clock = reader.read([column]) if column.type in ("text", "number") else None
