@@ -13,7 +13,10 @@ Target: TypeAlias = float | Class
 
 
 class Record(Struct, gc=False):
-    """A Kafka record, or a file's row. `timestamp` is in epoch milliseconds."""
+    """A Kafka record, or a file's row. `timestamp` is in epoch milliseconds.
+
+    Where one holds a list of events, each is a record with the same offset and its own `item`.
+    """
 
     value: bytes | Mapping[str, Any] | None
     source: Source = "events"
@@ -21,6 +24,7 @@ class Record(Struct, gc=False):
     offset: int = 0
     key: bytes | None = None
     timestamp: int | None = None
+    item: int = 0
 
 
 class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):

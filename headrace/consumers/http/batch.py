@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from headrace.consumers.http.questions import Posted
 from headrace.stream.events.decoder import Decoder
+from headrace.stream.events.payload import to_bytes
 from headrace.stream.inputs import Role
 from headrace.stream.records import Record, Source
 
@@ -61,15 +62,16 @@ async def read_batch(
     batch = Posting([], is_array)
     values = _items(body) if is_array else [body]
     given = None if key is None else key.encode()
-    records = (Record(value, source, key=given, timestamp=now) for value in values)
-    for index, decoded in enumerate(decoder.rows(records)):
+    records = (Record(value, source, 0, index, given, now) for index, value in enumerate(values))
+    for decoded in decoder.rows(records):
+        index, value = decoded.record.offset, to_bytes(decoded.record.value) or b""
         if fault := decoded.fault:
             raise batch.refusal(index, fault, 413 if fault.kind == "size" else 422)
         if decoded.role != expected:
             raise batch.refusal(index, _MISTAKEN[expected])
         kafka_key = decoded.key.encode() if given is None and decoded.key else given
         label_id = decoded.id if expected == "labels" else None
-        batch.records.append(Posted(values[index], kafka_key, now, decoded.key, label_id))
+        batch.records.append(Posted(value, kafka_key, now, decoded.key, label_id))
     return batch
 
 

@@ -35,7 +35,9 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
             if finding.refusal:
                 raise batch.refusal(index, finding.refusal)
         outputs = b",".join(finding.output for finding in findings)
-        return Response(b"[%b]" % outputs if batch.is_array else outputs, media_type=JSON)
+        return Response(
+            b"[%b]" % outputs if batch.is_array or findings[1:] else outputs, media_type=JSON
+        )
 
     @router.post("/events", openapi_extra=events_body)
     async def events(request: Request, key: Key = None) -> dict[str, int]:

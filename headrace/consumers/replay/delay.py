@@ -66,7 +66,7 @@ class Postponer:
             now, due = self._timing(event, number)
             while labels and (labels[0][0] <= now or len(labels) > self._most):
                 yield heapq.heappop(labels)[2]
-            place = (record.partition, record.offset, record.key, record.timestamp)
+            place = (record.partition, record.offset, record.key, record.timestamp, record.item)
             heapq.heappush(labels, (due, number, _Label(record.value, "labels", *place)))
             yield _Event(record.value, "events", *place)
 

@@ -11,6 +11,7 @@ import numpy as np
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats
 from headrace.stream.errors import nearest
+from headrace.stream.events.batches import items, split
 from headrace.stream.events.fields import Faults, Reader, Rows, attempt, read_column, read_numbers
 from headrace.stream.events.paths import ABSENT, Paths, find, leaves
 from headrace.stream.events.payload import FAULT, parse
@@ -45,9 +46,10 @@ class Decoder:
         spec, values = pipeline.input, Values(pipeline.input.missing)
         self._pipeline, self._limits, self._values = pipeline, pipeline.limits, values
         self._roles = {name: each.role for name, each in pipeline.inputs.items()}
+        self._each = spec.each
         self._id = _names(spec.id), as_name
         self._key = _names(spec.key), _remembered(as_name)
-        self._time = _names(spec.time), Times(spec.time_format, values).read
+        self._time = spec.time_fields, Times(spec, values).read
         self._targets = {
             name: ([task.target], task.objective.reader(task, values))
             for name, task in pipeline.tasks.items()
@@ -65,6 +67,8 @@ class Decoder:
 
     def decode(self, records: Sequence[Record]) -> Batch:
         """Raises nothing: a record that cannot be used gets a fault."""
+        if self._each:
+            records = list(split(records, self._each, self._limits))
         faults: Faults = {}
         roles: list[Any] = [self._roles[record.source] for record in records]
         fields, rows = self._parse(records, faults)
@@ -107,7 +111,7 @@ class Decoder:
         while chunk := list(islice(records, CHUNK)):
             batch = self.decode(chunk)
             yield from map(
-                Row, chunk, batch.roles, batch.faults, batch.ids, batch.keys, batch.times
+                Row, batch.records, batch.roles, batch.faults, batch.ids, batch.keys, batch.times
             )
 
     def times_of(self, records: Sequence[Record]) -> list[float | None]:
@@ -115,7 +119,7 @@ class Decoder:
         if not self._time[0]:
             return list(map(_kafka_time, records))
         faults: Faults = {}
-        times = read_column(self._parse(records, faults)[1], *self._time, faults)
+        times = read_column(self._parse(self._firsts(records), faults)[1], *self._time, faults)
         for row, record in enumerate(records):
             if times[row] is None and row not in faults and self._roles[record.source] != "labels":
                 times[row] = _kafka_time(record)
@@ -124,12 +128,16 @@ class Decoder:
     def key_of(self, record: Record) -> str | None:
         """The key that `decode` would give, or None if there is none or it cannot be read."""
         faults: Faults = {}
-        rows = self._parse([record], faults)[1] if self._key[0] else [{}]
+        rows = self._parse(self._firsts([record]), faults)[1] if self._key[0] else [{}]
         [key] = read_column(rows, *self._key, faults)
         try:
             return None if faults else key or _kafka_key(record)
         except Unusable:
             return None
+
+    def _firsts(self, records: Sequence[Record]) -> Sequence[Record]:
+        """A list of events has the time and the key of its first."""
+        return [items(r, self._each, self._limits)[0] for r in records] if self._each else records
 
     def _parse(self, records: Sequence[Record], faults: Faults) -> tuple[Any, Rows]:
         """Each record's fields, and the same with those at dotted paths lifted to the top."""
@@ -174,7 +182,8 @@ class Decoder:
             batch.times[row] = batch.times[row] if self._time[0] else _kafka_time(record)
         else:
             # A bare offset could equal another event's id, and take its label.
-            batch.ids[row] = batch.ids[row] or f"{'offset-' * late}{record.offset}"
+            place = f"{record.offset}.{record.item}" if record.item else str(record.offset)
+            batch.ids[row] = batch.ids[row] or "offset-" * late + place
             batch.keys[row] = batch.keys[row] or _kafka_key(record) or ""
             if batch.times[row] is None:
                 batch.times[row] = _kafka_time(record)

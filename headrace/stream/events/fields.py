@@ -14,6 +14,8 @@ Reader: TypeAlias = Callable[..., Any]
 Faults: TypeAlias = dict[int, Unusable]
 Rows: TypeAlias = Sequence[dict[str, Any]]
 
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 100
 _UNREADABLE = (Unusable, ValueError, TypeError, ArithmeticError)
 
 
@@ -40,8 +42,8 @@ def read_column(rows: Rows, names: Sequence[str], reader: Reader, faults: Faults
     cells = [[row.get(name) for row in rows] for name in names]
 
     def note(row: int, error: Exception) -> None:
-        value = cells[0][row] if len(cells) == 1 else [column[row] for column in cells]
-        faults.setdefault(row, _fault(" and ".join(names), value, error))
+        value = cells[0][row] if len(cells) == 1 else tuple(column[row] for column in cells)
+        faults.setdefault(row, _fault(", ".join(names), value, error))
 
     return attempt(map(reader, *cells), len(rows), note)  # type: ignore[no-any-return]
 
@@ -77,4 +79,4 @@ def _fault(name: str, value: Any, error: Exception) -> Unusable:
     rule = "it must be a single number, bool or text" if isinstance(error, TypeError) else error
     if isinstance(error, UnicodeError):
         rule = "it must be UTF-8, with no lone surrogate"
-    return Unusable("value", f"{name} is {reprlib.repr(value)}; {rule}")
+    return Unusable("value", f"{name} is {_SHORT.repr(value)}; {rule}")

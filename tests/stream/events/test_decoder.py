@@ -264,7 +264,9 @@ def test_no_bytes_raise_anything_but_a_rejection(value, source, key, timestamp):
         [time], key = decoder.times_of([record]), decoder.key_of(record)
         str(read).encode()
         if not isinstance(read, Unusable):
-            assert (read.time, read.key or None) == (time, key)
+            # A label among the events has no time but its own, and is merged by its record's.
+            own = read.time is None and isinstance(read, Label) and source == "events"
+            assert (time if own else read.time, read.key or None) == (time, key)
         if isinstance(read, Event):
             assert all(type(x) is float and not abs(x) > 1e100 for x in read.numbers)
 
@@ -317,3 +319,14 @@ def test_a_latin_1_byte_harms_only_the_field_that_has_it(other):
     used = outcome(decoder, Record(b'{"x": 1, "z": %b, "room": "B\xfcro"}' % other))
     assert unused.numbers[0] == 1
     assert str(used).startswith("room is") and "must be UTF-8" in str(used)
+
+
+def test_each_item_of_a_list_is_an_event_with_the_fields_beside_the_list():
+    decoder = Decoder(pipeline(input={"each": "all", "key": "site", "time": "t"}))
+    batch = b'{"site": "s", "all": [{"x": 1, "t": 60}, 7, {"x": 2, "t": 120, "site": "z"}]}'
+    records = [Record(batch, offset=4), Record(b'{"x": 3}', offset=5), Record(b'{"all": []}')]
+    first, junk, third, plain, empty = outcomes(decoder, records)
+    assert first == Event("4.1", "s", 60.0, (1.0,), (), (None,))
+    assert third == Event("4.3", "z", 120.0, (2.0,), (), (None,))
+    assert (junk.kind, plain.id, empty.kind) == ("shape", "5", "fields")
+    assert (decoder.times_of(records[:1]), decoder.key_of(records[0])) == ([60.0], "s")
