@@ -1,8 +1,8 @@
 """How time and memory grow: every feature and file interface, small and ten times larger.
 
-    python -m benchmarks.scale [features] [files] [keys] [cores] [endurance] [memory]
+    python -m benchmarks.scale [features] [files] [keys] [cores] [endurance] [memory] [waiting]
 
-The last two take long, and run only when named.
+The last three take long, and run only when named.
 """
 
 import argparse
@@ -25,6 +25,7 @@ import tomli_w
 import headrace
 from benchmarks.speed.stock import FEATURES
 from benchmarks.speed.workloads import document, events
+from benchmarks.waiting import waiting
 from headrace.consumers.processes import calm_collector
 from headrace.examples import AIRCO
 from headrace.producers.fleet import with_late_labels
@@ -211,7 +212,7 @@ def file_memory(folder: Path) -> None:
 
 
 PARTS = {each.__name__: each for each in (features, files, keys, cores, endurance)}
-PARTS["memory"] = file_memory
+PARTS |= {"memory": file_memory, "waiting": waiting}
 
 
 def main() -> None:

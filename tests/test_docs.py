@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from headrace.stream import catalogue
-from headrace.stream.labels.join import OUTCOMES
+from headrace.stream.labels.outcomes import OUTCOMES
 from headrace.stream.pipeline import models, schema
 from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.records import REJECTIONS
 from headrace.stream.shard import Shard
 from tests.cli.calling import headrace
 from tools.cli_reference import reference
@@ -64,7 +65,11 @@ def test_a_reference_table_has_every_key_with_its_default(page, heading, spec):
 
 
 def test_every_outcome_of_a_label_is_listed():
-    assert tuple(table(section("pipeline", "`[labels]`"), "outcome")) == OUTCOMES
+    assert tuple(table(section("labels", "Outcomes"), "outcome")) == OUTCOMES
+
+
+def test_every_kind_of_rejection_is_listed():
+    assert tuple(table((ROOT / "docs/inputs.md").read_text(), "kind")) == REJECTIONS
 
 
 def test_the_command_lines_page_is_current():

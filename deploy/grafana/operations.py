@@ -34,7 +34,7 @@ ROWS = {
             f"{now('shards')} / {now('partitions', how='max')}",
             "percentunit",
         ),
-        stat("Problems", "/readyz and the live page spell them out.", now("problems")),
+        stat("Problems", "/status and the live page spell them out.", now("problems")),
     ],
     "Flow": [
         lines("Rate", "Events a second.", {"{{instance}}": rate("events_total", "instance")}),

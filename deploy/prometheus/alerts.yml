@@ -48,18 +48,18 @@ groups:
       # A label with an unknown id is held for `wait` before it counts as unmatched.
       - alert: HeadraceLabelsNotMatching
         expr: |
-          sum by (pipeline) (rate(headrace_labels_total{outcome=~"late|unmatched|wrong_partition"}[10m]))
+          sum by (pipeline) (rate(headrace_labels_total{outcome=~"late|unmatched|wrong_partition|ambiguous|dropped"}[10m]))
           + clamp_min(sum by (pipeline) (deriv(headrace_held_labels[10m])), 0)
           > 0.1 * sum by (pipeline) (rate(headrace_labels_total{outcome=~"matched|early"}[10m]))
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pipeline }}: many labels find no prediction"
-          action: Give each label its event's id, key and partitioner. If they are late, raise `labels.wait`.
+          action: Read `/status`, which says whether their id, their key, `labels.wait` or `limits.waiting` is the cause.
 
       - alert: HeadraceManyRejections
         expr: |
-          sum by (pipeline) (rate(headrace_rejected_total[5m]))
+          sum by (pipeline) (rate(headrace_rejected_total{kind!="repeat"}[5m]))
           > 0.05 * pipeline:headrace_events:rate5m
         for: 10m
         labels: {severity: warning}
@@ -103,12 +103,20 @@ groups:
           action: Read `/readyz` on each worker, and check that Prometheus finds them all.
 
       - alert: HeadraceNotReady
-        expr: min by (pipeline, instance) (headrace_ready) == 0 or sum by (pipeline, instance) (headrace_problems) > 0
+        expr: min by (pipeline, instance) (headrace_ready) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.pipeline }}: {{ $labels.instance }} is not ready"
           action: Read its `/readyz`, which gives the reason.
+
+      - alert: HeadraceNeedsAttention
+        expr: sum by (pipeline) (headrace_problems) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} has a problem with its data, its labels or a limit"
+          action: Read `/status` or the live page, which give the cause and the remedy.
 
       - alert: HeadraceMetricLeftOut
         expr: max by (pipeline, metric) (headrace_left_out) > 0

@@ -77,7 +77,7 @@ class Sender:
             [decoded] = self._decoder.rows([row])
             if decoded.role == "events":
                 self._events[decoded.id] = partition
-                if len(self._events) > self._pipeline.limits.waiting:
+                if len(self._events) > self._pipeline.limits.unpacked:
                     self._events.popitem(last=False)
             elif decoded.role == "labels" and not key:
                 partition = self._events.get(decoded.id, partition)

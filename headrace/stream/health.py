@@ -9,9 +9,12 @@ from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import FAULT
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Rejection
+from headrace.stream.repeats import REPEAT
 from headrace.stream.stateful import Stateful
 
 RECENT = 100
+# A limit or a failure is a problem until so many events or labels have passed without it.
+LATELY = 1000
 FIELDS_SHOWN = 500
 # The first `RECENT` records, and then one in so many, are searched for names to suggest.
 STRIDE = 1000
@@ -55,7 +58,7 @@ class Health(Stateful):
                     rejections[row] = Rejection(record, fault.kind, str(fault))
                     self.rejected[fault.kind] = self.rejected.get(fault.kind, 0) + 1
                     self.recent.append((record.source, record.offset, fault.kind, str(fault)))
-                    self.moments.append(first + row + 1)
+                    self.moments += [first + row + 1] * (fault.kind != REPEAT)
         for name in list(self.unseen):
             if any(
                 name in each or ("." in name and find(each, name) is not ABSENT) for each in fields

@@ -4,18 +4,22 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from headrace.stream.batch import Batch
+from headrace.stream.health import LATELY
 from headrace.stream.stateful import Stateful
 
 
 class Keys(Stateful):
-    """`known` has the serial of each key's first event, the idlest key first."""
+    """`known` has the serial of each key's first event, the idlest key first.
 
-    kept = ("known", "evicted")
+    `crowded` counts events down from the last eviction, for as long as the next may take to come.
+    """
+
+    kept = ("known", "evicted", "crowded")
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.known: OrderedDict[str, int] = OrderedDict()
-        self.evicted = 0
+        self.evicted = self.crowded = 0
 
     def __contains__(self, key: object) -> bool:
         return key in self.known
@@ -36,6 +40,7 @@ class Keys(Stateful):
 
     def touch(self, keys: Sequence[str], first: int) -> None:
         """Note the keys of events whose serials count up from `first`."""
+        self.crowded = max(self.crowded - len(keys), 0)
         known, renew = self.known, self.known.move_to_end
         for serial, key in enumerate(keys, first):
             if key in known:
@@ -50,7 +55,12 @@ class Keys(Stateful):
         while len(self.known) > self.limit - self.limit // 100:
             self.known.popitem(last=False)
             self.evicted += 1
+        self.crowded = LATELY + self.limit // 10
         return True
+
+    def problems(self) -> list[str]:
+        advice = "the idlest lose their history and last labels; raise limits.keys"
+        return [f"there are more than {self.limit:,} keys, so {advice}"] if self.crowded else []
 
     def adopt(self, other: "Keys") -> None:
         self.known = OrderedDict.fromkeys(other.known, -1)

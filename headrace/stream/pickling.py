@@ -5,6 +5,7 @@ import inspect
 import io
 import pickle
 import warnings
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ from river.exceptions import InconsistentVersionWarning
 
 from headrace.stream import plugins
 from headrace.stream.errors import StateError
+from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
 
 PLAIN = {
@@ -40,18 +42,26 @@ RIVER = {
 }
 
 
-def dumps(state: Any, pipeline: Pipeline, owner: str) -> bytes:
+def dumps(state: Any, pipeline: Pipeline, owner: str, parts: list[Part] | None = None) -> bytes:
+    """Each `Part` that the state holds in a `PickleBuffer` goes into `parts`, not the pickle."""
+
+    def stays(buffer: pickle.PickleBuffer) -> bool:
+        if parts is not None and isinstance(part := memoryview(buffer).obj, Part):
+            parts.append(part)
+            return False
+        return True
+
     # pickle finds a user's class through its module's name, which another pipeline may have taken.
     _user_modules(pipeline)
     try:
-        return pickle.dumps(state, protocol=5)
+        return pickle.dumps(state, protocol=5, buffer_callback=stays)
     except Exception as error:
         raise StateError(f"{owner} cannot be saved: {plugins.describe(error)}") from error
 
 
-def loads(data: bytes, pipeline: Pipeline) -> Any:
+def loads(data: bytes, pipeline: Pipeline, parts: Sequence[Part] = ()) -> Any:
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-        return _Unpickler(data, pipeline).load()
+        return _Unpickler(data, pipeline, parts).load()
 
 
 def _user_modules(pipeline: Pipeline) -> dict[str, ModuleType]:
@@ -60,8 +70,8 @@ def _user_modules(pipeline: Pipeline) -> dict[str, ModuleType]:
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, data: bytes, pipeline: Pipeline) -> None:
-        super().__init__(io.BytesIO(data))
+    def __init__(self, data: bytes, pipeline: Pipeline, parts: Sequence[Part]) -> None:
+        super().__init__(io.BytesIO(data), buffers=parts)
         self.users, self.trusted = _user_modules(pipeline), pipeline.trusted_modules
 
     def find_class(self, module: str, name: str) -> Any:

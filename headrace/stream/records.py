@@ -11,6 +11,11 @@ Source: TypeAlias = str
 Class: TypeAlias = bool | int | str
 Target: TypeAlias = float | Class
 
+REJECTIONS = (
+    *("tombstone", "size", "nesting", "json", "shape", "value", "fields"),
+    *("classes", "repeat", "command"),
+)
+
 
 class Record(Struct, gc=False):
     """A Kafka record, or a file's row. `timestamp` is in epoch milliseconds.
@@ -56,7 +61,7 @@ class Prediction(Struct, gc=False):
 
 
 class Rejection(Struct, gc=False):
-    """A record that cannot be used. `kind` is one of a few fixed words, fit for a metric label."""
+    """A record that cannot be used. `kind` is one of `REJECTIONS`, fit for a metric label."""
 
     record: Record
     kind: str

@@ -14,6 +14,7 @@ from headrace.stream.keys import Keys
 from headrace.stream.labels.pending import Pending
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Prediction, Rejection, Unusable
+from headrace.stream.repeats import Repeats
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.commands import check_names
 from headrace.stream.tasks.ensemble import Timer
@@ -38,12 +39,13 @@ class Shard(Stateful):
     A `timer` is used only to report the time that each model takes.
     """
 
-    kept = ("events", "keys", "features", "health")
+    kept = ("events", "repeats", "keys", "features", "health")
 
     def __init__(self, pipeline: Pipeline, partition: int = 0, timer: Timer | None = None) -> None:
         self.pipeline, self.partition = pipeline, partition
         self.events = 0
         self.health = Health(pipeline)
+        self.repeats = Repeats(pipeline)
         self.keys = Keys(pipeline.limits.keys)
         self.features = Features(pipeline)
         self.pending = Pending(pipeline)
@@ -51,7 +53,7 @@ class Shard(Stateful):
 
     def apply(self, batch: Batch) -> list[Output]:
         """One output for each event. A label or a command gives one only if it is rejected."""
-        outputs, start = [], 0
+        batch, outputs, start = batch.rejecting(self.repeats.find(batch)), [], 0
         while start < len(batch):
             run = self._cut(self._screen(batch.take(range(start, min(start + RUN, len(batch))))))
             outputs += self._run(run)
@@ -144,6 +146,7 @@ class Shard(Stateful):
 
     def _retain(self, keys: Container[str]) -> None:
         self.features.retain(keys)
+        self.pending.retain(keys)
         for task in self.tasks.values():
             task.retain(keys)
 
@@ -165,7 +168,7 @@ class Shard(Stateful):
             else:
                 losses += task.resume(stored)
                 kept.append(name)
-        losses += self.pending.resume(state["pending"], kept)
+        losses += self.pending.resume(state["pending"], kept) + self.pending.thin()
         for name in kept:
             self.tasks[name].waiting.retain(self.pending.serials(name))
         if state["key"] != self.pipeline.input.key:
@@ -192,8 +195,8 @@ class Shard(Stateful):
         for task in self.tasks.values():
             task.ensemble.state()
 
-    def waits_for(self, id_: str) -> bool:
-        return id_ in self.pending.join.waiting
+    def waits_for(self, id_: str, key: str | None) -> bool:
+        return self.pending.waits_for(id_, key if key in self.keys else None)
 
     def explain(self, task: str, model: str | None = None, key: str | None = None) -> Explanation:
         """What a model, or else the champion, has learned."""
@@ -201,7 +204,14 @@ class Shard(Stateful):
         return self.tasks[task].explain(model, key)
 
     def problems(self) -> list[str]:
-        return self.health.problems() + self.features.problems() + self.pending.join.problems()
+        parts: list[Any] = [
+            self.health,
+            self.pending,
+            self.keys,
+            self.features,
+            *self.tasks.values(),
+        ]
+        return [problem for part in parts for problem in part.problems()]
 
     def view(self, detail: bool = False) -> ShardView:
         return ShardView(
@@ -212,7 +222,7 @@ class Shard(Stateful):
             recent_rejections=[RecentRejection(*each) for each in self.health.recent],
             labels=self.pending.counts(),
             waiting=self.pending.size(),
-            held_labels=len(self.pending.join.held),
+            held_labels=len(self.pending.join.held.labels),
             keys=len(self.keys.known),
             evicted_keys=self.keys.evicted,
             features=self.features.view(),

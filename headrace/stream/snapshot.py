@@ -3,8 +3,9 @@
 import importlib.metadata
 import pickle
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from headrace.stream import pickling, plugins
 from headrace.stream.batch import Batch
 from headrace.stream.errors import HeadraceError, PipelineError, StateError, WouldDiscardState
 from headrace.stream.migrations.snapshot import from_format_1
+from headrace.stream.parts import Part
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
@@ -31,6 +33,7 @@ VERSIONS = {
     "numpy": np.__version__,
 }
 TRIAL_EVENTS = 40
+Split = tuple[bytes, list[Part]]
 
 
 class Header(msgspec.Struct):
@@ -40,15 +43,27 @@ class Header(msgspec.Struct):
     events: int
     clock: float | None
     pipeline: dict[str, Any]
+    parts: list[tuple[str, int]] = []
+
+
+def split(shard: Shard) -> Split:
+    """A snapshot without the parts that hold older waiting rows, and those parts.
+
+    A part never changes, so one that was stored with an earlier snapshot need not be stored again.
+    """
+    parts: list[Part] = []
+    state = pickling.dumps(shard.state(), shard.pipeline, "the shard", parts)
+    place = shard.partition, shard.events, shard.pending.clock.now
+    listed = [(part.name, len(part)) for part in parts]
+    text = msgspec.json.encode(Header(FORMAT, VERSIONS, *place, shard.pipeline.to_dict(), listed))
+    body = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(state)
+    return PREFIX.pack(MAGIC, FORMAT, len(text)) + text + body, parts
 
 
 def dump(shard: Shard) -> bytes:
-    place = shard.partition, shard.events, shard.pending.clock.now
-    head = Header(FORMAT, VERSIONS, *place, shard.pipeline.to_dict())
-    text = msgspec.json.encode(head)
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    body = compressor.compress(pickling.dumps(shard.state(), shard.pipeline, "the shard"))
-    return PREFIX.pack(MAGIC, FORMAT, len(text)) + text + body
+    """A whole snapshot: the parts follow the rest."""
+    rest, parts = split(shard)
+    return b"".join([rest, *parts])
 
 
 def header(blob: bytes) -> Header:
@@ -65,14 +80,29 @@ def header(blob: bytes) -> Header:
 
 
 def load(
-    blob: bytes, pipeline: Pipeline, discard: bool = False, timer: Timer | None = None
+    blob: bytes,
+    pipeline: Pipeline,
+    discard: bool = False,
+    timer: Timer | None = None,
+    parts: Sequence[Part] | None = None,
 ) -> Shard:
-    """The stored shard under today's pipeline. Without `discard`, nothing learned may be lost."""
+    """The stored shard under today's pipeline. Without `discard`, nothing learned may be lost.
+
+    Give the `parts` of a snapshot that was `split`. Empty ones leave out what waits for labels.
+    """
     head = header(blob)
     shard = Shard(pipeline, head.partition, timer)
     with _reading():
-        start = PREFIX.size + PREFIX.unpack_from(blob)[2]
-        state = pickling.loads(zstandard.decompress(blob[start:]), pipeline)
+        start, end = PREFIX.size + PREFIX.unpack_from(blob)[2], len(blob)
+        if parts is None:
+            sizes = [size for _, size in head.parts]
+            edges = list(accumulate(sizes, initial=(end := end - sum(sizes))))
+            parts = [Part(memoryview(blob)[a:b]) for a, b in pairwise(edges)]
+        if any(
+            part and part.name != name for part, (name, _) in zip(parts, head.parts, strict=True)
+        ):
+            raise ValueError("a part of it has changed")
+        state = pickling.loads(zstandard.decompress(blob[start:end]), pipeline, parts)
         if head.format == 1:
             state = from_format_1(state, msgspec.json.decode(blob[PREFIX.size : start]), pipeline)
         losses = shard.resume(state)

@@ -101,6 +101,7 @@ def run(client, options, folder):
         found = arena.finish()
     print(
         f"\n{client}: {count} faults, {found['events']:,} events, {found['labels']:,} late labels, "
+        f"{found['defaults']:,} default labels, "
         f"{time.monotonic() - began:.0f} s"
     )
     flaws = {flaw: found[flaw] for flaw in (*FLAWS, "digest mismatches")}

@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from datetime import datetime, timedelta
 
 import msgspec
 from confluent_kafka import Producer
@@ -13,6 +14,8 @@ PARTITIONS = 4
 UNITS = 20
 LABEL_DELAY = 500
 BAD_EVERY = 997
+# Hours by which the clock of one unit of each partition is wrong.
+SKEWS = (8, -8, 30, -30)
 
 
 def pipeline(name):
@@ -21,7 +24,7 @@ def pipeline(name):
         {
             "name": name,
             "input": {"key": "unit", "time": "time", "id": "id"},
-            "labels": {"topic": f"{name}.labels", "wait": "6h"},
+            "labels": {"topic": f"{name}.labels", "wait": "6h", "default": {"override": False}},
             "features": {"outdoor_temp": "number", "occupancy": "number", "window_open": "bool"},
             "tasks": {
                 "beta": {
@@ -49,7 +52,7 @@ def feed(broker, name, rate, seed, sent, enough):
     producer = Producer(
         {"bootstrap.servers": broker, "enable.idempotence": True, "linger.ms": 10, "log_level": 0}
     )
-    began = time.monotonic()
+    began, skewed = time.monotonic(), {}
 
     def readings():
         for reading in Fleet(UNITS, seed).readings():
@@ -62,11 +65,17 @@ def feed(broker, name, rate, seed, sent, enough):
 
     for count, (source, row) in enumerate(with_late_labels(readings(), LABEL_DELAY)):
         key = row["unit"].encode()
+        partition = zlib.crc32(key) % PARTITIONS
+        if skewed.setdefault(partition, key) == key:
+            told = datetime.fromisoformat(row["time"]) + timedelta(hours=SKEWS[partition])
+            row["time"] = told.isoformat()
+        if source == "labels" and not row["override"]:
+            del row["override"]
         values = [msgspec.json.encode(row), *[b"not JSON"] * (count % BAD_EVERY == 0)]
         for value in values:
             while len(producer) > 90_000:
                 producer.poll(0.1)
-            producer.produce(f"{name}.{source}", value, key, partition=zlib.crc32(key) % PARTITIONS)
+            producer.produce(f"{name}.{source}", value, key, partition=partition)
         producer.poll(0)
     if producer.flush(120):
         raise TimeoutError("the feeder could not deliver its last records")

@@ -48,6 +48,7 @@ def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, half, cl
         found = fought.finish()
     assert count >= 5
     assert found["events"] == found["labels"] > 500
+    assert found["defaults"] > 0
     assert not flaws(found)
 
 

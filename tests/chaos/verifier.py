@@ -87,6 +87,7 @@ def verify(broker, name, partition):
     final = snapshot.load(newest_snapshot(broker, name, partition), pipeline(name))
     found["labels"] = sum(record.value != b"not JSON" for record in inputs["labels"])
     found["unmatched"] = abs(found["labels"] - final.view().labels.get("matched", 0))
+    found["defaults"] = final.view().labels["defaulted"]
     found["different models"] = int(behaviour(final) != behaviour(undisturbed))
     return found
 
@@ -140,8 +141,13 @@ def newest_snapshot(broker, name, partition):
             number = json.loads(message.value())["generations"][0]["number"]
         else:
             chunks[message.key().decode()] = message.value()
-    keys = itertools.takewhile(chunks.__contains__, (f"{number}/{n}" for n in itertools.count()))
-    return b"".join(map(chunks.get, keys))
+
+    def stored(name):
+        keys = itertools.takewhile(chunks.__contains__, (f"{name}/{n}" for n in itertools.count()))
+        return b"".join(map(chunks.get, keys))
+
+    parts = snapshot.header(rest := stored(number)).parts
+    return b"".join([rest, *(stored(part) for part, _ in parts)])
 
 
 def behaviour(shard):

@@ -86,7 +86,7 @@ TROUBLES = [
     ("WorkerDown", {UP: "1+0x30 stale"}),
     ("ShardsUnowned", {series("shards", instance="b"): "2+0x30 stale"}),
     ("NotReady", {series("ready", worker="0"): steady(0)}),
-    ("NotReady", {series("problems"): steady(1)}),
+    ("NeedsAttention", {series("problems"): steady(1)}),
     ("MetricLeftOut", {series("left_out", metric="headrace_rolling_score_bins"): steady(1)}),
 ]
 EVER_FIRED = 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))'

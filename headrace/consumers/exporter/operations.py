@@ -18,6 +18,7 @@ from headrace.consumers.exporter.scrape import (
     each_shard_task,
     each_worker,
 )
+from headrace.stream.records import REJECTIONS
 
 
 def _latencies(scrape: Scrape) -> Iterator[Row]:
@@ -30,7 +31,13 @@ def _latencies(scrape: Scrape) -> Iterator[Row]:
 
 STREAM = [
     each_shard("events_total", "Events predicted", lambda s: s.events),
-    each_shard("rejected_total", "Records rejected", lambda s: s.rejected, by="kind"),
+    each_shard(
+        "rejected_total",
+        "Records rejected",
+        # From 0, since rate() does not see the step with which a series begins.
+        lambda s: dict.fromkeys(REJECTIONS, 0) | s.rejected,
+        by="kind",
+    ),
     each_shard(
         "labels_total", "Late labels, by what became of them", lambda s: s.labels, by="outcome"
     ),
@@ -49,7 +56,7 @@ STREAM = [
     ),
     all_shards(
         "problems",
-        "Problems that /readyz spells out, such as a field that no record has",
+        "Problems that /status spells out, such as labels that are not learned",
         lambda s: len(s.problems),
     ),
 ]
@@ -63,7 +70,7 @@ MODELS = [
     ),
     each_shard_task(
         "model_seconds_total",
-        "Time spent predicting and learning, estimated from a sample",
+        "Time spent predicting and learning",
         lambda t: {name: model.seconds for name, model in t.models.items()},
         by="model",
     ),

@@ -152,7 +152,7 @@ def _find(
     hashed = None if posted.key is None else partition_of(posted.kafka_key or b"", count)
     best = Finding()
     for partition, shard in sorted(shards.items()):
-        if posted.label_id is not None and shard.waits_for(posted.label_id):
+        if posted.label_id is not None and shard.waits_for(posted.label_id, posted.key):
             claim = Claim.WAITING
         elif posted.key is not None and posted.key in shard.keys:
             claim = Claim.KEY_AND_HASH if partition == hashed else Claim.KEY

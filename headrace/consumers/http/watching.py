@@ -46,8 +46,8 @@ def probe_routes(pipeline: Pipeline, workers: Workers) -> APIRouter:
 
     @router.get("/readyz", responses={503: {"description": "Not ready; `detail` says why"}})
     async def readyz() -> Response:
-        """Every worker here is in the group with its shards restored, and its input is usable."""
-        if reasons := _troubles(await workers.ask_local(Look("health"))):
+        """Every worker here is in the group with its shards restored."""
+        if reasons := _waits(await workers.ask_local(Look("health"))):
             return _json({"ready": False, "detail": "; ".join(reasons)}, 503)
         return _json({"ready": True})
 
@@ -77,7 +77,7 @@ def pipeline_routes(
         return _json(
             {
                 "pipeline": pipeline.name,
-                "ready": not problems,
+                "ready": not (missing(replies) or _waits(replies)),
                 "problems": problems,
                 "workers": [_describe(reply) for reply in replies],
             }
@@ -103,10 +103,15 @@ def pipeline_routes(
     return router
 
 
+def _waits(replies: list[Reply]) -> list[str]:
+    """Why workers cannot serve. A problem with the data would take all of them out at once."""
+    waits = [reply.status.not_ready if reply.status else reply.problems[0] for reply in replies]
+    return list(dict.fromkeys(filter(None, waits)))
+
+
 def _troubles(replies: list[Reply]) -> list[str]:
-    waits = [reply.status.not_ready for reply in replies if reply.status]
     problems = [problem for reply in replies for problem in reply.problems]
-    return list(dict.fromkeys(filter(None, [*waits, *problems])))
+    return list(dict.fromkeys([*_waits(replies), *problems]))
 
 
 def _describe(reply: Reply) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from headrace.stream.errors import InputError, UsageError
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Prediction, Record, Rejection, Source
+from headrace.stream.repeats import REPEAT
 from headrace.stream.shard import Output, Shard
 from headrace.stream.transport.atomic import AnyPath, write_atomically
 from headrace.stream.transport.files import open_records
@@ -73,7 +74,10 @@ class Learner:
 
     def feed(self, event: Row) -> Prediction:
         """Predict, then learn the targets that the event has. A rejection raises `InputError`."""
-        return _prediction(self._shards.apply([self._take(event)]))
+        outputs = self._shards.apply([self._take(event)])
+        if outputs and isinstance(outputs[0], Rejection) and outputs[0].kind == REPEAT:
+            return self.predict(event)
+        return _prediction(outputs)
 
     def label(self, label: Row) -> None:
         """Score the prediction that was made for the event with this id, then learn."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from headrace.consumers.replay.shards import Shards
 from headrace.stream.errors import InputError, nearest
+from headrace.stream.repeats import REPEAT
 from headrace.stream.view import ShardView
 
 
@@ -13,6 +14,7 @@ def failure(shards: Shards, before: Sequence[ShardView] = ()) -> InputError | No
     views = shards.views()
     events = sum(view.events for view in views) - sum(view.events for view in before)
     rejected = _rejected(views) - _rejected(before)
+    del rejected[REPEAT]
     if rejected.total() > events:
         [(kind, _)] = rejected.most_common(1)
         recent = (each for view in views for each in view.recent_rejections if each.kind == kind)

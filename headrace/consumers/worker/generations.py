@@ -30,10 +30,6 @@ class Generation(msgspec.Struct, omit_defaults=True):
     journal_offset: int
     cut: str | None = None
 
-    @property
-    def chunks(self) -> int:
-        return -(-self.size // CHUNK)
-
 
 def thin(generations: Sequence[Generation]) -> list[Generation]:
     """Those worth keeping. Newest first, in and out.

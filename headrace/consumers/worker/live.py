@@ -18,6 +18,7 @@ from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.records import Prediction, Record, Rejection
+from headrace.stream.snapshot import Split
 from headrace.stream.transport.kafka.interface import Partition, Span
 
 LARGEST_SLICE = 1024
@@ -49,7 +50,7 @@ class LiveShard:
         self.snapshot_seconds = 0.0
         self._topics, self._count, self._limits = topics, count, limits
         self._positions, self._generations = found.positions, found.generations
-        self._relearn_seconds = found.seconds
+        self._relearn_seconds, self._parts = found.seconds, found.parts
         self._rate = self._seconds = 0.0
 
     def take(self, seconds: float) -> list[Record]:
@@ -119,10 +120,12 @@ class LiveShard:
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
         self.outbox, self.order = Outbox(self._limits), []
 
-    def seal_with(self, transaction: Transaction, blob: bytes, ends: dict[Partition, Span]) -> None:
+    def seal_with(
+        self, transaction: Transaction, saved: Split, ends: dict[Partition, Span]
+    ) -> None:
         """Seal, and add a snapshot of the shard as it is now. `ends` has its `logs`."""
         self.seal(transaction)
-        state, entries = self.logs
+        (blob, parts), (state, entries) = saved, self.logs
         generation = Generation(
             number=self.number,
             time=round(time.time(), 3),
@@ -135,6 +138,10 @@ class LiveShard:
         )
         kept = thin([generation, *self._generations])
         positions = [(*where, offset) for where, offset in self._positions.items()]
-        manifest = store.Manifest(FORMAT, self._count, positions, kept)
-        transaction.add(state, store.messages(blob, manifest, self._generations))
+        stored = store.parts_after(self._parts, parts, ends[state].end)
+        manifest = store.Manifest(FORMAT, self._count, positions, kept, stored)
+        transaction.add(
+            state, store.messages(blob, parts, manifest, self._generations, self._parts)
+        )
+        self._parts = stored
         self._generations, self.cut, self._relearn_seconds = kept, None, 0.0

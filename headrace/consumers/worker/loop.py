@@ -136,13 +136,13 @@ class Loop:
             self._under_way = transaction, self._commit(transaction)
             self._started = time.monotonic()
 
-    def _dump(self, shards: Sequence[LiveShard]) -> dict[LiveShard, bytes]:
+    def _dump(self, shards: Sequence[LiveShard]) -> dict[LiveShard, snapshot.Split]:
         blobs, deadline = {}, time.monotonic() + GATHER_SECONDS
         for live in shards:
             with self._host.turn():
                 began = time.perf_counter()
                 try:
-                    blobs[live] = blob = snapshot.dump(live.shard)
+                    blobs[live] = blob, _ = snapshot.split(live.shard)
                 except StateError as error:
                     # Going on would leave what it learns to the journal, until retention took it.
                     raise StateError(

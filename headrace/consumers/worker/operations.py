@@ -19,6 +19,7 @@ from headrace.consumers.worker.topics import Topics, shard_count
 from headrace.consumers.worker.transaction import Transaction, fence
 from headrace.stream import snapshot
 from headrace.stream.errors import HeadraceError, StateError, UsageError
+from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command
 from headrace.stream.shard import Shard
@@ -87,7 +88,10 @@ class Operations:
                 )
             chosen[number] = older[0]
             try:
-                found.shard.adopt(recovery.load(recovery.read(number, older[0]), found))
+                blob = recovery.read(number, older[0])
+                # What waits for labels stays as it is, so the older rows of that need not be read.
+                parts = [Part() for _ in snapshot.header(blob).parts]
+                found.shard.adopt(recovery.load(blob, found, parts))
             except StateError as error:
                 raise StateError(
                     f"shard {number}'s snapshot of {moment(older[0].time)} cannot be used: "
@@ -169,14 +173,14 @@ class Operations:
             for number in range(count):
                 found = recovery.recover(number)
                 # The state as it stands is saved first, so that the change can be undone exactly.
-                before = snapshot.dump(found.shard) if found.relearned else None
+                before = snapshot.split(found.shard) if found.relearned else None
                 change(found, recovery)
                 losses += found.losses
                 live = LiveShard(found, topics, count, SizeLimits(0, 0))
                 if before:
                     live.seal_with(transaction, before, admin.spans(live.logs))
                 live.cut = cut
-                live.seal_with(transaction, snapshot.dump(found.shard), admin.spans(live.logs))
+                live.seal_with(transaction, snapshot.split(found.shard), admin.spans(live.logs))
             consent(losses, discard)
             try:
                 transaction.commit(writer, assignment)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from headrace.consumers.worker import journal, store
 from headrace.consumers.worker.consent import count_changed
 from headrace.consumers.worker.generations import Generation
@@ -13,6 +15,7 @@ from headrace.consumers.worker.topics import Topics, spans_of
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.events.decoder import Decoder
+from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.interface import Admin, Partition
@@ -35,6 +38,7 @@ class Recovered:
     number: int = 0
     positions: dict[Partition, int] = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
+    parts: dict[str, store.StoredPart] = field(default_factory=dict)
     cut: str | None = None
     losses: list[str] = field(default_factory=list)
     relearned: int = 0
@@ -81,6 +85,7 @@ class Recovery:
         if manifest := self.manifest(partition):
             found.positions = {Partition(topic, n): at for topic, n, at in manifest.positions}
             found.generations, found.number = manifest.generations, manifest.generations[0].number
+            found.parts = manifest.parts
             if manifest.shards != self.count:
                 found.lose(count_changed(self._topics, manifest.shards, self.count))
             # What an earlier pipeline read may have to be relearned.
@@ -91,6 +96,11 @@ class Recovery:
                 found.cut = found.cut or "repair"
         else:
             self._start_cold(found)
+        if found.cut in ("repair", "discard"):
+            # One of them may be what could not be read, so the next snapshot writes its own anew.
+            found.parts = {
+                name: replace(part, offset=store.LOST) for name, part in found.parts.items()
+            }
         self._check_positions(found)
         self._ranges.forget([*found.positions, *self._topics.logs(partition)])
         return found
@@ -108,21 +118,25 @@ class Recovery:
         state = Partition(self._topics.state, partition)
         return store.read(self._ranges, state, self.spans[state], generation)
 
-    def load(self, blob: bytes, found: Recovered) -> Shard:
+    def load(self, blob: bytes, found: Recovered, parts: list[Part] | None = None) -> Shard:
         """Fit a snapshot to the pipeline, noting in `found` what that loses."""
         try:
-            return snapshot.load(blob, self._pipeline, timer=time.perf_counter)
+            return snapshot.load(blob, self._pipeline, timer=time.perf_counter, parts=parts)
         except WouldDiscardState as refusal:
             for loss in refusal.losses:
                 found.lose(loss)
-            return snapshot.load(blob, self._pipeline, discard=True, timer=time.perf_counter)
+            return snapshot.load(
+                blob, self._pipeline, discard=True, timer=time.perf_counter, parts=parts
+            )
 
     def _load_newest(self, found: Recovered) -> Generation | None:
-        errors = []
+        errors, state = [], Partition(self._topics.state, found.partition)
         for generation in found.generations:
             try:
                 blob = self.read(found.partition, generation)
-                found.shard = self.load(blob, found)
+                names = [name for name, _ in snapshot.header(blob).parts]
+                parts = store.read_parts(self._ranges, state, self.spans[state], names, found.parts)
+                found.shard = self.load(blob, found, parts)
             except StateError as error:
                 log.warning("shard %d: snapshot %d: %s", found.partition, generation.number, error)
                 errors.append(error)

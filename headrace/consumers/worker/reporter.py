@@ -68,11 +68,13 @@ class Reporter:
             if line not in self._marks.get(shard, ()):
                 log.info("shard %d: %s", shard, line)
         self._marks[shard] = set(marks)
-        # A problem is the same one while only its figures change.
-        problems = {re.sub(r"\d[\d,.]*", "", problem): problem for problem in view.problems}
+        # A problem is the same one while only its figures, or the keys that it lists, change.
+        problems = {re.sub(r"\d[\d,.]*|: '.*", "", problem): problem for problem in view.problems}
         for gist, problem in problems.items():
             if gist not in self._problems.get(shard, ()):
                 log.warning("shard %d: %s", shard, problem)
+        if not problems and self._problems.get(shard):
+            log.info("shard %d: its problems have cleared", shard)
         self._problems[shard] = set(problems)
 
     def rejected(self, count: int, last: Rejection | None) -> None:

@@ -70,7 +70,7 @@ class Decoder:
         if self._each:
             records = list(split(records, self._each, self._limits))
         faults: Faults = {}
-        roles: list[Any] = [self._roles[record.source] for record in records]
+        roles: list[Any] = [self._roles.get(record.source) for record in records]
         fields, rows = self._parse(records, faults)
         events = rows
         if roles.count("events") < len(roles):
@@ -99,6 +99,8 @@ class Decoder:
                 if roles[row] == "commands":
                     faults.pop(row, None)
                     batch.commands[row] = read_command(self._pipeline, records[row])
+                elif not roles[row]:
+                    raise Unusable("shape", f"the pipeline has no input {records[row].source!r}")
                 elif row not in faults:
                     self._complete(batch, row)
             except Unusable as error:
@@ -121,7 +123,11 @@ class Decoder:
         faults: Faults = {}
         times = read_column(self._parse(self._firsts(records), faults)[1], *self._time, faults)
         for row, record in enumerate(records):
-            if times[row] is None and row not in faults and self._roles[record.source] != "labels":
+            if (
+                times[row] is None
+                and row not in faults
+                and self._roles.get(record.source) != "labels"
+            ):
                 times[row] = _kafka_time(record)
         return times
 

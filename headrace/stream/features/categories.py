@@ -1,21 +1,25 @@
 """The values of a nominal feature."""
 
+from headrace.stream.health import LATELY
 from headrace.stream.stateful import Stateful
 
 OTHER = "(other)"
 
 
 class Categories(Stateful):
-    """The first `limit` values keep their names; later ones, and a gap before any, are OTHER."""
+    """The first `limit` values keep their names; later ones, and a gap before any, are OTHER.
 
-    kept = ("counts", "codes", "mode", "missing")
+    `crowded` counts down from the last value that found no room.
+    """
+
+    kept = ("counts", "codes", "mode", "missing", "crowded")
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.counts: dict[str, int] = {}
         self.codes = {OTHER: 0}
         self.mode = OTHER
-        self.missing = 0
+        self.missing = self.crowded = 0
 
     def read(self, value: str | None) -> tuple[str, int, bool]:
         """Count a value. Gives the text and the code that models see, and whether it is usual."""
@@ -23,7 +27,9 @@ class Categories(Stateful):
             self.missing += 1
             return self.mode, self.codes[self.mode], True
         if value not in self.codes and len(self.codes) > self.limit:
-            value = OTHER
+            value, self.crowded = OTHER, LATELY
+        elif self.crowded:
+            self.crowded -= 1
         count = self.counts[value] = self.counts.get(value, 0) + 1
         if count > self.counts.get(self.mode, 0):
             self.mode = value

@@ -90,7 +90,13 @@ class Features(Stateful):
         return self.declared.units() | self.derived.units()
 
     def problems(self) -> list[str]:
-        return [operator.problem for operator in self.operators.values() if operator.problem]
+        crowded = [
+            f"the feature {name!r} has more than {known.limit:,} values, and models cannot tell "
+            "the rest apart; raise limits.categories"
+            for name, known in self.categories.items()
+            if known.crowded
+        ]
+        return crowded + [each.problem for each in self.operators.values() if each.problem]
 
     def view(self) -> dict[str, FieldView]:
         fields = self.declared.view()

@@ -12,7 +12,7 @@ from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame, Layout
 from headrace.stream.features.history import History
 from headrace.stream.features.scaler import UNSCALED, Scaler
-from headrace.stream.labels.pending import Labels
+from headrace.stream.labels.matches import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.objective import Objective

@@ -1,189 +1,240 @@
-"""Joining labels to their events by id, and counting every way in which that goes wrong."""
+"""Joining labels to their events, and counting every way in which that goes wrong."""
 
-from collections import OrderedDict, deque
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+import heapq
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from msgspec import Struct
-from msgspec.structs import astuple, replace
+import numpy as np
 
-from headrace.stream.labels.clock import SPAN
+from headrace.stream.columns import Integers
+from headrace.stream.labels.deadlines import Deadlines
+from headrace.stream.labels.entries import (
+    EXPIRED,
+    LABELLED,
+    NONE,
+    SEVERAL,
+    WAITING,
+    Entries,
+    digests,
+)
+from headrace.stream.labels.held import HeldLabels, Label
+from headrace.stream.labels.outcomes import Outcomes
+from headrace.stream.labels.sampler import Sampler
+from headrace.stream.labels.watermark import Watermark
+from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Target
 from headrace.stream.stateful import Stateful
 
-OUTCOMES = (
-    *("matched", "early", "duplicate", "late", "unmatched", "wrong_partition"),
-    *("expired", "overflow", "repeated_id"),
-)
-# Records after which a held label whose key has never come is taken to be on the wrong partition.
-SUSPICION = 100
+# Events that are remembered after their wait, to tell a second or a late label from an early one.
+REMEMBERED = 100_000
+# Each event lets so many others expire, and saves up to a number, so that no run takes long.
+EXPIRIES, SAVED_EXPIRIES = 4, 2048
+# A time this far ahead of the stream's is no time at all.
+WILD = 365 * 86_400.0
+DRAWS = 2.0**63
 
 
-class Waiting(Struct, gc=False):
-    """An event whose `tasks` lack their labels.
-
-    The clock lags behind the events. So an entry notes in `tick` how many events had come before
-    it, and gets the time from which it waits, its `stamp`, when the clock has caught up.
-    """
+class Match(NamedTuple):
+    """An event, and by task the labels to learn for it now."""
 
     serial: int
     key: str
-    time: float | None
-    tasks: list[str]
-    tick: int = 0
-    stamp: float | None = None
-
-
-class Label(Struct, gc=False):
-    """Targets by task. It is a `stray` once it has been counted as on the wrong partition."""
-
-    key: str | None
-    time: float | None
+    time: float
     targets: dict[str, Target]
-    tick: int = 0
-    stamp: float | None = None
-    stray: bool = False
 
 
 class Join(Stateful):
-    """Events wait for their labels, and labels that come first are held, for `wait` each.
+    """Events wait for their labels until both their deadline and their own time have passed.
 
-    `settled` remembers the ids that have left, to tell a second or a late label from an early one.
+    A task with a default learns every label at its event's deadline, and until then keeps those
+    that have come in `deferred`. Learning them at once would put positives a whole wait ahead of
+    the negatives of their time, and bias every probability and score.
+
+    The entries before the serial `checked` have met their deadline, as will those before `passed`.
+    Those whose own time had not passed are `lingering`, each with the time of its next check.
     """
 
-    kept = ("settled", "suspects", "records", "ticks", "counts")
+    kept = (
+        *("deadlines", "sampler", "held", "deferred", "lingering"),
+        *("size", "checked", "passed", "expiries"),
+    )
 
-    def __init__(self, wait: float, limit: int) -> None:
-        self.wait, self.limit = wait, limit
-        self.waiting: OrderedDict[str, Waiting] = OrderedDict()
-        self.held: OrderedDict[str, Label] = OrderedDict()
-        self.settled: OrderedDict[str, str] = OrderedDict()
-        self.suspects: deque[tuple[int, str]] = deque()
-        self.records = self.ticks = 0
-        self.counts = dict.fromkeys(OUTCOMES, 0)
+    def __init__(
+        self,
+        tasks: list[str],
+        defaults: Mapping[str, Target],
+        limits: Limits,
+        watermark: Watermark,
+        outcomes: Outcomes,
+    ) -> None:
+        self.defaults, self._watermark, self._outcomes = defaults, watermark, outcomes
+        self._bits = {task: 1 << bit for bit, task in enumerate(tasks)}
+        self.entries = Entries(tasks)
+        self.deadlines = Deadlines(watermark.wait, sparse=bool(defaults))
+        self.sampler = Sampler(limits.waiting)
+        self.held = HeldLabels(limits.unpacked, watermark, outcomes)
+        self.deferred: dict[int, dict[str, Target]] = {}
+        self.lingering: list[tuple[float, int]] = []
+        self._closed: deque[int] = deque()
+        self.size = self.checked = self.passed = 0
+        self.expiries = SAVED_EXPIRIES
 
-    def expect(self, id_: str, event: Waiting) -> tuple[Label | None, list[Waiting]]:
-        """Gives the event's label if that came first, and the events that make way for it."""
-        left = []
-        if earlier := self.waiting.pop(id_, None):
-            self.counts["repeated_id"] += 1
-            left.append(earlier)
-        self.settled.pop(id_, None)
-        if event.tasks:
-            event.tick, self.waiting[id_] = self.ticks, event
-            while len(self.waiting) > self.limit:
-                left.append(self._give_up("overflow"))
+    def expect(
+        self, serial: int, id_: str, key: str, time: float | None, tasks: list[str]
+    ) -> list[int]:
+        """An event's `tasks` lack their labels. Gives the serials that may not wait."""
+        entries, hashes, left = self.entries, digests(key, id_), []
+        self.deadlines.event(serial, self._watermark.elapsed)
+        if (place := entries.find(*hashes)) != NONE:
+            if entries.fates[place] == WAITING:
+                left += self._give_up([place], "repeated_id")
+            entries.forget([int(entries.serials[place])])
+        if tasks and not self.sampler.admits(hashes[0] / DRAWS, self.size):
+            self._outcomes.prediction("overflow")
+            return [*left, serial]
+        place = entries.add(serial, hashes, key, time)
+        entries.open[place] = sum([self._bits[task] for task in tasks])
+        self.size += 1
+        if not tasks:
+            self._close(place, LABELLED)
         else:
-            self._settle(id_, "duplicate")
-        if early := self.held.pop(id_, None):
-            self.counts["early"] += 1
-            early.time = None
-        return early, left
+            self._outcomes.prediction("admitted")
+        return left + self.thin()
 
-    def match(self, id_: str, label: Label, known: Callable[[str], bool]) -> Waiting | None:
-        """The label's event, with the tasks that this label is the first to answer."""
-        self._count_record(known)
-        event = self.waiting.get(id_)
-        if event is None:
-            if outcome := self.settled.get(id_):
-                self.counts[outcome] += 1
-            else:
-                self._hold(id_, label, known)
-            return None
-        if event.time is not None and label.time is not None:  # noqa: SIM102
-            if label.time - event.time > self.wait:
-                self.counts["late"] += 1
-                return None
-        given = [task for task in event.tasks if task in label.targets]
-        self.counts["matched" if given else "duplicate"] += 1
-        event.tasks = [task for task in event.tasks if task not in given]
-        if not event.tasks:
-            del self.waiting[id_]
-            self._settle(id_, "duplicate")
-        return replace(event, tasks=given)
-
-    def tick(self, now: float | None, known: Callable[[str], bool]) -> list[Waiting]:
-        """After each event: let go of what has waited too long. Gives the events that expire."""
-        self._count_record(known)
-        caught_up = self.ticks - SPAN // 2
-        self.ticks += 1
-        expired = []
-        both: tuple[OrderedDict[str, Any], ...] = self.waiting, self.held
-        for entries in both:
-            for entry in reversed(entries.values()):
-                if entry.tick < caught_up:
-                    break
-                if entry.tick == caught_up:
-                    entry.stamp = now
-        while now is not None and self._overdue(self.waiting, now):
-            expired.append(self._give_up("expired"))
-        while now is not None and self._overdue(self.held, now):
-            self._drop_held()
-        return expired
-
-    def retain(self, tasks: Collection[str]) -> None:
-        """Forget every other task."""
-        for event in self.waiting.values():
-            event.tasks = [task for task in event.tasks if task in tasks]
-        for label in self.held.values():
-            label.targets = {task: y for task, y in label.targets.items() if task in tasks}
-
-    def problems(self) -> list[str]:
-        if self.counts["wrong_partition"] < max(10, self.counts["matched"] / 10):
+    def thin(self) -> list[int]:
+        """Keep within the limit. Gives the serials that leave."""
+        if self.size <= self.sampler.limit:
             return []
-        return [
-            "labels are coming on another partition than their events; give each label its "
-            "event's key, and both producers the same partitioner"
-        ]
+        places = self.entries.waiting()
+        places = places[self.sampler.thin(self.entries.ids[places] / DRAWS)]
+        self.entries.forget(left := self._give_up(places, "overflow"))
+        return left
+
+    def find(self, id_: str, key: str | None) -> int:
+        """The place of a label's event, or `NONE`, or `SEVERAL`. No key fits any."""
+        of_id, of_pair = digests(key or "", id_)
+        if key is None:
+            return self.entries.find(of_id)
+        place = self.entries.find(of_id, of_pair)
+        return self.entries.find(*digests("", id_)) if place == NONE else place
+
+    def match(self, label: Label) -> Match | None:
+        """The label's event, with the targets that this label is the first to give."""
+        place, outcomes = self.find(label.id, label.key if label.sure else None), self._outcomes
+        if not label.number:
+            self.deadlines.label(self._watermark.elapsed)
+        if place == NONE and digests("", label.id)[0] / DRAWS < self.sampler.lowest:
+            self.held.hold(label)
+            return None
+        outcome, targets = self._judge(place, label)
+        if label.number:
+            outcomes.counts.update(["early", outcome])
+            outcomes.revise(label.number, outcome)
+        else:
+            outcomes.label(outcome)
+        if not targets:
+            return None
+        match, entries = self._match(place, targets), self.entries
+        for task in targets.keys() & self.defaults.keys():
+            self.deferred.setdefault(match.serial, {})[task] = targets.pop(task)
+        entries.open[place] = int(entries.open[place]) & ~sum([self._bits[t] for t in targets])
+        if not entries.open[place]:
+            self._close(place, LABELLED)
+            outcomes.ending("labelled")
+        return match
+
+    def expire(self) -> list[Match]:
+        """After each event: those whose wait ends, with their deferred and default labels."""
+        entries, now = self.entries, self._watermark.elapsed
+        self.held.expire()
+        self.passed = self.deadlines.passed(now) or self.passed
+        self.expiries = min(self.expiries + EXPIRIES, SAVED_EXPIRIES)
+        places: list[int] = []
+        if self.checked < self.passed:
+            until = min(self.passed, self.checked + 16 * SAVED_EXPIRIES)
+            start, end = entries.place_of(self.checked), entries.place_of(until)
+            places = ((entries.fates[start:end] == WAITING).nonzero()[0] + start).tolist()
+            if len(places) > self.expiries:
+                places, until = places[: self.expiries], int(entries.serials[places[self.expiries]])
+            self.checked = until
+        while self.lingering and self.lingering[0][0] < now and len(places) < self.expiries:
+            found = entries.places_of([heapq.heappop(self.lingering)[1]])
+            places += found[entries.fates[found] == WAITING].tolist()
+        self.expiries -= len(places)
+        return [match for place in places if (match := self._expire(place))]
+
+    def waiting_for(self, task: str) -> Integers:
+        """The serials of the events that lack this task's label."""
+        places = self.entries.waiting()
+        lacking = (self.entries.open[places] & self._bits[task]).astype(bool)
+        return self.entries.serials[places[lacking]]  # type: ignore[no-any-return]
 
     def state(self) -> dict[str, Any]:
-        waiting = {id_: astuple(event) for id_, event in self.waiting.items()}
-        held = {id_: astuple(label) for id_, label in self.held.items()}
-        return super().state() | {"waiting": waiting, "held": held}
+        closed = np.diff(np.array(self._closed, np.int64), prepend=0)
+        return super().state() | {"entries": self.entries.state(), "closed": closed}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.waiting = OrderedDict((id_, Waiting(*each)) for id_, each in state["waiting"].items())
-        self.held = OrderedDict((id_, Label(*each)) for id_, each in state["held"].items())
+    def resume(self, state: dict[str, Any], tasks: list[str]) -> None:
+        """Restore what waits for these tasks."""
+        self.restore(state)
+        self.entries.resume(state["entries"], tasks)
+        self._closed = deque(state["closed"].cumsum().tolist())
+        self.held.retain(tasks)
+        for serial, targets in self.deferred.items():
+            self.deferred[serial] = {task: y for task, y in targets.items() if task in tasks}
 
-    def _overdue(self, entries: Mapping[str, Waiting | Label], now: float) -> bool:
-        for entry in entries.values():
-            if entry.stamp is not None and entry.stamp - now > self.wait:
-                # The clock has jumped back, and this entry would block all those behind it.
-                entry.stamp = now
-            return entry.stamp is not None and now - entry.stamp > self.wait
-        return False
+    def _judge(self, place: int, label: Label) -> tuple[str, dict[str, Target]]:
+        entries = self.entries
+        if place in (NONE, SEVERAL):
+            return "dropped" if place == NONE else "ambiguous", {}
+        if entries.fates[place] != WAITING:
+            return "late" if entries.fates[place] == EXPIRED else "duplicate", {}
+        if label.time is not None and label.time - entries.times[place] > self._watermark.wait:
+            return "late", {}
+        had = self.deferred.get(int(entries.serials[place]), ())
+        lacking = [task for task in self._lacking(place) if task not in had]
+        targets = {task: label.targets[task] for task in lacking if task in label.targets}
+        return "matched" if targets else "duplicate", targets
 
-    def _hold(self, id_: str, label: Label, known: Callable[[str], bool]) -> None:
-        if first := self.held.get(id_):
-            self.counts["duplicate"] += label.targets.keys() <= first.targets.keys()
-            first.targets = label.targets | first.targets
-            return
-        label.tick, self.held[id_] = self.ticks, label
-        if label.key is not None and not known(label.key):
-            self.suspects.append((self.records + SUSPICION, id_))
-        while len(self.held) > self.limit:
-            self._drop_held()
+    def _expire(self, place: int) -> Match | None:
+        match, watermark = self._match(place, {}), self._watermark
+        # Its deadline was by the stream's time, which may have been behind when it came.
+        left = watermark.until(match.key, match.time + watermark.wait)
+        if left >= 0 and match.time - watermark.now < WILD:
+            check = watermark.elapsed + min(left, watermark.wait / 8)
+            heapq.heappush(self.lingering, (check, match.serial))
+            return None
+        given, lacking = self.deferred.pop(match.serial, {}), self._lacking(place)
+        known = {**self.defaults, **given}
+        match.targets.update({task: known[task] for task in lacking if task in known})
+        if len(match.targets) < len(lacking):
+            self._outcomes.ending("expired")
+        else:
+            self._outcomes.ending("defaulted" if len(given) < len(lacking) else "labelled")
+        self._close(place, EXPIRED if len(given) < len(lacking) else LABELLED)
+        return match
 
-    def _count_record(self, known: Callable[[str], bool]) -> None:
-        self.records += 1
-        while self.suspects and self.suspects[0][0] <= self.records:
-            label = self.held.get(self.suspects.popleft()[1])
-            if label and not label.stray and label.key is not None and not known(label.key):
-                label.stray = True
-                self.counts["wrong_partition"] += 1
+    def _lacking(self, place: int) -> list[str]:
+        bits = int(self.entries.open[place])
+        return [task for task, bit in self._bits.items() if bits & bit]
 
-    def _drop_held(self) -> None:
-        _, label = self.held.popitem(last=False)
-        self.counts["unmatched"] += not label.stray
+    def _match(self, place: int, targets: dict[str, Target]) -> Match:
+        entries = self.entries
+        return Match(
+            int(entries.serials[place]), entries.keys[place], float(entries.times[place]), targets
+        )
 
-    def _give_up(self, outcome: str) -> Waiting:
-        id_, event = self.waiting.popitem(last=False)
-        self.counts[outcome] += 1
-        self._settle(id_, "late")
-        return event
+    def _close(self, place: int, fate: int) -> None:
+        self.entries.fates[place] = fate
+        self.size -= 1
+        self._closed.append(int(self.entries.serials[place]))
+        if len(self._closed) > REMEMBERED + 1000:
+            self.entries.forget([self._closed.popleft() for _ in range(1000)])
 
-    def _settle(self, id_: str, outcome_of_a_further_label: str) -> None:
-        self.settled[id_] = outcome_of_a_further_label
-        while len(self.settled) > self.limit:
-            self.settled.popitem(last=False)
+    def _give_up(self, places: Any, outcome: str) -> list[int]:
+        serials: list[int] = self.entries.serials[places].tolist()
+        self.size -= len(serials)
+        self._outcomes.prediction(outcome, len(serials))
+        for serial in self.deferred.keys() & serials:
+            del self.deferred[serial]
+        return serials

@@ -1,73 +1,51 @@
 """Which predictions wait for a label, and which of them the labels of a run are for."""
 
-from collections.abc import Collection
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, field
 
 from headrace.stream.batch import Batch
-from headrace.stream.columns import Integers, Mask
+from headrace.stream.columns import Integers
+from headrace.stream.events.paths import ABSENT, find
 from headrace.stream.keys import Keys
 from headrace.stream.labels.clock import Clock
+from headrace.stream.labels.entries import NONE, SEVERAL, WAITING
 from headrace.stream.labels.forecasts import Forecasts
-from headrace.stream.labels.join import Join, Label, Waiting
+from headrace.stream.labels.held import Label
+from headrace.stream.labels.join import Join, Match
+from headrace.stream.labels.matches import Matches
+from headrace.stream.labels.outcomes import FEWEST, OUTCOMES, Outcomes
+from headrace.stream.labels.watermark import Watermark
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.schema import Labels
 from headrace.stream.records import Target, Unusable
 from headrace.stream.stateful import Parts, Stateful
 
 
-class Labels(Struct):
-    """Labels for earlier events. Each comes `after` so many of the run's events."""
+class Pending(Stateful):
+    """Knows events by their serials. Each task keeps what it said of them.
 
-    after: list[int] = []
-    serials: list[int] = []
-    keys: list[str] = []
-    targets: list[Target] = []
-
-    def __len__(self) -> int:
-        return len(self.serials)
-
-    def add(self, after: int, serial: int, key: str, target: Target) -> None:
-        self.after.append(after)
-        self.serials.append(serial)
-        self.keys.append(key)
-        self.targets.append(target)
-
-    def among(self, events: int) -> tuple[Integers, Mask]:
-        """What sorts the run's events, followed by these, as they came; and which are events."""
-        places = np.concatenate([np.arange(events) + 0.5, self.after])
-        order = np.argsort(places, kind="stable")
-        return order, order < events
-
-
-class Matches(Struct):
-    """What a run means for one task's predictions.
-
-    The labels in `late` came apart from their events, and those in `due` are to be scored and
-    learned. They are the same, except that a forecast's label is a later event's target. The
-    predictions of the events in `waiting` must be kept, and those in `released` no longer.
+    `streaks` has each task's last late label, and how many in a row have had that value.
     """
 
-    late: Labels = field(default_factory=Labels)
-    due: Labels = field(default_factory=Labels)
-    waiting: list[int] = []
-    released: list[int] = []
-
-
-class Pending(Stateful):
-    """Knows events by their serials. Each task keeps what it said of them."""
-
-    kept = ("clock", "join", "forecasts")
+    kept = ("clock", "watermark", "outcomes", "forecasts", "streaks")
 
     def __init__(self, pipeline: Pipeline) -> None:
-        labels, limit = pipeline.labels, pipeline.limits.waiting
-        self.joins = labels is not None
-        self.clock = Clock()
-        self.join = Join(labels.wait if labels else 0.0, limit)
+        self._input, self._tasks, limits = pipeline.input, pipeline.tasks, pipeline.limits
+        self.joins = pipeline.labels is not None
+        self.clock, self.outcomes = Clock(), Outcomes()
+        self.watermark = Watermark((pipeline.labels or Labels()).wait)
+        shared = self.watermark, self.outcomes
+        self.join = Join(list(self._tasks), pipeline.default_labels, limits, *shared)
         self.forecasts = Parts(
-            {n: Forecasts(t.horizon, limit) for n, t in pipeline.tasks.items() if t.horizon}
+            {
+                n: Forecasts(t.horizon, limits.unpacked, *shared)
+                for n, t in self._tasks.items()
+                if t.horizon
+            }
         )
+        self.streaks: dict[str, tuple[Target, int]] = {}
 
     def refusals(self, batch: Batch) -> dict[int, Unusable]:
         """By row, the events that lack the time that a forecast needs."""
@@ -77,101 +55,157 @@ class Pending(Stateful):
 
     def match(self, batch: Batch, first: int, keys: Keys) -> dict[str, Matches]:
         """Take a run's events, whose serials count up from `first`, and its labels, in order."""
-        matches = {task: Matches() for task in batch.targets}
-        if not self.joins and not self.forecasts:
-            self.clock.advance(batch.events().times)
-            return matches
-        events = 0
+        matches, events = {task: Matches() for task in batch.targets}, 0
+        self.clock.advance(batch.events().times)
 
         def known(key: str) -> bool:
             return keys.knew(key, first + events)
 
-        rows = zip(batch.roles, batch.ids, batch.keys, batch.times, strict=True)
-        for row, (role, id_, key, time) in enumerate(rows):
+        for row, role in enumerate(batch.roles if self.joins or self.forecasts else ()):
+            id_, key, time = batch.ids[row], batch.keys[row], batch.times[row]
             given = {t: y for t, column in batch.targets.items() if (y := column[row]) is not None}
-            label = Label(key, time, given) if role == "labels" and given else None
+            labels, new_key = [], role == "events" and not known(key)
             if role == "events":
-                event = Waiting(first + events, key, time, [t for t in matches if t not in given])
                 events += 1
-                label = self._predicted(id_, event, given, events, matches)
-            if label and self.joins and (found := self.join.match(id_, label, known)):
-                self._labelled(found, label, events, matches)
-            if role == "events" and self.joins:
-                self._release(self.join.tick(self.clock.now, known), matches)
+                self._event(first + events - 1, id_, key, time, given, events, matches)
+                labels = self.join.held.take(key, id_)
+            elif role == "labels" and given:
+                sure = key is not None and (known(key) or self._names_its_key(batch.fields[row]))
+                labels = [Label(id_, key, sure, time if self._input.time else None, given)]
+            if not self.joins or not role:
+                continue
+            for label in labels:
+                if match := self.join.match(label):
+                    self._labelled(match, events, matches)
+            self.join.held.count(role, new_key, known)
+            for match in self.join.expire() if role == "events" else ():
+                self._labelled(match, events, matches)
+                self._release([match.serial], matches)
         return matches
+
+    def waits_for(self, id_: str, key: str | None) -> bool:
+        place = self.join.find(id_, key)
+        return place == SEVERAL or (place != NONE and self.join.entries.fates[place] == WAITING)
 
     def counts(self) -> dict[str, int]:
         """What has become of labels and predictions, by outcome."""
-        if not self.joins and not self.forecasts:
-            return {}
-        dropped = sum(each.dropped for each in self.forecasts.values())
-        return self.join.counts | {"overflow": self.join.counts["overflow"] + dropped}
+        counts = self.outcomes.counts
+        return {name: counts[name] for name in OUTCOMES} if self.joins or self.forecasts else {}
 
     def size(self) -> int:
-        return len(self.join.waiting) + sum(len(each.open) for each in self.forecasts.values())
+        return self.join.size + sum(each.size for each in self.forecasts.values())
 
-    def serials(self, task: str) -> set[int]:
+    def serials(self, task: str) -> Integers:
         """The events whose predictions the task must keep."""
         if task in self.forecasts:
-            return set(self.forecasts[task].open)
-        return {event.serial for event in self.join.waiting.values() if task in event.tasks}
+            return np.array(self.forecasts[task].serials(), np.int64)
+        return self.join.waiting_for(task)
 
-    def resume(self, state: dict[str, Any], tasks: Collection[str]) -> list[str]:
+    def retain(self, keys: Container[str]) -> None:
+        self.watermark.retain(keys)
+        for forecasts in self.forecasts.values():
+            forecasts.retain(keys)
+
+    def problems(self) -> list[str]:
+        found, endings = self.outcomes.problems() + self.watermark.problems(), self.outcomes.endings
+        if (outage := self.join.deadlines.outage(self.watermark.elapsed)) > self.watermark.wait:
+            found.append(
+                f"no label has come for {outage / 3600:,.1f} h of the stream's time, and "
+                "predictions go on waiting; see to the labels' producer"
+            )
+        for task, (value, count) in self.streaks.items():
+            alone = self._tasks[task].family == "classification" and task not in self.join.defaults
+            if alone and count >= FEWEST and endings.count("expired") > len(endings) / 2:
+                found.append(
+                    f"the last {count:,} labels of {task!r} are all {value!r}, and most "
+                    "predictions get none, so its models and scores mean nothing; if no label "
+                    "means another class, give that in labels.default"
+                )
+        return found
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"join": self.join.state()}
+
+    def resume(self, state: dict[str, Any], tasks: list[str]) -> list[str]:
         """Restore what waits in these tasks. Says what else is lost."""
-        forecasts = {task: each for task, each in state["forecasts"].items() if task in tasks}
-        self.restore(state | {"forecasts": forecasts})
-        self.join.retain(tasks)
-        if self.joins or not (count := len(self.join.waiting)):
-            return []
-        self.join.waiting.clear()
-        return [f"{count} predictions that wait for labels: [labels] was removed"]
+        own = {
+            name: {t: state[name][t] for t in tasks if t in state[name]}
+            for name in ("forecasts", "streaks")
+        }
+        self.restore(state | own)
+        if not self.joins:
+            for forecasts in self.forecasts.values():
+                forecasts.bound.clear()
+            count = state["join"]["size"]
+            return [f"{count} predictions that wait for labels: [labels] was removed"] * bool(count)
+        self.join.resume(state["join"], tasks)
+        return []
 
-    def _predicted(
+    def thin(self) -> list[str]:
+        """After `resume`: keep within the limits. Says what that loses."""
+        left = self.join.thin()
+        for forecasts in self.forecasts.values():
+            left += [n for serial in left.copy() for n in forecasts.bound.pop(serial, ())]
+        count = len(left) + sum(len(each.thin()) for each in self.forecasts.values())
+        return [f"{count:,} predictions that wait: limits.waiting was lowered"] * bool(count)
+
+    def _names_its_key(self, fields: Any) -> bool:
+        return bool(self._input.key) and find(fields, self._input.key or "") not in (
+            ABSENT,
+            None,
+            "",
+        )
+
+    def _event(
         self,
+        serial: int,
         id_: str,
-        event: Waiting,
+        key: str,
+        time: float | None,
         given: dict[str, Target],
         after: int,
         matches: dict[str, Matches],
-    ) -> Label | None:
-        """Gives the event's label, if that came before it."""
-        self.clock.advance([event.time])
+    ) -> None:
+        if time is not None:
+            self.watermark.observe(key, time)
         for task, forecasts in self.forecasts.items():
-            assert event.time is not None
-            if task in given:
-                self._settle(task, event, given[task], after, matches[task])
-            matches[task].waiting.append(event.serial)
-            matches[task].released += forecasts.add(event.key, event.time, event.serial)
-        if not self.joins:
-            return None
-        for task in event.tasks:
-            if task not in self.forecasts:
-                matches[task].waiting.append(event.serial)
-        early, left = self.join.expect(id_, event)
-        self._release(left, matches)
-        return early
-
-    def _labelled(
-        self, event: Waiting, label: Label, after: int, matches: dict[str, Matches]
-    ) -> None:
-        for task in event.tasks:
-            matches[task].late.add(after, event.serial, event.key, label.targets[task])
-            self._settle(task, event, label.targets[task], after, matches[task])
-
-    def _settle(
-        self, task: str, event: Waiting, target: Target, after: int, matches: Matches
-    ) -> None:
-        """The target's value in this event is the label of its prediction, or of forecasts."""
-        serials = [event.serial]
-        if task in self.forecasts:
-            assert event.time is not None
-            serials = self.forecasts[task].take(event.key, event.time, self.clock.now)
-        for serial in serials:
-            matches.due.add(after, serial, event.key, target)
-        matches.released += serials
-
-    def _release(self, events: list[Waiting], matches: dict[str, Matches]) -> None:
-        for event in events:
-            for task in event.tasks:
+            assert time is not None
+            own = matches[task]
+            if task in given or self.joins:
+                serials, missed = forecasts.read(key, time)
+                own.released += missed
+                if task in given:
+                    _settle(own, serials, key, given[task], after)
+                elif serials:
+                    forecasts.bound[serial] = serials
+            own.waiting.append(serial)
+            own.released += forecasts.add(key, time, serial)
+        if self.joins:
+            lacking = [task for task in matches if task not in given]
+            for task in lacking:
                 if task not in self.forecasts:
-                    matches[task].released.append(event.serial)
+                    matches[task].waiting.append(serial)
+            self._release(self.join.expect(serial, id_, key, time, lacking), matches)
+
+    def _labelled(self, match: Match, after: int, matches: dict[str, Matches]) -> None:
+        for task, target in match.targets.items():
+            matches[task].late.add(after, match.serial, match.key, target)
+            forecasts = self.forecasts.get(task)
+            serials = forecasts.bound.pop(match.serial, []) if forecasts else [match.serial]
+            _settle(matches[task], serials, match.key, target, after)
+            last, count = self.streaks.get(task, (target, 0))
+            self.streaks[task] = target, count + 1 if target == last else 1
+
+    def _release(self, serials: list[int], matches: dict[str, Matches]) -> None:
+        """These events will get no further label."""
+        for task, own in matches.items() if serials else ():
+            if forecasts := self.forecasts.get(task):
+                own.released += [n for serial in serials for n in forecasts.bound.pop(serial, ())]
+            else:
+                own.released += serials
+
+
+def _settle(matches: Matches, serials: list[int], key: str, target: Target, after: int) -> None:
+    for serial in serials:
+        matches.due.add(after, serial, key, target)
+    matches.released += serials

@@ -4,11 +4,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import msgspec
 import numpy as np
 
 from headrace.stream import pickling
 from headrace.stream.columns import Columns, floats, objects
+from headrace.stream.migrations.pending import from_pending_1, log_of, unsealed
 from headrace.stream.pipeline.pipeline import Pipeline
 
 State: TypeAlias = dict[str, Any]
@@ -24,11 +24,14 @@ def from_format_1(state: State, header: State, pipeline: Pipeline) -> State:
         "keys": {
             "known": OrderedDict.fromkeys(state["keys"]["last"], -1),
             "evicted": state["keys"]["evicted"],
+            "crowded": 0,
         },
         "features": {
             "declared": features["scaler"],
             "derived": features["scaler"],
-            "categories": features["categories"],
+            "categories": {
+                name: each | {"crowded": 0} for name, each in features["categories"].items()
+            },
             "operators": operators | {"history": features["history"]},
             "drift": {
                 "detectors": features["detectors"],
@@ -43,36 +46,10 @@ def from_format_1(state: State, header: State, pipeline: Pipeline) -> State:
             "usable": health["inspected"],
             "labels": health["inspected_labels"],
         },
-        "pending": {
-            "clock": state["clock"],
-            "join": _join(state["join"]),
-            "forecasts": {
-                name: each | {"open": OrderedDict((n, t[:2]) for n, t in each["tickets"].items())}
-                for name, each in state["forecasts"].items()
-            },
-        },
+        "repeats": {"newer": set(), "older": set()},
+        "pending": from_pending_1(state),
         "tasks": {name: _task(name, state, meaning, pipeline) for name in state["tasks"]},
     }
-
-
-def _ticket(ticket: list[bytes]) -> list[Any]:
-    """[key, serial, last labels, categories, time, rows by fingerprint, what each task said]"""
-    return msgspec.msgpack.decode(ticket[0])  # type: ignore[no-any-return]
-
-
-def _join(join: State) -> State:
-    # Entries that had no stamp yet were listed by the event that they came with, newest last.
-    groups = enumerate(reversed(join["unstamped"]))
-    ticks = {id(entry): -age for age, entries in groups for entry in entries}
-    waiting, held = {}, {}
-    for id_, entry in join["waiting"].items():
-        stamp, time, tasks, ticket = entry
-        key, serial, *_ = _ticket(ticket)
-        waiting[id_] = serial, key, time, tasks, ticks.get(id(entry), -3), stamp
-    for id_, entry in join["held"].items():
-        stamp, key, targets, stray = entry
-        held[id_] = key, None, targets, ticks.get(id(entry), -3), stamp, stray
-    return join | {"waiting": waiting, "held": held, "ticks": 0}
 
 
 def _task(name: str, state: State, meaning: State, pipeline: Pipeline) -> State:
@@ -96,7 +73,12 @@ def _task(name: str, state: State, meaning: State, pipeline: Pipeline) -> State:
         },
         "waiting": _waiting(name, state, width, learned),
         "ensemble": _ensemble(name, task["lineup"], meaning, pipeline),
-        "selector": jury | {"unreviewed": unreviewed if said else {}},
+        "selector": jury
+        | {
+            "unreviewed": unreviewed if said else {},
+            "reviewed": 0,
+            "regret": {"served": 0.0, "baseline": 0.0, "labels": 0},
+        },
         "scores": task["scores"],
     }
 
@@ -130,10 +112,10 @@ def _waiting(name: str, state: State, width: int, learned: State) -> State:
         sealed = [ticket for *_, ticket in state["forecasts"][name]["tickets"].values()]
     else:
         sealed = [entry[3] for entry in state["join"]["waiting"].values() if name in entry[2]]
-    tickets = [_ticket(ticket) for ticket in sealed]
+    tickets = sorted(map(unsealed, sealed), key=lambda ticket: ticket[1])
     serials = [ticket[1] for ticket in tickets]
     if not tickets:
-        empty: State = {"ids": [], "columns": {}}
+        empty = log_of([], {})
         return {"features": empty, "predictions": empty, "fingerprint": 0, "stale": -1}
 
     count = len(task["scaler"] or state["features"]["scaler"])
@@ -148,20 +130,18 @@ def _waiting(name: str, state: State, width: int, learned: State) -> State:
     table = np.frombuffer(b"".join(row or blank for row in rows)).reshape(len(rows), -1)
     texts = [t[3] if row else [""] * codes for t, row in zip(tickets, rows, strict=True)]
     features = {
-        "serials": np.array(serials),
-        "keys": objects([ticket[0] for ticket in tickets]),
-        "times": floats([ticket[4] for ticket in tickets]),
         "numbers": table[:, : 3 * count].reshape(len(rows), 3, count),
         "categories": np.array(texts, object).reshape(len(rows), codes),
         "codes": table[:, 3 * count :],
         "last": floats([ticket[2].get(name) for ticket in tickets]),
     }
+    times = {"(time)": floats([ticket[4] for ticket in tickets])}
     # What was said in an earlier era numbered the classes differently.
     said = [ticket[6][name] for ticket in tickets]
     said = [each[1:] if each[0] == task["era"] else (None, None, (), ()) for each in said]
     return {
-        "features": {"ids": serials, "columns": features},
-        "predictions": {"ids": serials, "columns": _predictions(said, width, task["kind"])},
+        "features": log_of(serials, features),
+        "predictions": log_of(serials, _predictions(said, width, task["kind"]) | times),
         "fingerprint": fingerprint,
         "stale": max((n for n, row in zip(serials, rows, strict=True) if not row), default=-1),
     }
@@ -180,7 +160,7 @@ def _ensemble(task: str, lineup: State, meaning: State, pipeline: Pipeline) -> S
         if name in lineup["trials"]:
             pickles["challenger"] = lineup["challengers"][name]
             trial = zip(("labels", "gains", "displaced"), lineup["trials"][name], strict=True)
-            stored["trial"] = dict(trial)
+            stored["trial"] = dict(trial, column=f"{name}+")
         # A model that has left the pipeline is never loaded.
         if name in today and today[name].type == settings["type"]:
             for part, data in pickles.items():
@@ -196,7 +176,8 @@ def _model(state: State, settings: State, huber: State | None = None) -> State:
             levels = {key: each["level"] for key, _, each in state["models"]}
             return {"estimator": {"levels": levels}, "learned": True, "huber": None}
         return state | {
-            "models": [(*each[:2], _model(each[2], settings)) for each in state["models"]]
+            "refused": 0,
+            "models": [(*each[:2], _model(each[2], settings)) for each in state["models"]],
         }
     if "usual" in state:
         return _model(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from headrace.stream.health import LATELY
 from headrace.stream.models.model import Context, Model, Result, Rows, abstentions
 from headrace.stream.tasks.objective import Objective
 from headrace.stream.view import Explanation
@@ -27,7 +28,12 @@ class PerKey(Model):
         self.reads_features = self.cold.reads_features
         self.models: dict[str, Model] = {}
         self.used: OrderedDict[str, int] = OrderedDict()
-        self.labels = 0
+        self.labels = self.refused = 0
+
+    @property
+    def crowded(self) -> bool:
+        """Whether a key has lately found no room. `refused` counts the labels up to that one."""
+        return self.refused > max(self.labels - LATELY, 0)
 
     def run(self, rows: Rows) -> Result:
         return self._apart(rows, lambda model: model.run)
@@ -56,6 +62,7 @@ class PerKey(Model):
             while len(self.models) >= self.limit:
                 idlest = next(iter(self.used))
                 if self.labels - self.used[idlest] <= 10 * self.limit:
+                    self.refused = self.labels
                     return None
                 del self.models[idlest], self.used[idlest]
             self.models[key] = self.make()
@@ -77,10 +84,11 @@ class PerKey(Model):
 
     def state(self) -> dict[str, Any]:
         models = [(key, used, self.models[key].state()) for key, used in self.used.items()]
-        return {"labels": self.labels, "models": models}
+        return {"labels": self.labels, "refused": self.refused, "models": models}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.labels, self.models, self.used = state["labels"], {}, OrderedDict()
+        self.refused = state["refused"]
         for key, used, learned in state["models"]:
             self.used[key], self.models[key] = used, self.make()
             self.models[key].restore(learned)

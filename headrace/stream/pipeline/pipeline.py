@@ -13,10 +13,12 @@ from pydantic import PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
 from headrace.stream.errors import PipelineError, nearest
+from headrace.stream.events.values import Values
 from headrace.stream.inputs import Input
 from headrace.stream.pipeline.base import UnknownKey
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.schema import Schema
+from headrace.stream.records import Target
 
 
 class Pipeline(Schema):
@@ -79,6 +81,23 @@ class Pipeline(Schema):
     def categories(self) -> list[str]:
         """The features in `Batch.categories`."""
         return [name for name, feature in self.features.items() if feature.type == "category"]
+
+    @property
+    def default_labels(self) -> dict[str, Target]:
+        """By task, what `labels.default` gives for it or for its target, read as a label is."""
+        given, labels = self.labels.default if self.labels else {}, {}
+        for name, task in self.tasks.items():
+            if (value := given.get(name, given.get(task.target))) is not None:
+                try:
+                    label = task.objective.reader(task, Values())(value)
+                except ValueError:
+                    label = None
+                if label is None:
+                    raise PipelineError(
+                        f"labels.default has {value!r}, which is no label for {name}"
+                    )
+                labels[name] = label
+        return labels
 
     @property
     def events_topic(self) -> str:

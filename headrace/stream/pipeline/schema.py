@@ -77,6 +77,7 @@ class Input(Table):
 class Labels(Table):
     topic: TopicName | None = None
     wait: Duration = 86_400.0
+    default: Annotated[dict[str, Class | float], BeforeValidator(lambda table: _dotted(table))] = {}
 
 
 class History(Table):
@@ -237,8 +238,13 @@ class Limits(Table):
     categories: Count = 100
     keys: Count = 100_000
     model_keys: Count = 1000
-    waiting: Count = 100_000
+    waiting: Count = 6_000_000
     series: Count = 50_000
+
+    @property
+    def unpacked(self) -> int:
+        """The limit on early labels and on open forecasts, which take more memory each."""
+        return self.waiting if "waiting" in self.model_fields_set else 250_000
 
 
 def _dotted(table: Any) -> Any:
@@ -281,6 +287,11 @@ class Schema(Table):
             raise ValueError(
                 f"there are {len(self.features)} features; limits.features is "
                 f"{self.limits.features}"
+            )
+        targets = [task.target for task in self.tasks.values()]
+        for name in self.labels.default.keys() - {*targets, *self.tasks} if self.labels else ():
+            raise ValueError(
+                f"labels.default names {name!r}, which is no target{nearest(name, targets)}"
             )
         for name, task in self.tasks.items():
             if task.target in self.features and not task.horizon:

@@ -12,12 +12,14 @@ from headrace.stream.errors import PipelineError
 from headrace.stream.models.baseline import LastLabel
 from headrace.stream.models.build import build
 from headrace.stream.models.model import Context, Model, Rows
+from headrace.stream.models.per_key import PerKey
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.tasks.settings import change
 from headrace.stream.tasks.trial import Trial
 
 Timer: TypeAlias = Callable[[], float]
+FAILURES = 10
 
 
 class Status(Stateful):
@@ -41,8 +43,7 @@ class Status(Stateful):
 class Ensemble:
     """The pipeline's models, the baseline, and challengers.
 
-    A challenger is a fresh copy of a model, started by a drift. It is never served or reported,
-    and its column of predictions has that model's name and a plus.
+    A challenger is a fresh copy of a model, started by a drift. It is never served or reported.
     """
 
     def __init__(self, context: Context, timer: Timer | None) -> None:
@@ -64,7 +65,7 @@ class Ensemble:
             if failures:
                 status.fail(failures)
         for name, model in self.challengers.items():
-            predictions[f"{name}+"] = model.run(rows).predictions
+            predictions[self.trials[name].column] = model.run(rows).predictions
         return predictions
 
     def predict(self, rows: Rows) -> Columns:
@@ -76,7 +77,8 @@ class Ensemble:
             settled = spec.per_key or spec.stop_after or self.status[name].frozen
             if self.models[name].reads_features and not settled:
                 try:
-                    self.challengers[name], self.trials[name] = self._build(name), Trial()
+                    self.challengers[name] = self._build(name)
+                    self.trials[name] = Trial(f"{name}+{serial}")
                 except PipelineError as error:
                     self.status[name].fail([(serial, str(error))])
 
@@ -84,7 +86,7 @@ class Ensemble:
         """Swap models and challengers where these losses decide it. Gives what each swap gains."""
         swaps = {}
         for name, trial in list(self.trials.items()):
-            if (gain := trial.add(losses[name] - losses[f"{name}+"])) is not None:
+            if (gain := trial.add(losses[name] - losses[trial.column])) is not None:
                 swaps[name], challenger = gain, self.challengers[name]
                 self.models[name], self.challengers[name] = challenger, self.models[name]
             if trial.over:
@@ -99,6 +101,19 @@ class Ensemble:
     def retain(self, keys: Container[str]) -> None:
         for model in (*self.models.values(), *self.challengers.values()):
             model.retain(keys)
+
+    def problems(self, since: int) -> list[str]:
+        """Of the events after the serial `since`."""
+        found = []
+        for name, model in self.models.items():
+            status = self.status[name]
+            if status.errors >= FAILURES and status.last_error and status.last_error[0] > since:
+                found.append(f"the model {name!r} keeps failing ({status.last_error[1]}); mend it")
+            if isinstance(model, PerKey) and model.crowded:
+                found.append(
+                    f"some keys have no room for a model {name!r}; raise limits.model_keys"
+                )
+        return found
 
     def state(self) -> dict[str, Any]:
         """Each model is pickled apart, so that one that has left the pipeline is never loaded."""
@@ -126,7 +141,7 @@ class Ensemble:
             self.status[name].restore(stored["status"])
             self.models[name].restore(pickling.loads(stored["model"], self.context.pipeline))
             if "trial" in stored:
-                self.challengers[name], self.trials[name] = self._build(name), Trial()
+                self.challengers[name], self.trials[name] = self._build(name), Trial("")
                 self.trials[name].restore(stored["trial"])
                 learned = pickling.loads(stored["challenger"], self.context.pipeline)
                 self.challengers[name].restore(learned)

@@ -15,9 +15,9 @@ from headrace.stream.stateful import Stateful
 
 # A table of predictions has a column for each model, under its name, and these. A decision is what
 # the answer says: a number or a class's index, or NaN if no model predicted.
-SERVED, DECISION, INTERVAL = "(served)", "(decision)", "(interval)"
+SERVED, DECISION, INTERVAL, TIME = "(served)", "(decision)", "(interval)", "(time)"
 # A table of outcomes has these as well.
-LABEL, KEY, TIME = "(label)", "(key)", "(time)"
+LABEL, KEY = "(label)", "(key)"
 LARGEST = 1e120
 
 

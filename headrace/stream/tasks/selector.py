@@ -11,8 +11,9 @@ from headrace.stream.pipeline.models import BASELINE, BLEND
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.drift import ErrorDrift
 from headrace.stream.tasks.ensemble import Ensemble
-from headrace.stream.tasks.objective import LABEL, Objective
+from headrace.stream.tasks.objective import LABEL, SERVED, Objective
 from headrace.stream.tasks.ranking import Ranking
+from headrace.stream.tasks.regret import Regret
 
 LONGEST_REVIEW = 128
 Moment = tuple[float | None, int]
@@ -24,7 +25,7 @@ class Selector(Stateful):
     Nothing else changes the champion, the blend's `weights` or the challengers, commands aside.
     """
 
-    kept = ("ranked", "drift", "pinned", "frozen", "drifts", "marks")
+    kept = ("ranked", "drift", "pinned", "frozen", "drifts", "marks", "regret", "reviewed")
 
     def __init__(self, objective: Objective) -> None:
         self.spec = spec = objective.spec
@@ -38,7 +39,8 @@ class Selector(Stateful):
         self.drift = ErrorDrift()
         self.pinned: str | None = None
         self.frozen = False
-        self.drifts = 0
+        self.drifts = self.reviewed = 0
+        self.regret = Regret(spec.window)
         self.marks: deque[tuple[Any, ...]] = deque(maxlen=100)
         self._begin()
 
@@ -77,11 +79,14 @@ class Selector(Stateful):
 
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
-        outcomes = concatenate(self._unreviewed)
+        outcomes, self.reviewed = concatenate(self._unreviewed), moment[1]
         drifted = self.spec.drift != "off" and self.drift.risen(objective.errors(outcomes))
+        names = [*self.names, *(trial.column for trial in ensemble.trials.values()), SERVED]
+        losses = objective.losses(outcomes[LABEL], objective.stack(outcomes, names))
+        self.regret.add(losses[-1], losses[names.index(BASELINE)])
         if not self.frozen:
             objective.review(outcomes)
-            self._rank(outcomes, objective, ensemble, moment)
+            self._rank(names, losses, ensemble, moment)
         if drifted:
             self.drifts += 1
             self.marks.append(("drift", objective.task, *moment))
@@ -90,6 +95,19 @@ class Selector(Stateful):
                 ensemble.challenge(moment[1])
                 self.ranking.forget()
         self._begin()
+
+    def problems(self) -> list[str]:
+        found = [
+            "labels are not learned while it is frozen; `headrace model thaw` ends that"
+        ] * self.frozen
+        if ratio := self.regret.lasting():
+            remedy = "add a model or features that suit the stream"
+            if self.pinned:
+                remedy = "release the pinned champion with `headrace model promote`"
+            found.append(
+                f"what is served has long had {ratio:.2f} times the baseline's loss; {remedy}"
+            )
+        return found
 
     def state(self) -> dict[str, Any]:
         unreviewed = concatenate(self._unreviewed)
@@ -118,11 +136,7 @@ class Selector(Stateful):
             self.ranking.weights(len(self.names) - 1) if BLEND in self.names else np.empty(0)
         )
 
-    def _rank(
-        self, outcomes: Columns, objective: Objective, ensemble: Ensemble, moment: Moment
-    ) -> None:
-        names = self.names + [f"{name}+" for name in ensemble.challengers]
-        losses = objective.losses(outcomes[LABEL], objective.stack(outcomes, names))
+    def _rank(self, names: list[str], losses: Floats, ensemble: Ensemble, moment: Moment) -> None:
         # To abstain or fail costs as much as the worst answer. A challenger is spared: with late
         # labels, it had not started when the first of them were predicted.
         named = losses[: len(self.names)]

@@ -9,7 +9,8 @@ from headrace.stream.columns import Columns, Floats, concatenate, take
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.labels import LabelFeatures
-from headrace.stream.labels.pending import Labels, Matches
+from headrace.stream.health import LATELY
+from headrace.stream.labels.matches import Labels, Matches
 from headrace.stream.labels.waiting import WaitingRows
 from headrace.stream.metrics.scoreboard import Scoreboard
 from headrace.stream.models.model import Context, Rows
@@ -34,6 +35,8 @@ class Task(Stateful):
         self.name = name
         self.spec = spec = pipeline.tasks[name]
         self.objective = spec.objective(name, spec, pipeline.limits)
+        self._default = pipeline.default_labels.get(name)
+        self._expect_default()
         self.labels = LabelFeatures(pipeline, features, self.objective)
         self.waiting = WaitingRows(self.labels.layout)
 
@@ -56,6 +59,7 @@ class Task(Stateful):
             self.waiting.put(rows, matches.waiting)
         if due := matches.due:
             rows = self.waiting.among(rows, due, self.objective.encode(due.targets))
+        waiting = set(matches.waiting)
 
         answers = []
         for part in self._until_reviews(rows):
@@ -63,8 +67,9 @@ class Task(Stateful):
             taught = self.waiting.learnable(part) if learns else unlabelled(part)
             predictions = self.ensemble.run(taught)
             predictions, said = self._serve(take(predictions, part.predict) if due else predictions)
+            predictions[TIME] = part.frame.times[part.at[part.predict]]
             if matches.waiting or due:
-                predictions = self.waiting.exchange(part, predictions)
+                predictions = self.waiting.exchange(part, predictions, waiting)
             self._judge(part, predictions)
             answers += said
         self.objective.widen()
@@ -103,12 +108,7 @@ class Task(Stateful):
     def _judge(self, rows: Rows, predictions: Columns) -> None:
         """Score what was said of these rows' events, before any model had learned their labels."""
         self.objective.widen(rows.y)
-        frame = rows.frame
-        outcomes = predictions | {
-            LABEL: rows.y,
-            KEY: frame.keys[rows.at],
-            TIME: frame.times[rows.at],
-        }
+        outcomes = predictions | {LABEL: rows.y, KEY: rows.frame.keys[rows.at]}
         scored = np.isfinite(rows.y + predictions[DECISION]).nonzero()[0]
         if not len(scored):
             return
@@ -118,7 +118,10 @@ class Task(Stateful):
             self._score()
         self.selector.add(outcomes)
         if self.selector.due <= 0:
-            self.selector.review(self.objective, self.ensemble, frame.moment(rows.at[scored[-1]]))
+            time, serial = float(outcomes[TIME][-1]), int(rows.frame.serials[rows.at[scored[-1]]])
+            self.selector.review(
+                self.objective, self.ensemble, (time if time == time else None, serial)
+            )
 
     def _score(self) -> None:
         objective = self.objective
@@ -163,6 +166,7 @@ class Task(Stateful):
     def resume(self, state: dict[str, Any]) -> list[str]:
         """Restore what still means the same. Says which models are lost, and why."""
         self.restore(state)
+        self._expect_default()
         lost = self.ensemble.resume(state["ensemble"])
         self.selector.resume(state["selector"], lost)
         self.scores.resume(state["scores"], lost)
@@ -179,6 +183,14 @@ class Task(Stateful):
         self.labels.scaler.frozen = self.selector.frozen
         self.ensemble.adopt(other.ensemble)
         self.selector.adopt(other.selector)
+
+    def problems(self) -> list[str]:
+        found = self.selector.problems() + self.ensemble.problems(self.selector.reviewed - LATELY)
+        return [f"in the task {self.name!r}, {problem}" for problem in found]
+
+    def _expect_default(self) -> None:
+        self.objective.register(self._default)
+        self.objective.widen()
 
     def explain(self, model: str | None, key: str | None) -> Explanation:
         if (name := model or self.selector.champion) != BLEND:

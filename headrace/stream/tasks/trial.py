@@ -15,12 +15,14 @@ class Trial(Stateful):
     """If the challenger clearly leads, the two swap places.
 
     The drift may have been a passing burst. So the original, once it is `displaced`, stays until
-    the trial ends, and needs only a slight lead to come back.
+    the trial ends, and needs only a slight lead to come back. `column` names the challenger's
+    predictions, apart from those of an earlier trial that still wait for labels.
     """
 
-    kept = ("labels", "gains", "displaced")
+    kept = ("column", "labels", "gains", "displaced")
 
-    def __init__(self) -> None:
+    def __init__(self, column: str) -> None:
+        self.column = column
         self.labels, self.gains, self.displaced = 0, np.empty(0), False
 
     @property

@@ -1,3 +1,4 @@
+import re
 from unittest import mock
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -47,10 +48,13 @@ def test_a_worker_that_is_not_ready_says_why_and_is_still_alive():
             assert client.get(path).status_code == 200
 
 
-def test_a_stream_of_mostly_bad_records_does_not_look_healthy():
+def test_a_stream_of_mostly_bad_records_is_a_problem_and_leaves_the_worker_in_service():
     with served(hosting({0: ROWS + [{"temp": "warm"}] * 500})) as client:
-        response = client.get("/readyz")
-        assert (response.status_code, "rejected" in response.text) == (503, True)
+        assert client.get("/readyz").status_code == 200
+        assert client.get("/status").json()["ready"]
+        metrics = client.get("/metrics").text
+        assert 'headrace_problems{pipeline="' in metrics
+        assert re.search(r'rejected_total{kind="nesting".*} 0\.0', metrics)
         assert "rejected" in client.get("/status").json()["problems"][0]
 
 

@@ -36,9 +36,11 @@ def test_the_labels_of_the_last_events_are_scored_too():
 
 def test_a_delay_longer_than_the_pipeline_waits_loses_the_labels():
     tables = {"input": {"time": "t", "id": "id"}, "labels": {"wait": "2m"}}
-    predictions, summary = counting("10m", range(30), features={"x": "number"}, **tables)
-    assert predictions == [None] * 30
-    assert summary["labels"]["expired"] > 20
+    predictions, summary = counting("30m", range(300), features={"x": "number"}, **tables)
+    # Until the first label comes, their producer may be down, and so the predictions wait.
+    assert set(predictions[100:]) == {predictions[100]}
+    assert summary["labels"]["late"] > 200
+    assert "raise labels.wait" in summary["problems"][0]
 
 
 def test_a_forecast_neither_sees_nor_is_scored_on_a_value_too_early():

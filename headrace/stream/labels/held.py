@@ -1,0 +1,107 @@
+"""Labels that come before their events."""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Collection
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from headrace.stream.labels.outcomes import Outcomes
+from headrace.stream.labels.watermark import Watermark
+from headrace.stream.records import Target
+from headrace.stream.stateful import Stateful
+
+# Records after which a label whose event has still not come is suspect.
+SUSPICION = 100
+# Waits for which a label is held at most, while the stream has not passed its own time.
+LONGEST = 30
+
+
+class Label(Struct, gc=False):
+    """Targets by task. Its key is `sure` unless it may be just something to partition by."""
+
+    id: str
+    key: str | None
+    sure: bool
+    time: float | None
+    targets: dict[str, Target]
+    number: int = 0
+    since: float = 0.0
+    stray: bool = False
+
+
+class HeldLabels(Stateful):
+    """Each is held for `wait`, under its id and, if that is sure, its key.
+
+    `settled` counts the events since the last one of a new key.
+    """
+
+    kept = ("suspects", "records", "settled")
+
+    def __init__(self, limit: int, watermark: Watermark, outcomes: Outcomes) -> None:
+        self.limit, self._watermark, self._outcomes = limit, watermark, outcomes
+        self.labels: OrderedDict[tuple[str | None, str], Label] = OrderedDict()
+        self.suspects: deque[tuple[int, tuple[str | None, str]]] = deque()
+        self.records = self.settled = 0
+
+    def hold(self, label: Label) -> None:
+        name = label.key if label.sure else None, label.id
+        if (first := self.labels.get(name)) is None:
+            if len(self.labels) >= self.limit:
+                self._outcomes.label("dropped")
+                return
+            label.number, label.since = self._outcomes.label("held"), self._watermark.elapsed
+            self.labels[name] = label
+            self.suspects.append((self.records + SUSPICION, name))
+        elif not label.sure and label.targets | first.targets != first.targets | label.targets:
+            # They disagree, so they may be for two keys' events.
+            self._outcomes.revise(self.labels.pop(name).number, "ambiguous")
+            self._outcomes.counts["ambiguous"] += 1
+            self._outcomes.label("ambiguous")
+        else:
+            if label.targets.keys() <= first.targets.keys():
+                self._outcomes.label("duplicate")
+            first.targets = label.targets | first.targets
+
+    def take(self, key: str, id_: str) -> list[Label]:
+        """Those that may be for this event."""
+        names = [(key, id_), (None, id_)] if self.labels else []
+        return [self.labels.pop(name) for name in names if name in self.labels]
+
+    def count(self, role: str, new_key: bool, known: Callable[[str], bool]) -> None:
+        """After each record: judge the labels that have been held for `SUSPICION` records."""
+        self.records += 1
+        self.settled = 0 if new_key else self.settled + (role == "events")
+        while self.suspects and self.suspects[0][0] <= self.records:
+            if (label := self.labels.get(self.suspects.popleft()[1])) and not label.stray:
+                # While new keys keep coming, this label's may be among the next.
+                foreign = label.key is not None and not known(label.key)
+                label.stray = foreign and self.settled >= SUSPICION / 2
+                self._outcomes.counts["wrong_partition"] += label.stray
+                self._outcomes.revise(
+                    label.number, "wrong_partition" if label.stray else "unmatched"
+                )
+
+    def expire(self) -> None:
+        watermark = self._watermark
+        while self.labels:
+            name, label = next(iter(self.labels.items()))
+            waits = (watermark.elapsed - label.since) / watermark.wait
+            # A merge by time lets labels run ahead while events with a fast clock block theirs.
+            ahead = label.time is not None and label.time + watermark.wait > watermark.now
+            if waits <= (LONGEST if ahead else 1):
+                return
+            del self.labels[name]
+            self._outcomes.counts["unmatched"] += not label.stray
+
+    def retain(self, tasks: Collection[str]) -> None:
+        for label in self.labels.values():
+            label.targets = {task: y for task, y in label.targets.items() if task in tasks}
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"labels": {n: astuple(each) for n, each in self.labels.items()}}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.labels = OrderedDict((name, Label(*each)) for name, each in state["labels"].items())
