@@ -69,7 +69,7 @@ def test_every_outcome_of_a_label_is_listed():
 
 
 def test_every_kind_of_rejection_is_listed():
-    assert tuple(table((ROOT / "docs/inputs.md").read_text(), "kind")) == REJECTIONS
+    assert tuple(table((ROOT / "docs/inputs.md").read_text(), "kind | cause")) == REJECTIONS
 
 
 def test_the_command_lines_page_is_current():

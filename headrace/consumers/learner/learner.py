@@ -26,6 +26,7 @@ from headrace.stream.view import Explanation
 Row: TypeAlias = Mapping[str, Any]
 AnyPipeline: TypeAlias = Pipeline | Mapping[str, Any] | AnyPath
 Data: TypeAlias = pd.DataFrame | Iterable[Row] | AnyPath
+_ROWS = (dict, Mapping, pd.Series)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +134,7 @@ class Learner:
 
     def _record(self, row: Row, source: Source = "events") -> Record:
         # A copy, because records wait in batches, and a generator may reuse its dict.
-        record = Record(dict(row) if isinstance(row, Mapping | pd.Series) else row, source)
+        record = Record(dict(row) if isinstance(row, _ROWS) else row, source)
         record.offset, shards = self._offset, self._all()
         record.partition = shards[0].partition
         if len(shards) > 1:

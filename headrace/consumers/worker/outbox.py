@@ -35,7 +35,6 @@ class Outbox:
     """Every message fits its topic: one that Kafka refused would stop the shard for good."""
 
     def __init__(self, room: SizeLimits) -> None:
-        self.records: list[Record] = []
         self.predictions: list[Message] = []
         self.rejections: list[Message] = []
         self.last_rejection: Rejection | None = None
@@ -45,7 +44,6 @@ class Outbox:
     def add(self, records: Sequence[Record], outputs: Sequence[Prediction | Rejection]) -> int:
         """Take the outputs that these records gave. Returns their bytes."""
         values = wire.encode_all(outputs)
-        self.records += records
         self.digest = journal.digest(values, self.digest)
         room, predictions = self._room.prediction, self.predictions
         for output, value in zip(outputs, values, strict=True):

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,7 +40,7 @@ def read_column(rows: Rows, names: Sequence[str], reader: Reader, faults: Faults
     """What the reader makes of each row's fields. Where it fails there is None, and a fault."""
     if not names:
         return [None] * len(rows)
-    cells = [[row.get(name) for row in rows] for name in names]
+    cells = [[*map(dict.get, rows, repeat(name))] for name in names]
 
     def note(row: int, error: Exception) -> None:
         value = cells[0][row] if len(cells) == 1 else tuple(column[row] for column in cells)

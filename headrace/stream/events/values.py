@@ -65,6 +65,8 @@ def as_name(value: Any) -> str | None:
     """A key or an id. 17, 17.0 and "17" are one name, and "007" keeps its zeros."""
     if type(value) is int and value.bit_length() <= 64:
         return str(value)
+    if type(value) is str and value.isascii() and len(value) <= MAX_TEXT:
+        return value.strip() or None
     name = plain(value)
     if name is None or isinstance(name, str):
         return name

@@ -46,7 +46,7 @@ def from_format_1(state: State, header: State, pipeline: Pipeline) -> State:
             "usable": health["inspected"],
             "labels": health["inspected_labels"],
         },
-        "repeats": {"newer": set(), "older": set()},
+        "repeats": {"recent": {}, "events": 0},
         "pending": from_pending_1(state),
         "tasks": {name: _task(name, state, meaning, pipeline) for name in state["tasks"]},
     }

@@ -42,8 +42,8 @@ class Engine(BaseNN, Stateful):
         self.items.append((None, item[1]))
 
     def search(self, item: Any, n_neighbors: int, **kwargs: Any) -> tuple[list[Any], list[float]]:
-        x, items = item[0], self.items
-        return [items[place] for place in x["places"]], x["distances"]
+        places, distances = item[0]["nearest"]
+        return [*map(self.items.__getitem__, places)], distances
 
     def refresh_targets(self) -> set[Any]:
         return {label for _, label in self.items[-self.window :]}
@@ -86,7 +86,7 @@ class Knn(Adapter):
             points = np.concatenate([points, rows.frame.codes[rows.at]], axis=1)
         self.engine.keep_last(self.window.make_room(len(rows)))
         found = self.window.run(points, rows.predict, rows.learn, self.spec.k)
-        return [{"places": places, "distances": distances} for places, distances in found]
+        return [{"nearest": each} for each in found]
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note=f"Asks the {self.spec.k} nearest of {len(self.window)} events.")
@@ -101,8 +101,8 @@ class KnnRegressor(Knn):
         # river's plain mean computes in fractions, and takes longer than the search. At equal
         # distances, its weighted mean is the plain one. An exact match still answers alone.
         for x in inputs if self.spec.weights == "uniform" else ():
-            if x["distances"] and x["distances"][0]:
-                x["distances"] = [1.0] * len(x["places"])
+            if (distances := x["nearest"][1]) and distances[0]:
+                distances[:] = [1.0] * len(distances)
         return inputs
 
 

@@ -50,7 +50,7 @@ def test_gauges_cover_all_the_workers_behind_the_port():
     assert sum(mistakes) == cells[0, 1] + cells[1, 0]
 
     assert values("events_total") == [700, 300]
-    assert values("rejected_total", partition="1") == [1]
+    assert sorted(values("rejected_total", partition="1")) == [0] * 9 + [1]
     assert sum(values("champion", task="mode")) == 2
 
 
