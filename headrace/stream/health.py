@@ -21,9 +21,22 @@ STRIDE = 1000
 
 
 class Health(Stateful):
-    """`seen` has the pipeline's fields that some record has had, and `others` a sample of all."""
+    """`seen` has the pipeline's fields that some record has had, and `others` a sample of all.
 
-    kept = ("records", "rejected", "recent", "moments", "seen", "others", "usable", "labels")
+    `crowded` is the count of records until which a class too many is a problem.
+    """
+
+    kept = (
+        "records",
+        "rejected",
+        "recent",
+        "moments",
+        "seen",
+        "others",
+        "usable",
+        "labels",
+        "crowded",
+    )
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.records = 0
@@ -31,8 +44,11 @@ class Health(Stateful):
         self.recent: deque[tuple[str, int, str, str]] = deque(maxlen=20)
         self.moments: deque[int] = deque(maxlen=RECENT)
 
+        defaults = pipeline.default_labels
         self.roles = dict.fromkeys(pipeline.features, "the feature")
-        self.roles |= {task.target: "the target" for task in pipeline.tasks.values()}
+        self.roles |= {
+            t.target: "the target" for n, t in pipeline.tasks.items() if n not in defaults
+        }
         self.roles |= dict.fromkeys(pipeline.input.time_fields, "the time field")
         for role in ("key", "id"):
             if name := getattr(pipeline.input, role):
@@ -42,7 +58,7 @@ class Health(Stateful):
         self.seen: set[str] = set()
         self.others: dict[str, None] = {}
         self.unseen = set(self.roles)
-        self.usable = self.labels = 0
+        self.usable = self.labels = self.crowded = 0
 
     def inspect(self, batch: Batch) -> dict[int, Rejection]:
         """Count the rows, and look for the pipeline's fields in them. Gives rejections by row."""
@@ -58,6 +74,7 @@ class Health(Stateful):
                     rejections[row] = Rejection(record, fault.kind, str(fault))
                     self.rejected[fault.kind] = self.rejected.get(fault.kind, 0) + 1
                     self.recent.append((record.source, record.offset, fault.kind, str(fault)))
+                    self.crowded = first + row + LATELY if fault.kind == "classes" else self.crowded
                     self.moments += [first + row + 1] * (fault.kind != REPEAT)
         for name in list(self.unseen):
             if any(
@@ -89,6 +106,10 @@ class Health(Stateful):
         if count >= 10 and count > span / 2:
             kind = self.recent[-1][2]
             sentences.append(f"most records are being rejected, the latest for its {kind}")
+        if self.crowded > self.records:
+            sentences.append(
+                "records with further classes are being rejected; raise limits.classes"
+            )
         return sentences
 
     def restore(self, state: dict[str, Any]) -> None:

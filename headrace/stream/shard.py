@@ -169,7 +169,7 @@ class Shard(Stateful):
                 losses += task.resume(stored)
                 kept.append(name)
         losses += self.pending.resume(state["pending"], kept) + self.pending.thin()
-        for name in kept:
+        for name in kept if losses else ():
             self.tasks[name].waiting.retain(self.pending.serials(name))
         if state["key"] != self.pipeline.input.key:
             losses.append("each key's history, latest labels and own models: input.key changed")

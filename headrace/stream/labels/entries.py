@@ -124,12 +124,11 @@ class Entries(Stateful):
         self._flush()
         known = self.fates[: self.size] != GONE
         self._logged = count = int(np.count_nonzero(known))
-        room = count + count // 8 + 1024
+        room = count + count // 16 + 1024
         self._heads = self._links = np.empty(0, np.int32)
         for name in (*STORED, "fates", "open"):
-            old = getattr(self, name)[: self.size]
-            setattr(self, name, np.empty(room, old.dtype))
-            np.compress(known, old, out=getattr(self, name)[:count])
+            setattr(self, name, getattr(self, name)[: self.size][known])
+            getattr(self, name).resize(room, refcheck=False)
         self.size = count
         # So that a key's text is held once, however many entries have it.
         self._shared: dict[str, str] = {}

@@ -16,6 +16,7 @@ from headrace.stream.labels.watermark import Watermark
 from headrace.stream.stateful import Stateful
 
 STEPS = 9
+OVERTAKEN = 4
 # Multiples of this, less their whole parts, spread evenly over any run of serials.
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -77,14 +78,16 @@ class Forecasts(Stateful):
             steps = [*series.steps, time - series.last][-STEPS:] if series.last > -math.inf else []
             series.steps, series.last = steps, time
         early, late = series.near(self.horizon)
-        missed = bisect.bisect(series.due, (time - late,))
-        count = bisect.bisect(series.due, (time + early, math.inf))
-        serials = [serial for _, serial in series.due[:count]]
-        del series.due[:count]
-        self.size -= count
+        # A reading that is only just missing may have been overtaken by this one.
+        missed = bisect.bisect(series.due, (time - OVERTAKEN * late,))
+        first = bisect.bisect(series.due, (time - late,))
+        end = bisect.bisect(series.due, (time + early, math.inf))
+        read, lost = ([n for _, n in each] for each in (series.due[first:end], series.due[:missed]))
+        del series.due[first:end], series.due[:missed]
+        self.size -= len(read) + missed
         self._outcomes.ending("no_reading", missed)
-        self._outcomes.ending("read", count - missed)
-        return serials[missed:], serials[:missed]
+        self._outcomes.ending("read", len(read))
+        return read, lost
 
     def thin(self) -> list[int]:
         """Keep within the limit. Gives the serials that leave."""

@@ -71,7 +71,7 @@ class Join(Stateful):
         self.defaults, self._watermark, self._outcomes = defaults, watermark, outcomes
         self._bits = {task: 1 << bit for bit, task in enumerate(tasks)}
         self.entries = Entries(tasks)
-        self.deadlines = Deadlines(watermark.wait, sparse=bool(defaults))
+        self.deadlines = Deadlines(watermark.wait, tasks, defaults)
         self.sampler = Sampler(limits.waiting)
         self.held = HeldLabels(limits.unpacked, watermark, outcomes)
         self.deferred: dict[int, dict[str, Target]] = {}
@@ -85,7 +85,7 @@ class Join(Stateful):
     ) -> list[int]:
         """An event's `tasks` lack their labels. Gives the serials that may not wait."""
         entries, hashes, left = self.entries, digests(key, id_), []
-        self.deadlines.event(serial, self._watermark.elapsed)
+        self.deadlines.event(serial, tasks, self._watermark.elapsed)
         if (place := entries.find(*hashes)) != NONE:
             if entries.fates[place] == WAITING:
                 left += self._give_up([place], "repeated_id")
@@ -123,14 +123,14 @@ class Join(Stateful):
         """The label's event, with the targets that this label is the first to give."""
         place, outcomes = self.find(label.id, label.key if label.sure else None), self._outcomes
         if not label.number:
-            self.deadlines.label(self._watermark.elapsed)
-        if place == NONE and digests("", label.id)[0] / DRAWS < self.sampler.lowest:
+            self.deadlines.label(label.targets)
+        if self._is_early(place, label):
             self.held.hold(label)
             return None
         outcome, targets = self._judge(place, label)
         if label.number:
             outcomes.counts.update(["early", outcome])
-            outcomes.revise(label.number, outcome)
+            outcomes.revise(label.number, "early" if outcome == "matched" else outcome)
         else:
             outcomes.label(outcome)
         if not targets:
@@ -148,7 +148,7 @@ class Join(Stateful):
         """After each event: those whose wait ends, with their deferred and default labels."""
         entries, now = self.entries, self._watermark.elapsed
         self.held.expire()
-        self.passed = self.deadlines.passed(now) or self.passed
+        self.passed = self.deadlines.passed() or self.passed
         self.expiries = min(self.expiries + EXPIRIES, SAVED_EXPIRIES)
         places: list[int] = []
         if self.checked < self.passed:
@@ -182,6 +182,17 @@ class Join(Stateful):
         self.held.retain(tasks)
         for serial, targets in self.deferred.items():
             self.deferred[serial] = {task: y for task, y in targets.items() if task in tasks}
+
+    def _is_early(self, place: int, label: Label) -> bool:
+        entries, watermark = self.entries, self._watermark
+        if place == NONE:
+            return digests("", label.id)[0] / DRAWS < self.sampler.lowest
+        # An event that had its label long ago is not meant: its id has come round again.
+        labelled = place != SEVERAL and entries.fates[place] == LABELLED and not label.number
+        return (
+            labelled
+            and watermark.until(entries.keys[place], entries.times[place]) < -2 * watermark.wait
+        )
 
     def _judge(self, place: int, label: Label) -> tuple[str, dict[str, Target]]:
         entries = self.entries

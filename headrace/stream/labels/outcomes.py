@@ -22,7 +22,7 @@ OF_LABELS = {
         "both producers the same partitioner",
     ),
     "unmatched": (
-        0.5,
+        0.1,
         "have found no event; see that they have their event's id and key, unless their events "
         "came before the pipeline began to read",
     ),
@@ -82,6 +82,8 @@ class Outcomes(Stateful):
             ("waits that ended", self.endings, OF_ENDINGS),
         ):
             for outcome, (share, sentence) in table.items():
+                # Where labels are known to come early, many are bound to be held.
+                share = 0.9 if outcome == "unmatched" and latest.count("early") >= FEWEST else share
                 if (count := latest.count(outcome)) >= max(FEWEST, share * len(latest)):
                     sentences.append(f"{count:,} of the last {len(latest):,} {what} {sentence}")
         return sentences

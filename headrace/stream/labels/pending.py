@@ -108,11 +108,7 @@ class Pending(Stateful):
 
     def problems(self) -> list[str]:
         found, endings = self.outcomes.problems() + self.watermark.problems(), self.outcomes.endings
-        if (outage := self.join.deadlines.outage(self.watermark.elapsed)) > self.watermark.wait:
-            found.append(
-                f"no label has come for {outage / 3600:,.1f} h of the stream's time, and "
-                "predictions go on waiting; see to the labels' producer"
-            )
+        found += self.join.deadlines.problems(len(self.watermark.latest))
         for task, (value, count) in self.streaks.items():
             alone = self._tasks[task].family == "classification" and task not in self.join.defaults
             if alone and count >= FEWEST and endings.count("expired") > len(endings) / 2:

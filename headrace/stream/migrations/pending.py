@@ -31,8 +31,9 @@ def from_pending_1(state: State) -> State:
     return {
         "clock": state["clock"],
         "watermark": {
-            **{"now": now, "highest": now, "elapsed": 0.0, "events": 0, "due": 0, "behind": 0},
-            **{"electorate": 0, "jump": None, "latest": OrderedDict(), "skewed": {}},
+            **{"now": now, "highest": now, "alone": math.nan, "elapsed": 0.0, "stride": math.inf},
+            **dict.fromkeys(("electorate", "events", "due", "lasted", "behind", "silenced"), 0),
+            **{"latest": OrderedDict(), "skewed": {}},
         },
         "outcomes": latest | {"counts": counts, "arrived": 10**6},
         "join": _join(state, now),
@@ -81,8 +82,8 @@ def _join(state: State, now: float) -> State:
             "log": log_of(columns["serials"].tolist(), columns),
         },
         "deadlines": {
-            **{"groups": groups, "outages": deque(), "heard": 0.0, "unheard": 0},
-            **{"events": state["events"], "labels": join["counts"]["matched"]},
+            **{"groups": groups, "outages": deque(), "silences": {}},
+            **{"now": 0.0, "stalled": 0, "longest_stall": 0},
         },
         "held": {"labels": held, "suspects": deque(), "records": 0, "settled": 0},
         "closed": np.diff(closed, prepend=0),

@@ -43,6 +43,7 @@ def from_format_1(state: State, header: State, pipeline: Pipeline) -> State:
         | {
             "seen": set(health["seen"]),
             "others": dict.fromkeys(list(health["seen"])[:500]),
+            "crowded": 0,
             "usable": health["inspected"],
             "labels": health["inspected_labels"],
         },

@@ -246,7 +246,7 @@ def test_forecasts_whose_targets_come_late_and_out_of_order_each_learn_their_own
 def test_an_early_label_with_a_class_too_many_is_rejected():
     model = waiting(kind="classification", limits={"classes": 2})
     [rejection] = apply(model, [label(n, y) for n, y in enumerate("pqr")])
-    assert rejection.kind == "classes"
+    assert rejection.kind == "classes" and said(model, "raise limits.classes")
     assert counts(model, [event(n, n) for n in range(3)]) == {"matched": 2, "early": 2}
 
 
@@ -319,3 +319,60 @@ def test_a_frozen_task_and_a_champion_that_loses_to_the_baseline_are_problems():
     assert not model.problems()
     predictions(model, [command("freeze")])
     assert said(model, "frozen")
+
+
+def test_defaults_go_on_when_most_keys_fall_silent():
+    model = waiting(kind="classification", labels={"default": {"y": False}})
+    found = counts(model, [event(n, 60 * n, f"u{n % (10 if n < 500 else 4)}") for n in range(2000)])
+    assert found["defaulted"] > 1600
+
+
+def test_defaults_that_cannot_come_since_time_stands_still_are_a_problem():
+    model = waiting(kind="classification", labels={"default": {"y": False}})
+    counts(model, [event(n, 0) for n in range(1500)])
+    assert said(model, "stood still") and not model.view().absent
+
+
+@pytest.mark.parametrize(("fleet", "wrong", "burst"), [(1000, 60, 20), (300, 90, 30), (10, 1, 90)])
+def test_a_wrong_minority_cannot_outvote_the_rest_by_saying_more(fleet, wrong, burst):
+    events, healthy = [], 0
+    for round_ in range(6):
+        events += [event(f"{round_}-{k}", round_ * HOUR, f"u{k}") for k in range(fleet)]
+        for n in range(wrong * burst if round_ in (2, 3) else 0):
+            events.append(event(f"{round_}+{n}", (round_ + 8) * HOUR + n, f"u{n % wrong}"))
+        due = range(wrong, fleet) if round_ > 1 else ()
+        events += [label(f"{round_ - 2}-{k}") for k in due]
+        healthy += len(due)
+    assert counts(waiting(), events)["matched"] == healthy
+
+
+def test_a_lone_devices_short_glitch_costs_no_label():
+    events = [event(n, 60 * n + 55 * HOUR * (500 <= n < 520)) for n in range(1000)]
+    assert counts(waiting(), delayed(events, 300)) == {"matched": 700}
+
+
+def test_an_outage_of_one_targets_labels_is_waited_out_and_named():
+    model = waiting(tasks={name: {"kind": "regression"} for name in "yz"})
+    z = [Record({"id": n, "z": 1}, "labels") for n in range(2000)]
+    counts(
+        model,
+        [each for n in range(2000) for each in [event(n, 60 * n), label(n), z[n]][: 2 + (n < 500)]],
+    )
+    assert said(model, "no label has come for 'z'")
+    assert counts(model, z[500:]) == {"matched": 4000}
+
+
+def test_an_early_label_finds_its_event_when_the_id_has_come_round_again():
+    stream = [
+        each for n in range(3000) for each in (label(n % 1000, k="k"), event(n % 1000, 60 * n))
+    ]
+    model = waiting()
+    assert counts(model, stream) == {"matched": 3000, "early": 3000}
+    assert not model.problems()
+
+
+def test_a_forecast_finds_a_reading_that_was_overtaken():
+    hours = [n + (n % 10 == 5) - (n % 10 == 6) for n in range(300)]
+    model = forecasting("24h")
+    assert counts(model, [event(h, h * HOUR, y=h) for h in hours]) == {}
+    assert (scores(model, "last_label")["n"], scores(model, "last_label")["mae"]) == (276, 24)

@@ -78,15 +78,8 @@ def test_a_wild_time_expires_nothing_and_blocks_nothing(wild):
     before, after = [event(i) for i in range(5)], [event(i, 0.1) for i in range(5, 10)]
     stream = [*before, event("wild", wild), *after]
     assert outcomes(*stream, *(label(i) for i in range(10))) == {"matched": 10}
-    assert (
-        outcomes(
-            *stream,
-            *(event(i, 5) | {"y": 1} for i in range(20, 25)),
-            label("x"),
-            *(event(i, 10) for i in range(30, 35)),
-        )["expired"]
-        == 11
-    )
+    later = [event(i, 0.1 + i / 100) | {"y": 1} for i in range(20, 250)]
+    assert outcomes(*stream, label(0), *later) == {"matched": 1, "expired": 10}
 
 
 def test_the_first_events_after_a_long_gap_wait_their_full_time():
@@ -115,7 +108,7 @@ def test_each_task_takes_its_label_when_it_comes():
 
 def test_a_forecast_is_scored_on_the_keys_reading_at_its_horizon():
     model = shard(features={}, input=LATE["input"], task={"horizon": "1h"})
-    values = [("k", 0, 10), ("other", 1, 500), ("k", 0.5, 20), ("k", 1, 13), ("k", 3, 100)]
+    values = [("k", 0, 10), ("other", 1, 500), ("k", 0.5, 20), ("k", 1, 13), ("k", 4, 100)]
     said = predictions(model, [event(0, hours, key) | {"y": y} for key, hours, y in values])
     assert said == [10, 500, 20, 13, 100]
     assert scores(model)["sse"] == 3**2
