@@ -50,6 +50,7 @@ class Shard(Stateful):
         self.features = Features(pipeline)
         self.pending = Pending(pipeline)
         self.tasks = {name: Task(name, pipeline, self.features, timer) for name in pipeline.tasks}
+        self._expect_labels()
 
     def apply(self, batch: Batch) -> list[Output]:
         """One output for each event. A label or a command gives one only if it is rejected."""
@@ -144,6 +145,10 @@ class Shard(Stateful):
         """Scaling that moved under frozen models would change their predictions."""
         self.features.freeze(all(task.selector.frozen for task in self.tasks.values()))
 
+    def _expect_labels(self) -> None:
+        for name, task in self.tasks.items():
+            task.expect(self.pending.promised(name))
+
     def _retain(self, keys: Container[str]) -> None:
         self.features.retain(keys)
         self.pending.retain(keys)
@@ -176,6 +181,7 @@ class Shard(Stateful):
             self.keys.known.clear()
             self._retain(())
         self._freeze_features()
+        self._expect_labels()
         return losses
 
     def adopt(self, other: "Shard") -> None:
@@ -185,6 +191,7 @@ class Shard(Stateful):
         for name, task in self.tasks.items():
             task.adopt(other.tasks[name])
         self._freeze_features()
+        self._expect_labels()
 
     def reset_scores(self) -> None:
         for task in self.tasks.values():

@@ -136,7 +136,8 @@ class Entries(Stateful):
             np.full((2, room // 2), NONE, np.int32),
             np.empty((2, room), np.int32),
         )
-        _link(self._heads, self._links, self.ids, self.pairs, 0, count)
+        if count:  # A pipeline without labels then never compiles this.
+            _link(self._heads, self._links, self.ids, self.pairs, 0, count)
 
 
 @njit(cache=True)

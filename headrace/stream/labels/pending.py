@@ -101,6 +101,12 @@ class Pending(Stateful):
             return np.array(self.forecasts[task].serials(), np.int64)
         return self.join.waiting_for(task)
 
+    def promised(self, task: str) -> list[Target]:
+        """The labels that the task may yet be given without another record bringing them."""
+        held = [label.targets for label in self.join.held.labels.values()]
+        sources = self.join.defaults, *held, *self.join.deferred.values()
+        return list(dict.fromkeys(targets[task] for targets in sources if task in targets))
+
     def retain(self, keys: Container[str]) -> None:
         self.watermark.retain(keys)
         for forecasts in self.forecasts.values():

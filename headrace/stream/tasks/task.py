@@ -1,6 +1,6 @@
 """One target: run every model, serve the champion, and score."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,6 @@ class Task(Stateful):
         self.name = name
         self.spec = spec = pipeline.tasks[name]
         self.objective = spec.objective(name, spec, pipeline.limits)
-        self._default = pipeline.default_labels.get(name)
-        self._expect_default()
         self.labels = LabelFeatures(pipeline, features, self.objective)
         self.waiting = WaitingRows(self.labels.layout)
 
@@ -166,7 +164,6 @@ class Task(Stateful):
     def resume(self, state: dict[str, Any]) -> list[str]:
         """Restore what still means the same. Says which models are lost, and why."""
         self.restore(state)
-        self._expect_default()
         lost = self.ensemble.resume(state["ensemble"])
         self.selector.resume(state["selector"], lost)
         self.scores.resume(state["scores"], lost)
@@ -188,8 +185,10 @@ class Task(Stateful):
         found = self.selector.problems() + self.ensemble.problems(self.selector.reviewed - LATELY)
         return [f"in the task {self.name!r}, {problem}" for problem in found]
 
-    def _expect_default(self) -> None:
-        self.objective.register(self._default)
+    def expect(self, targets: Iterable[Target]) -> None:
+        """Be ready for these labels, whatever classes they have."""
+        for target in targets:
+            self.objective.register(target)
         self.objective.widen()
 
     def explain(self, model: str | None, key: str | None) -> Explanation:

@@ -376,3 +376,10 @@ def test_a_forecast_finds_a_reading_that_was_overtaken():
     model = forecasting("24h")
     assert counts(model, [event(h, h * HOUR, y=h) for h in hours]) == {}
     assert (scores(model, "last_label")["n"], scores(model, "last_label")["mae"]) == (276, 24)
+
+
+def test_a_held_label_is_learned_by_adopted_models_that_never_saw_its_class():
+    model = waiting(kind="classification")
+    counts(model, [label(1, "rare")])
+    model.adopt(waiting(kind="classification"))
+    assert predictions(model, [event(1, 0), event(2, 1)]) == [None, "rare"]
