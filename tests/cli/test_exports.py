@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shlex
 import subprocess
 import tomllib
 import tracemalloc
@@ -27,6 +28,8 @@ SECONDS = (HOURS - pd.Timestamp(0)).total_seconds()
 Y = (np.random.default_rng(0).normal(size=N).cumsum() + 20).round(2)
 ENDS, BEFORE = HOURS + pd.Timedelta("1h"), HOURS - pd.Timedelta("1h")
 PARIS = HOURS + pd.Timedelta("2h")
+TICKS, FILETIME = ((SECONDS.astype(int) + s) * 10**7 for s in (62_135_596_800, 11_644_473_600))
+HALF, HOUR_12 = HOURS.strftime("%p"), HOURS.strftime("%I").astype(int)
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +73,23 @@ def replay():
 SPELLINGS = {
     "date and time": {"Day": HOURS.strftime("%d.%m.%Y"), "Clock": HOURS.strftime("%H:%M")},
     "time before date": {"Time": HOURS.strftime("%I:%M %p"), "Date": HOURS.strftime("%m/%d/%y")},
+    "AM or PM apart": {"Date": HOURS.date, "Time": HOURS.strftime("%I:%M"), "AMPM": HALF},
+    "am or pm before a whole time": {"m": HALF.str.lower(), "t": HOURS.strftime("%F %I:%M")},
+    "AM or PM after HHMM": {"Date": HOURS.date, "Time": HOUR_12 * 100, "half": HALF},
+    "AM or PM after parts": {
+        "yr": 2023,
+        "mo": HOURS.month,
+        "dy": HOURS.day,
+        "hr": HOUR_12,
+        "m": HALF,
+    },
+    "AM or PM and a zone": {
+        "t": PARIS.strftime("%F %I:%M"),
+        "m": PARIS.strftime("%p"),
+        "tz": "CEST",
+    },
+    ".NET ticks": {"timestamp": TICKS},
+    "FILETIME under any name": {"written": FILETIME},
     "date and hour": {"dteday": HOURS.date, "hr": HOURS.hour},
     "hours 1 to 24": {"YYYYMMDD": BEFORE.strftime("%Y%m%d"), "HH": BEFORE.hour + 1},
     "date and HHMM": {"Date": BEFORE.strftime("%m/%d/%Y"), "Hour": BEFORE.hour * 100 + 100},
@@ -174,6 +194,42 @@ def test_a_short_year_that_may_come_first_is_not_guessed():
     assert "--time-format" in headrace("init", "data", "--target", "y").err
 
 
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ["%y-%m-%d %H:%M"],
+        ["%y/%m/%d %I:%M:%S %p"],
+        ["%y-%m-%dT%H:%M:%S.%f+00:00"],
+        ["%y-%m-%d", "%H:%M"],
+        ["%y-%m-%d", "%H%M"],
+        ["%y-%m-%d", "%I:%M", "%p"],
+    ],
+)
+def test_the_pattern_that_init_offers_for_a_short_year_reads_the_file(patterns):
+    save(dict(zip(("date", "time", "half"), map(HOURS.strftime, patterns), strict=False)))
+    init("--time-format", shlex.split(headrace("init", "data", "--target", "y").err)[-1])
+    assert [event.time for event in events()] == seconds(HOURS)
+
+
+def test_init_offers_no_pattern_that_does_not_fit():
+    save({"date": ["01/02/2023", "01/03/2023"]})
+    err = headrace("init", "data", "--target", "y").err
+    assert err.endswith("--time-format day_first or month_first\n")
+
+
+def test_a_shift_named_am_or_pm_does_not_move_a_time_of_24_hours():
+    save({"t": HOURS, "shift": np.where((HOURS.hour >= 4) & (HOURS.hour < 16), "AM", "PM")})
+    document, text = init()
+    assert document["input"] == {"time": "t"} and "shift looks like a time" in text
+
+
+def test_init_says_that_it_reads_ticks_and_an_option_overrules_it(caplog):
+    save({"t": TICKS})
+    assert "read as ticks; if it counts nanoseconds" in init()[1]
+    init("--time-format", "ns")
+    assert events()[0].time == TICKS[0] / 10**9 and not caplog.text
+
+
 def test_the_header_can_say_which_part_is_the_day():
     save({"Date (MM/DD/YYYY)": ["01/02/2023", "01/03/2023"]})
     assert init()[0]["input"]["time_format"] == "month_first"
@@ -185,6 +241,8 @@ def test_the_header_can_say_which_part_is_the_day():
         (HOURS.strftime("%Y%m%d%H"), None, '"%Y%m%d%H" it is 2023-05-30 05:00'),
         (HOURS.strftime("%Y%m%d%H%M"), None, '"%Y%m%d%H%M" it is 2023-05-30 05:00'),
         (SECONDS / 86400 + 25569, None, '"spreadsheet" it is 2023-05-30 05:00'),
+        (TICKS, None, '"ticks" it is 2023-05-30 05:00'),
+        (FILETIME, None, '"filetime" it is 2023-05-30 05:00'),
         (SECONDS, "ms", "without a format it is 2023-05-30 05:00"),
         ([0, 5, *SECONDS[2:]], None, "lies in 1970 in 2 of"),
         ([*SECONDS[1:], "2999-01-01"], None, "lies in the future in 1 of"),
@@ -319,6 +377,24 @@ def test_each_item_of_a_batch_is_an_event():
     assert init(target="fields.y")[0]["input"]["each"] == "metrics"
     assert [event.targets[0] for event in events()] == list(Y)
     assert replay()["events"] == N
+
+
+@pytest.mark.parametrize("tag", ["unit", "room"])
+def test_another_measurement_in_a_batch_does_not_hide_the_key(tag):
+    def batch(at):
+        own = [{"tags": {tag: "abc"[n]}, "fields": {"y": Y[3 * at + n]}} for n in range(3)]
+        disks = [{"tags": {"device": name}, "fields": {"free": at % 7}} for name in "vwxyz"]
+        return {"metrics": [item | {"timestamp": SECONDS[at]} for item in own + disks]}
+
+    save_json(map(batch, range(N // 3)))
+    assert init(target="fields.y")[0]["input"]["key"] == f"tags.{tag}"
+
+
+def test_a_field_that_only_comes_with_a_label_is_no_key():
+    save_json(
+        {"x": y} | ({"y": n / 7, "user": "ab"[n % 2]} if n % 3 else {}) for n, y in enumerate(Y)
+    )
+    assert "input" not in init()[0]
 
 
 @pytest.mark.parametrize("target", ["fields.y", "metrics.0.fields.y"])

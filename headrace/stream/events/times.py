@@ -12,15 +12,17 @@ from headrace.stream.events.values import MAX_TEXT, Values, plain
 from headrace.stream.events.zones import zone
 from headrace.stream.pipeline.schema import Input
 
-SPREADSHEET, DAYS = "spreadsheet", "d"
+SPREADSHEET, DAYS, TICKS, FILETIME = "spreadsheet", "d", "ticks", "filetime"
 PER_SECOND = {"h": 1 / 3600, "m": 1 / 60, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-FORMATS = (DAY_FIRST, MONTH_FIRST, SPREADSHEET, DAYS, *PER_SECOND)
+FORMATS = (DAY_FIRST, MONTH_FIRST, SPREADSHEET, TICKS, FILETIME, DAYS, *PER_SECOND)
 EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 EPOCH = datetime(1970, 1, 1)
 
 _from_iso = datetime.fromisoformat
 _DAY_ZERO = {DAYS: EPOCH, SPREADSHEET: datetime(1899, 12, 30)}
+# .NET counts on whichever clock it was given, and Windows in UTC.
+_TICK_ZERO = {TICKS: datetime(1, 1, 1), FILETIME: datetime(1601, 1, 1, tzinfo=UTC)}
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?(e[+-]?[0-9]+)?", re.IGNORECASE)
 
 
@@ -103,8 +105,10 @@ class Times:
         return spelled(value, self._format, self.zone)
 
     def _joined(self, texts: list[str]) -> datetime:
-        """A date, or year, month and day; a time of day, or hour, minute and second; a zone."""
-        zone_ = texts.pop() if not texts[-1][0].isdecimal() else ""
+        """A date, whole or in parts; a time of day, whole or in parts; AM or PM; a zone."""
+        after = ""
+        while len(texts) > 1 and not texts[-1][0].isdecimal():
+            after = f"{texts.pop()} {after}"
         day, *clock = texts
         if self._format == SPREADSHEET and re.fullmatch(r"0?\.\d+", "".join(clock)):
             clock = [str(timedelta(seconds=round(float(clock[0]) * 86_400)))]
@@ -119,12 +123,12 @@ class Times:
             clock = [hour[1], "0"]
         # On its own, 00:00-01:00 is an interval and has no offset.
         of_day = re.sub(r"^(\d+:\d\d)-", r"\1 - ", ":".join(part.zfill(2) for part in clock))
-        return spelled(f"{day} {of_day} {zone_}".strip(), self._format, self.zone)
+        return spelled(f"{day} {of_day} {after}".strip(), self._format, self.zone)
 
     def _patterned(self, texts: list[str], pattern: str) -> datetime:
         if len(pieces := pattern.split()) == len(texts):
             # As a number, 0130 has lost its zero, and strptime would read 13:00.
-            widths = [len(piece) if re.fullmatch("(%[yHMSmd])+", piece) else 0 for piece in pieces]
+            widths = [len(piece) if re.fullmatch("(%[yHIMSmd])+", piece) else 0 for piece in pieces]
             texts = [text.zfill(width) for text, width in zip(texts, widths, strict=True)]
         text = " ".join(texts)
         try:
@@ -138,6 +142,10 @@ class Times:
 def _counted(count: float, unit: str | None) -> datetime | float:
     if unit in _DAY_ZERO:
         return _DAY_ZERO[unit] + timedelta(milliseconds=round(count * 86_400_000))
+    if unit in _TICK_ZERO:
+        if count <= 0:
+            raise ValueError("it must be above 0, which stands for a time that was never set")
+        return _TICK_ZERO[unit] + timedelta(microseconds=count // 10)
     if unit in PER_SECOND:
         return count / PER_SECOND[unit]
     # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so the size tells the unit.

@@ -13,7 +13,7 @@ import numpy as np
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.paths import ABSENT, find
 from headrace.stream.events.payload import parse
-from headrace.stream.events.times import DAYS, EPOCH, SPREADSHEET, Times
+from headrace.stream.events.times import DAYS, EPOCH, FILETIME, SPREADSHEET, TICKS, Times
 from headrace.stream.events.values import Values
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record, Unusable
@@ -26,6 +26,9 @@ COUNTS: list[tuple[float, float, str | None]] = [
     (25_569, 73_050, SPREADSHEET),
     (2.6e5, 7e5, "h"),
     (1.5e7, 4.2e7, "m"),
+    # 1970 to 2070. As nanoseconds, these would be a year around 1974 and one around 1990.
+    (1.16e17, 1.48e17, FILETIME),
+    (6.21e17, 6.53e17, TICKS),
     *((3e8 * unit, 4.2e9 * unit, None) for unit in (1, 1e3, 1e6, 1e9)),
 ]
 

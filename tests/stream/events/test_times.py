@@ -49,6 +49,8 @@ def far_from_utc():
         *([20210913, 16], ["13.09.2021", 16, 0], ["2021-09-13 00:00:00", "18:00:00+02:00"]),
         *([2021, 9, 13, 16], ["2021", "Sep", "13", "16:00"], [2021.0, 9.0, 13.0, 16.0, 0.0, 0.0]),
         *(["2021-09-13 12:00", "EDT"], ["2021-09-13", "18:00", "Europe/Paris"]),
+        *(["2021-09-13", "04:00", "PM"], ["2021-09-13 4:00", "p.m."], [2021, 9, 13, 4, "pm"]),
+        ["2021-09-13", "12:00", "PM", "EDT"],
         *(INSTANT * unit for unit in (1, 1.0, 10**3, 10**6, 10**9)),
         *(str(INSTANT * unit) for unit in (1, 1.0, 10**3, 10**6, 10**9)),
         datetime(2021, 9, 13, 16),
@@ -84,6 +86,9 @@ def test_day_and_month_are_never_guessed(date):
         (2023123124, "%Y%m%d%H", "2024-01-01"),
         ([2024, 32, 130], "%Y %j %H%M", "2024-02-01T01:30"),
         ([45292, "06:00"], "spreadsheet", "2024-01-01T06:00"),
+        (["2024-01-01", 130, "PM"], "%Y-%m-%d %I%M %p", "2024-01-01T13:30"),
+        (621355968015000000, "ticks", "1970-01-01T00:00:01.5"),
+        ("116444736015000000", "filetime", "1970-01-01T00:00:01.5"),
         (19723, "d", "2024-01-01"),
         (473352, "h", "2024-01-01"),
         (45292.5, "spreadsheet", "2024-01-01T12:00"),
@@ -101,6 +106,7 @@ def test_time_format_settles_a_spelling(value, format_, iso):
         *((["2021-09-13", clock], None) for clock in (25, 1600, "", "soon", 1.5)),
         (["2021-09-13", "2430"], "%Y-%m-%d %H%M"),
         (1e300, "d"),
+        *((value, format_) for value in (0, 1e30) for format_ in ("ticks", "filetime")),
         ("09/13/2021", "day_first"),
         ("09/13/2021", "%d/%m/%Y"),
     ],
@@ -146,6 +152,11 @@ def test_the_hour_that_a_zone_repeats_is_two_hours():
 )
 def test_the_timezone_settles_only_a_time_that_has_none(value, zone, utc):
     assert read(value, zone=zone) == datetime.fromisoformat(utc + "Z").timestamp()
+
+
+def test_the_timezone_settles_ticks_and_leaves_filetime_in_utc():
+    assert read(621355968000000000, "ticks", "+01:00") == -3600
+    assert read(116444736000000000, "filetime", "+01:00") == 0
 
 
 @pytest.mark.parametrize("table", [{"timezone": "Paris"}, {"time": []}, {"time": ["a", 1]}])

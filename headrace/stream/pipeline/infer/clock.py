@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from headrace.stream.events.values import Values
 from headrace.stream.events.zones import zone_named_in
 from headrace.stream.pipeline.infer.column import MOST, Column, Floats
 from headrace.stream.pipeline.schema import Input
+
+_SHORT_DATE = re.compile(r"(\d\d)(\D)\d\d\2(\d\d)(?![\d:])")
 
 
 class Clock(NamedTuple):
@@ -73,6 +76,11 @@ class ClockReader:
         enough = np.count_nonzero(~np.isnan(times)) > faults
         return Clock(columns, format_, self._given.timezone, times) if enough else None
 
+    def rivals(self, clock: Clock) -> list[str]:
+        """The formats that fit a clock that is in doubt."""
+        formats = dict.fromkeys([*chain(*_formats(clock.columns)), _year_first(clock)])
+        return [each for each in formats if each and self.read_as(clock.columns, each)]
+
     def is_local(self, clock: Clock) -> bool:
         """Whether its times have no zone of their own."""
         cells = [column.cells[int(np.nanargmax(clock.times))] for column in clock.columns]
@@ -98,6 +106,9 @@ def _formats(columns: Sequence[Column]) -> list[Sequence[str | None]]:
     if len(columns) == 1:
         spelled = [[DAY_FIRST, MONTH_FIRST]] * (first.type == "text")
         return [*spelled, *([each] for each in likely_formats(first.example))]
+    if last.is_am_pm:
+        patterns = [each for each in chain(*_formats(columns[:-1])) if each and "%H" in each]
+        return [[DAY_FIRST, MONTH_FIRST], [f"{each.replace('%H', '%I')} %p" for each in patterns]]
     rest = ["%H", "%M", "%S"]
     if last.type == "number" and len(columns) <= 4 and last.known.max() > 24:
         rest = ["%H%M" if last.known.max() <= 2400 else "%H%M%S"]
@@ -115,6 +126,17 @@ def _formats(columns: Sequence[Column]) -> list[Sequence[str | None]]:
     return [[DAY_FIRST, MONTH_FIRST], patterns, likely_formats(date)]
 
 
+def _year_first(clock: Clock) -> str:
+    """The pattern of its times, were they to start with a year of two digits."""
+    if clock.format and "%" in clock.format:
+        return re.sub(r"%[dm](.)%[dm].%y", r"%y\1%m\1%d", clock.format)
+    row = int(np.nanargmax(clock.times))
+    text = " ".join(str(column.cells[row]).strip() for column in clock.columns)
+    text = re.sub(r"(?i)[ap]m\b", "%p", re.sub(r"(:\d+(?:\.\d+)? ?)(Z|[+-][\d:]+)$", r"\1%z", text))
+    codes = iter("ymdIMSf" if "%p" in text else "ymdHMSf")
+    return re.sub(r"\d+", lambda _: "%" + next(codes), text, count=7)
+
+
 def _best(clocks: list[Clock]) -> Clock:
     best, *rivals = sorted(clocks, key=lambda clock: -len(clock.known))
     first = best.columns[0]
@@ -124,7 +146,7 @@ def _best(clocks: list[Clock]) -> Clock:
         named = re.search(r"(?i)(dd|tt|jj)\W?mm|(mm)\W?dd", first.name)
         best = (rivals[0] if named[2] else best) if named else best._replace(in_doubt=True)
     # 21-09-07 may just as well start with its year, and so may any date whose end changes most.
-    dates = [m for text in first.strays if (m := re.match(r"(\d\d)(\D)\d\d\2(\d\d)\b(?!:)", text))]
+    dates = [m for text in first.strays if (m := _SHORT_DATE.match(text))]
     starts, ends = ({date[part] for date in dates} for part in (1, 3))
     year_first = dates and (dates[0][2] == "-" or len(ends) > len(starts))
     return best._replace(in_doubt=True) if year_first and dates[0][2] != ":" else best

@@ -13,8 +13,10 @@ from headrace.stream.events.values import TRUTH, Values, as_name
 from headrace.stream.records import Class, class_name
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 # The share of a column's values that must be of a type for the rest to count as faults.
 MOST = 0.9
+_AM_PM = re.compile(r"[ap]\.?m\.?", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(r"[$€£¥<>(]? ?[+-]?\d[\d., ]*(?:[%°)€$].{0,3}| [a-zA-Zµ/³²]{1,5})?")
 
 
@@ -86,6 +88,16 @@ class Column:
     @property
     def present(self) -> int:
         return len(self.known) if self.type == "number" else self.counts.total()
+
+    @cached_property
+    def filled(self) -> Mask:
+        """Which rows have a value."""
+        return np.logical_or(~np.isnan(self.numbers), [each is not None for each in self.classes])
+
+    @cached_property
+    def is_am_pm(self) -> bool:
+        halves = sum(n for text, n in self.strays.items() if _AM_PM.fullmatch(text))
+        return self.type == "text" and halves > MOST * self.present
 
     @property
     def is_whole(self) -> bool:

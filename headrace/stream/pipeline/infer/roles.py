@@ -1,10 +1,11 @@
 """Which column is the key, which the id, and which are no use as features."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
-from headrace.stream.pipeline.infer.column import Column, Floats
+from headrace.stream.pipeline.infer.column import Column, Floats, Mask
 from headrace.stream.pipeline.infer.sample import Sample, is_id_name, words
 from headrace.stream.pipeline.infer.target import Target
 
@@ -24,12 +25,15 @@ def find_key(
     columns: Sequence[Column], sample: Sample, target: Target, times: Floats
 ) -> Column | None:
     """The column that names the things that report. None leaves that to the Kafka key."""
+    own = _own_rows(columns, target)
     columns = [each for each in columns if each.type == "text" or each.is_whole]
     if all(sample.keys) and len(set(sample.keys)) < len(sample.keys):
         return next((column for column in columns if column.names == sample.keys), None)
     rows = len(sample.rows)
     repeated = [
-        each for each in columns if each.distinct < 0.99 * rows and each.present >= 0.9 * rows
+        each
+        for each in columns
+        if any(_repeats(each, filled) for filled in (each.filled, each.filled[own]))
     ]
     if named := [each for each in repeated if has_key_name(each)]:
         return max(named, key=lambda column: column.distinct)
@@ -39,9 +43,22 @@ def find_key(
     for column in sorted(candidates, key=losses.__getitem__):
         # A key has a story of its own in time. A mere category only shifts the level.
         has_story = losses[column] < 0.8 * target.last_label_loss(column.names, shuffled=True)
-        if (has_story and losses[column] < 0.7 * unkeyed) or _tells_times_apart(column, times):
+        if (has_story and losses[column] < 0.7 * unkeyed) or _tells_times_apart(column, times, own):
             return column
     return None
+
+
+def _own_rows(columns: Sequence[Column], target: Target) -> Mask:
+    """All but the rows of another measurement, which have a field that no labelled row has."""
+    own = np.ones(len(target.labels), dtype=bool)
+    for column in columns:
+        if not column.filled[target.column.filled].any():
+            own &= ~column.filled
+    return own
+
+
+def _repeats(column: Column, filled: Mask) -> bool:
+    return column.distinct < 0.99 * len(filled) and bool(filled.mean() >= 0.9)
 
 
 def has_key_name(column: Column) -> bool:
@@ -59,14 +76,15 @@ def _may_be_key(column: Column) -> bool:
     return column.type == "text" or bool(4 * np.median(counts) >= max(counts))
 
 
-def _tells_times_apart(column: Column, times: Floats) -> bool:
+def _tells_times_apart(column: Column, times: Floats, rows: Mask) -> bool:
     """Whether several rows share each time, and each has its own value in this column."""
+    times = times[rows]
     sharing = len(times) / len(np.unique(times))
     if np.isnan(times).all() or sharing < 1 / 0.6:
         return False
     if column.type != "text" and column.distinct > 1.5 * sharing:
         return False
-    pairs = set(zip(column.names, times.tolist(), strict=True))
+    pairs = set(zip(compress(column.names, rows), times.tolist(), strict=True))
     return len(pairs) >= 0.99 * len(times)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from headrace.stream.events.times import FILETIME, TICKS
 from headrace.stream.events.timing import likely_formats, utc
 from headrace.stream.pipeline.infer.column import Column
 from headrace.stream.pipeline.infer.sample import words
@@ -68,6 +69,8 @@ def _time_notes(survey: Survey) -> Iterator[str]:
     first = clock.columns[0]
     if clock.fields == [first.name] and first.type == "number" and not is_named(first):
         yield f"{time} is taken for the time, by its values; if it is none, --ignore it."
+    if clock.format in (TICKS, FILETIME) and not survey.choices.time_format:
+        yield f"{time} is read as {clock.format}; if it counts nanoseconds, pass --time-format ns."
     if not survey.choices.timezone and survey.clocks.is_local(clock):
         zone = f"{clock.zone}, as the header says" if clock.zone else "UTC"
         yield f"{time} is read in {zone}; for another zone, pass --timezone."

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headrace.stream.errors import UsageError, nearest
-from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST
 from headrace.stream.events.values import NO_VALUE, Values
 from headrace.stream.events.zones import zone
 from headrace.stream.pipeline.infer import roles
@@ -132,10 +131,10 @@ class Survey:
             return None
         self.left_out = {n: why for n, why in self.left_out.items() if n not in clock.fields}
         if clock.in_doubt:
+            formats = (f'"{each}"' if "%" in each else each for each in self.clocks.rivals(clock))
             raise UsageError(
                 f"{clock.fields[0]!r} has dates such as {clock.columns[0].example!r}, and none "
-                f"shows which part is the day; pass --time-format {DAY_FIRST}, {MONTH_FIRST} or "
-                'a pattern such as "%y.%m.%d %H:%M"'
+                f"shows which part is the day; pass --time-format {' or '.join(formats)}"
             )
         return self.clocks.zoned(clock, self.sample.remarks)
 

@@ -13,6 +13,7 @@ from headrace.stream.pipeline.infer.clock import Clock, ClockReader
 from headrace.stream.pipeline.infer.column import Column
 from headrace.stream.pipeline.infer.roles import has_key_name
 from headrace.stream.pipeline.infer.sample import is_id_name, words
+from headrace.stream.pipeline.schema import Input
 
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "day", "epoch", "yyyymmdd"}
 TIME_WORDS = DATE_WORDS | {"time", "ts", "at", "dt", "t", "zeit", "seen", "changed", "updated"}
@@ -41,7 +42,7 @@ def find_clocks(columns: Sequence[Column], reader: ClockReader) -> list[Clock]:
         if len(date := _named(columns, names)) == len(names):
             rest = [each for each in columns if each not in date]
             clock = reader.read([*date, *_time_of_day(rest)]) or reader.read(date)
-            clocks += filter(None, [clock])
+            clocks += [_with_am_pm(clock, rest, reader)] if clock else []
     if not clocks:
         others = [c for c in columns if c not in alone and not _is_counter(c)]
         clocks += filter(None, (_alone(each, reader) for each in others))
@@ -60,14 +61,16 @@ def is_named(column: Column) -> bool:
 
 
 def looks_like_time(column: Column) -> bool:
-    """Whether it is text with dates or times of day, readable or not."""
-    return column.type == "text" and bool(re.match(rf"{_DATE}|.*{_CLOCK}", column.example))
+    """Whether it is text with dates, times of day, or AM and PM, readable or not."""
+    spelled = column.type == "text" and bool(re.match(rf"{_DATE}|.*{_CLOCK}", column.example))
+    return spelled or column.is_am_pm
 
 
 def is_part_of_time(column: Column) -> bool:
     parts = (YEAR_NAME, MONTH, DAY_NAME, HOUR, MINUTE, r".*\b(period|slot|interval)|weekday")
     counts = any(_counts_to(column, slots) for slots in (24, 48, 96))
-    return (counts and not has_key_name(column)) or any(_named([column], [name]) for name in parts)
+    named = any(_named([column], [name]) for name in parts)
+    return (counts and not has_key_name(column)) or named or column.is_am_pm
 
 
 def _counts_to(column: Column, slots: int) -> bool:
@@ -108,7 +111,7 @@ def _is_plausible(clock: Clock) -> bool:
 
 
 def _completed(clock: Clock, columns: Sequence[Column], reader: ClockReader) -> Clock:
-    """With its time of day and its zone, if other columns have them."""
+    """With its time of day, its AM or PM and its zone, if other columns have them."""
     [date] = clock.columns
     at = columns.index(date)
     others = [*columns[at + 1 :], *columns[:at][::-1]]
@@ -121,8 +124,18 @@ def _completed(clock: Clock, columns: Sequence[Column], reader: ClockReader) -> 
         elif parts and parts[0].type != "text":
             parts = []
         clock = (reader.read([date, *parts]) if parts else None) or clock
+    clock = _with_am_pm(clock, others, reader)
     zone = [each for each in _named(others, [ZONE]) if each.type == "text"]
     return (reader.read([*clock.columns, *zone]) if zone else None) or clock
+
+
+def _with_am_pm(clock: Clock, others: Sequence[Column], reader: ClockReader) -> Clock:
+    """Beside hours past 12, AM and PM add nothing, and may name a shift."""
+    half = [each for each in others if each.is_am_pm][:1]
+    as_written = ClockReader(Input()).read_as(clock.columns, clock.format) if half else None
+    if not as_written or (as_written.known % DAY >= 13 * 3600).mean() > 0.01:
+        return clock
+    return reader.read([*clock.columns, *half]) or clock
 
 
 def _is_time_of_day(column: Column) -> bool:
