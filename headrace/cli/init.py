@@ -34,7 +34,8 @@ def init(
     ] = None,
     id_: Annotated[str | None, _column("Joins a late label to its event.", "--id")] = None,
     time_format: Annotated[
-        str | None, Option(metavar="FORMAT", help="day_first, month_first or a strptime pattern.")
+        str | None,
+        Option(metavar="FORMAT", help="As input.time_format: day_first, ms, %Y%m%d and the like."),
     ] = None,
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="Of times that name none, as Europe/Paris.")
