@@ -8,6 +8,7 @@ from itertools import chain, islice
 from msgspec.json import encode
 from msgspec.structs import replace
 
+from headrace.stream.errors import InputError
 from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import parse
 from headrace.stream.pipeline.schema import Limits
@@ -42,21 +43,38 @@ def batch_list(
     records: Iterable[Record], targets: Collection[str]
 ) -> tuple[str | None, Iterator[Record]]:
     """The list in the first records whose items are events, if any; and all the records."""
-    records, limits = iter(records), Limits()
-    first, found = list(islice(records, INSPECTED)), None
-    for record in first:
-        with suppress(Unusable):
-            row = parse(record.value, limits)
-            names = "\n".join(name for name, _ in leaves(row, limits.nesting))
-            for target in targets:
-                if find(row, target) is ABSENT:
-                    pattern = rf"^(.+)\.\d+\.{re.escape(target)}$"
-                else:
-                    # Items without a time of their own, such as a meter's phases, are one event.
-                    parent = re.escape(re.split(r"\.\d+\.", target)[0])
-                    pattern = rf"^({parent})\.1\.(?:time|timestamp|ts)$"
-                found = found or re.search(pattern, names, re.MULTILINE)
-    return found[1] if found else None, chain(first, records)
+    records = iter(records)
+    first = list(islice(records, INSPECTED))
+    found = filter(None, (_list_of_events(record, targets) for record in first))
+    return next(found, None), chain(first, records)
+
+
+def refusing_batches(
+    records: Iterable[Record], targets: Collection[str], name: str
+) -> Iterator[Record]:
+    """Never reads ahead, which would hold back a pipe's records, and those before a damage."""
+    records = iter(records)
+    for record in islice(records, INSPECTED):
+        if found := _list_of_events(record, targets):
+            raise InputError(f"{name}: {batch_advice(found)}")
+        yield record
+    yield from records
+
+
+def _list_of_events(record: Record, targets: Collection[str]) -> str | None:
+    with suppress(Unusable):
+        row = parse(record.value, limits := Limits())
+        names = "\n".join(name for name, _ in leaves(row, limits.nesting))
+        for target in targets:
+            if find(row, target) is ABSENT:
+                pattern = rf"^(.+)\.\d+\.{re.escape(target)}$"
+            else:
+                # Items without a time of their own, such as a meter's phases, are one event.
+                parent = re.escape(re.split(r"\.\d+\.", target)[0])
+                pattern = rf"^({parent})\.1\.(?:time|timestamp|ts)$"
+            if found := re.search(pattern, names, re.MULTILINE):
+                return found[1]
+    return None
 
 
 def batch_advice(name: str) -> str:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from headrace.stream.errors import InputError
-from headrace.stream.events.batches import batch_advice, batch_list, split
+from headrace.stream.events.batches import refusing_batches, split
 from headrace.stream.events.timing import Timing
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
@@ -117,9 +117,8 @@ def open_records(
         if pipeline and format_ is not read_recording:
             records = split(records, pipeline.input.each, pipeline.limits)
         if pipeline and not pipeline.input.each:
-            found, records = batch_list(records, [task.target for task in pipeline.tasks.values()])
-            if found:
-                raise InputError(f"{file.name}: {batch_advice(found)}")
+            targets = [task.target for task in pipeline.tasks.values()]
+            records = refusing_batches(records, targets, file.name)
         if pipeline and pipeline.input.time:
             timing, recorded = Timing(pipeline), format_ is read_recording
             if recorded or path == "-" or not Path(path).is_file() or str(path).startswith("/dev/"):
