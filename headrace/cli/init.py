@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, echo
 
-from headrace.cli.options import Client, KafkaOptions, OptionalBroker, connect
+from headrace.cli.options import Client, KafkaOptions, OptionalBroker, Registry, connect
 from headrace.stream.errors import UsageError
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def init(
     broker: OptionalBroker = None,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Print a pipeline that fits a file or a topic. What options do not say is found out."""
     from headrace.stream.pipeline.infer.check import check
@@ -81,7 +82,7 @@ def init(
         from headrace.stream.transport.recent import recent
 
         topics: dict[str, Source] = {labels_topic: "labels"} if labels_topic else {}
-        connection = connect(broker, client, kafka_option)
+        connection = connect(broker, client, kafka_option, registry)
         latest = recent(connection, topics | {topic: "events"}, RECENT_RECORDS)
         sample = take_sample(latest, target, ends=False)
     else:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Context, Option, Typer
 
 from headrace.cli.files import Json, PipelineFile, print_json
-from headrace.cli.options import Broker, Client, KafkaOptions, OptionalBroker
+from headrace.cli.options import Broker, Client, KafkaOptions, OptionalBroker, Registry
 from headrace.cli.state import operations, read_state
 from headrace.stream.errors import UsageError
 
@@ -34,11 +34,12 @@ def promote(
     auto: Annotated[bool, Option("--auto", help="Choose by recent loss again.")] = False,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Pin a model as champion."""
     if auto == (model is not None):
         raise UsageError("name the model to pin, or pass --auto to unpin")
-    _order(operations(pipeline, broker, client, kafka_option), "promote", task, model)
+    _order(operations(pipeline, broker, client, kafka_option, registry), "promote", task, model)
 
 
 @model.command("freeze", help="Stop learning. Predictions and scores go on.")
@@ -51,9 +52,10 @@ def freeze_or_thaw(
     task: Task = None,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     action: Action = "freeze" if context.info_name == "freeze" else "thaw"
-    _order(operations(pipeline, broker, client, kafka_option), action, task, model)
+    _order(operations(pipeline, broker, client, kafka_option, registry), action, task, model)
 
 
 @model.command()
@@ -68,6 +70,7 @@ def explain(
     json: Json = False,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Show a tree's rules, a linear model's weights or the smoothed levels, as of now."""
     from headrace.stream import snapshot
@@ -84,7 +87,9 @@ def explain(
         number = shard if shard is not None else sorted(snapshots)[choose(len(snapshots))]
         found = snapshot.load(snapshots[number], loaded, discard=True)
     elif broker:
-        [(number, found)] = operations(pipeline, broker, client, kafka_option).shards(choose)
+        [(number, found)] = operations(pipeline, broker, client, kafka_option, registry).shards(
+            choose
+        )
     else:
         raise UsageError("say where the models are, with --broker or --state")
     tasks = found.view().tasks

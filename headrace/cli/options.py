@@ -35,13 +35,24 @@ KafkaOptions = Annotated[
         "HEADRACE_KAFKA_SECURITY_PROTOCOL=SSL does the same.",
     ),
 ]
+Registry = Annotated[
+    str | None,
+    typer.Option(
+        "--registry",
+        envvar="HEADRACE_REGISTRY",
+        metavar="URL",
+        help="A schema registry, for Avro, Protobuf and JSON behind a schema's id.",
+    ),
+]
 
 _SECRET = re.compile(r".*(password|passphrase|secret|key\.pem|oauthbearer\.config)")
 # Kubernetes sets these for a service named headrace-kafka.
 _NOT_OURS = re.compile(r"(port|service)(\..*)?")
 
 
-def connect(broker: str, client: str, options: list[str] | None) -> "Connection":
+def connect(
+    broker: str, client: str, options: list[str] | None, registry: str | None = None
+) -> "Connection":
     """Settings on the command line override those in the environment."""
     from headrace.stream.transport.kafka.connection import OPTION_PREFIX, Connection
 
@@ -66,7 +77,7 @@ def connect(broker: str, client: str, options: list[str] | None) -> "Connection"
         secret, _, suffix = name.rpartition(".")
         if suffix == "file" and _SECRET.fullmatch(secret):
             settings[secret] = _read_secret(name, settings.pop(name))
-    return Connection(broker, client, settings)  # type: ignore[arg-type]
+    return Connection(broker, client, settings, registry=registry)  # type: ignore[arg-type]
 
 
 def _dotted(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from headrace.cli.files import PipelineFile, progress_bar, sigterm_as_ctrl_c
-from headrace.cli.options import Broker, Client, KafkaOptions, connect
+from headrace.cli.options import Broker, Client, KafkaOptions, Registry, connect
 from headrace.stream.errors import HeadraceError
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,7 @@ def record(
     out: Annotated[Path, Option(metavar="FILE", help="The recording to write.")],
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Save what a pipeline's topics hold now, so that a replay equals what ran live."""
     from headrace.consumers.record import recorded
@@ -26,7 +27,10 @@ def record(
     from headrace.stream.transport.atomic import write_atomically
     from headrace.stream.transport.recording import RecordingWriter
 
-    pipeline, connection = Pipeline.load(pipeline_file), connect(broker, client, kafka_option)
+    pipeline, connection = (
+        Pipeline.load(pipeline_file),
+        connect(broker, client, kafka_option, registry),
+    )
     with (
         sigterm_as_ctrl_c(),
         write_atomically(out, [pipeline_file]) as file,

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from headrace.cli.files import PipelineFile
-from headrace.cli.options import Broker, Client, KafkaOptions, connect
+from headrace.cli.options import Broker, Client, KafkaOptions, Registry, connect
 
 ListenHost = Annotated[
     str,
@@ -61,6 +61,7 @@ def run(
     token_file: TokenFile = None,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Predict and learn on a Kafka stream, and serve the page, the metrics and the API."""
     from headrace.consumers.processes import starting_up
@@ -74,7 +75,7 @@ def run(
         from headrace.stream.pipeline.pipeline import Pipeline
 
     stop = stop_on_signals()
-    loaded, connection = Pipeline.load(pipeline), connect(broker, client, kafka_option)
+    loaded, connection = Pipeline.load(pipeline), connect(broker, client, kafka_option, registry)
     with closing(Port(host, port, read_token(token_file), advertise)) as bound:
         address = bound.access.address
         job = Job(loaded, connection, address, partitions, session_timeout, discard_state)

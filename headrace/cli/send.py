@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from headrace.cli.files import DataFile, PipelineFile, progress_bar, sigterm_as_ctrl_c
-from headrace.cli.options import Broker, Client, KafkaOptions, connect
+from headrace.cli.options import Broker, Client, KafkaOptions, Registry, connect
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ def send(
     ] = None,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Send a recording, or any file that replay reads, to a pipeline's topics."""
     from headrace.producers.pace import paced
@@ -30,7 +31,10 @@ def send(
     from headrace.stream.pipeline.pipeline import Pipeline
     from headrace.stream.transport.files import open_records
 
-    pipeline, connection = Pipeline.load(pipeline_file), connect(broker, client, kafka_option)
+    pipeline, connection = (
+        Pipeline.load(pipeline_file),
+        connect(broker, client, kafka_option, registry),
+    )
     with (
         sigterm_as_ctrl_c(),
         open_records(file, pipeline) as records,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from headrace.cli.files import Json, PipelineFile, print_json
-from headrace.cli.options import Broker, Client, KafkaOptions, connect
+from headrace.cli.options import Broker, Client, KafkaOptions, Registry, connect
 from headrace.stream.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def list_(
     json: Json = False,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Show the snapshots that are kept of each shard."""
     from headrace.consumers.worker.generations import moment
@@ -47,7 +48,9 @@ def list_(
             "bytes": each.size,
             "after": each.cut,
         }
-        for shard, kept in operations(pipeline, broker, client, kafka_option).generations().items()
+        for shard, kept in operations(pipeline, broker, client, kafka_option, registry)
+        .generations()
+        .items()
         for each in kept
     ]
     if json:
@@ -67,12 +70,15 @@ def rollback(
     discard_state: Discard = False,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Go back to earlier models, and carry on from the present. Stop the workers first."""
     from headrace.consumers.worker.generations import moment
 
     when = _when(to)
-    chosen = operations(pipeline, broker, client, kafka_option).rollback(when, discard_state)
+    chosen = operations(pipeline, broker, client, kafka_option, registry).rollback(
+        when, discard_state
+    )
     for shard, each in chosen.items():
         print(f"shard {shard} has its models of {moment(each.time)}, from {each.events:,} events")
 
@@ -83,9 +89,10 @@ def reset(
     broker: Broker,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Forget all that was learned, and carry on from the present. Stop the workers first."""
-    count = operations(pipeline, broker, client, kafka_option).reset()
+    count = operations(pipeline, broker, client, kafka_option, registry).reset()
     print(f"{count} shards start cold; `headrace state rollback` brings their models back")
 
 
@@ -96,13 +103,14 @@ def export(
     out: Annotated[Path, Option(metavar="FILE", help="For `replay --state` or `state import`.")],
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Save every shard's state, as of its last commit, to a file."""
     from headrace.stream import snapshot, statefile
     from headrace.stream.transport.atomic import write_atomically
 
     with write_atomically(out, [pipeline]) as file:
-        shards = operations(pipeline, broker, client, kafka_option).shards()
+        shards = operations(pipeline, broker, client, kafka_option, registry).shards()
         snapshots = {number: snapshot.dump(shard) for number, shard in shards}
         file.write(statefile.pack(snapshots))
     log.info("wrote %d shards to %s", len(snapshots), out)
@@ -128,19 +136,22 @@ def import_(
     discard_state: Discard = False,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
+    registry: Registry = None,
 ) -> None:
     """Give a live pipeline the models in a file. Stop the workers first."""
     snapshots = read_state(file, shard)
-    live = operations(pipeline, broker, client, kafka_option)
+    live = operations(pipeline, broker, client, kafka_option, registry)
     count = live.take_in(snapshots, partitions, skip_backlog, discard_state)
     print(f"{count} shards have the models of {file}")
 
 
-def operations(pipeline: Path, broker: str, client: Client, options: KafkaOptions) -> "Operations":
+def operations(
+    pipeline: Path, broker: str, client: Client, options: KafkaOptions, registry: Registry
+) -> "Operations":
     from headrace.consumers.worker.operations import Operations
     from headrace.stream.pipeline.pipeline import Pipeline
 
-    return Operations(Pipeline.load(pipeline), connect(broker, client, options))
+    return Operations(Pipeline.load(pipeline), connect(broker, client, options, registry))
 
 
 def read_state(file: Path, shard: int | None) -> dict[int, bytes]:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import TaskSpec
+from headrace.stream.pipeline.tasks import TaskSpec
 
 # A heading, a metric, and 1 if less is better or -1 if more is.
 COLUMNS = {

@@ -45,7 +45,7 @@ class Health(Stateful):
         self.moments: deque[int] = deque(maxlen=RECENT)
 
         defaults = pipeline.default_labels
-        self.roles = dict.fromkeys(pipeline.features, "the feature")
+        self.roles = dict.fromkeys(pipeline.fields, "the feature")
         self.roles |= {
             t.target: "the target" for n, t in pipeline.tasks.items() if n not in defaults
         }

@@ -65,7 +65,7 @@ def loads(data: bytes, pipeline: Pipeline, parts: Sequence[Part] = ()) -> Any:
 
 
 def _user_modules(pipeline: Pipeline) -> dict[str, ModuleType]:
-    modules = [plugins.user_module(pipeline, file) for file in pipeline.sources]
+    modules = [plugins.user_module(pipeline, file) for file in pipeline.code]
     return {module.__name__: module for module in modules}
 
 

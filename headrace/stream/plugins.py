@@ -23,7 +23,7 @@ SAFE_DEFAULTS = {"seed": 0, "max_depth": 12}
 def user_module(pipeline: Pipeline, file: str) -> ModuleType:
     """A user's file, under a name that shadows nothing and is the same on every machine."""
     name = "headrace_user_" + re.sub(r"\W", "_", file)
-    module = sys.modules[name] = _execute(name, pipeline.folder / file, pipeline.sources[file])
+    module = sys.modules[name] = _execute(name, pipeline.folder / file, pipeline.code[file])
     return module
 
 

@@ -21,6 +21,7 @@ class Record(Struct, gc=False):
     """A Kafka record, or a file's row. `timestamp` is in epoch milliseconds.
 
     Where one holds a list of events, each is a record with the same offset and its own `item`.
+    It is meant for `shard`, one of `shards`. Where there are several, each is given every label.
     """
 
     value: bytes | Mapping[str, Any] | None
@@ -30,6 +31,8 @@ class Record(Struct, gc=False):
     key: bytes | None = None
     timestamp: int | None = None
     item: int = 0
+    shard: int = 0
+    shards: int = 1
 
 
 class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):

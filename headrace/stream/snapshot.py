@@ -16,6 +16,7 @@ from river.__version__ import __version__ as river_version
 from headrace.stream import pickling, plugins
 from headrace.stream.batch import Batch
 from headrace.stream.errors import HeadraceError, PipelineError, StateError, WouldDiscardState
+from headrace.stream.migrations.format_2 import from_format_2
 from headrace.stream.migrations.snapshot import from_format_1
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.models import is_plugin
@@ -24,7 +25,7 @@ from headrace.stream.records import Record
 from headrace.stream.shard import Shard
 from headrace.stream.tasks.ensemble import Timer
 
-FORMAT = 2
+FORMAT = 3
 MAGIC = b"headrace snapshot\n"
 PREFIX = struct.Struct(f"<{len(MAGIC)}sII")
 VERSIONS = {
@@ -105,6 +106,8 @@ def load(
         state = pickling.loads(zstandard.decompress(blob[start:end]), pipeline, parts)
         if head.format == 1:
             state = from_format_1(state, msgspec.json.decode(blob[PREFIX.size : start]), pipeline)
+        if head.format < 3:
+            from_format_2(state, pipeline)
         losses = shard.resume(state)
     if losses and not discard:
         raise WouldDiscardState(losses)

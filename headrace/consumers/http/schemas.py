@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from headrace.consumers.http.batch import MAX_BATCH, MAX_BODY
+from headrace.stream.pipeline.features import Feature
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import Feature
 from headrace.stream.records import Prediction
 
 Schema = dict[str, Any]
@@ -38,7 +38,7 @@ REFUSALS: dict[int | str, Schema] = {
 
 
 def event_body(pipeline: Pipeline) -> Schema:
-    features = {name: _feature(feature) for name, feature in pipeline.features.items()}
+    features = {name: _feature(feature) for name, feature in pipeline.fields.items()}
     return _body(_places(pipeline) | _targets(pipeline) | features)
 
 

@@ -90,7 +90,7 @@ class Learner:
         """What `feed` would give now. Nothing changes."""
         record = self._record(event)
         return _prediction(
-            self._shards[record.partition].predict(self._shards.decoder.decode([record]))
+            self._shards[record.shard].predict(self._shards.decoder.decode([record]))
         )
 
     def replay(self, data: Data) -> Replay:
@@ -136,9 +136,9 @@ class Learner:
         # A copy, because records wait in batches, and a generator may reuse its dict.
         record = Record(dict(row) if isinstance(row, _ROWS) else row, source)
         record.offset, shards = self._offset, self._all()
-        record.partition = shards[0].partition
+        record.shard = shards[0].partition
         if len(shards) > 1:
-            record.partition = self._shard_of(self._shards.decoder.key_of(record)).partition
+            record.shard = self._shard_of(self._shards.decoder.key_of(record)).partition
         return record
 
     def _all(self) -> list[Shard]:

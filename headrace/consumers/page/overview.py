@@ -16,7 +16,7 @@ from headrace.consumers.summary import summarise
 from headrace.stream.metrics.scores import Scores
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import TaskSpec
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.view import ShardView
 
 REJECTIONS = 20

@@ -24,8 +24,8 @@ def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def in_order_of(batch: list[Record], outputs: list[Output]) -> list[Output]:
-    """Sort outputs that several partitions gave, each in its own order."""
-    if not outputs or all(record.partition == batch[0].partition for record in batch):
+    """Sort outputs that several shards gave, each in its own order."""
+    if not outputs or all(record.shard == batch[0].shard for record in batch):
         return outputs
     places = {(each.source, each.partition, each.offset): n for n, each in enumerate(batch)}
 

@@ -11,8 +11,8 @@ from headrace.stream.batch import Batch
 from headrace.stream.errors import UsageError
 from headrace.stream.events.decoder import Decoder, Row
 from headrace.stream.pipeline.delay import Delay
+from headrace.stream.pipeline.inputs import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import Labels
 from headrace.stream.records import Record
 
 
@@ -47,7 +47,7 @@ def with_labels(pipeline: Pipeline) -> Pipeline:
 
 
 class Postponer:
-    """Splits events from their labels. A delay in events counts those of the same partition."""
+    """Splits events from their labels. A delay in events counts those of the same shard."""
 
     def __init__(self, pipeline: Pipeline, delay: Delay) -> None:
         self._decoder, self._delay, self._most = Decoder(pipeline), delay, pipeline.limits.waiting
@@ -61,12 +61,20 @@ class Postponer:
             if event.role != "events":
                 yield record
                 continue
-            self._events[record.partition] += 1
-            number, labels = self._events[record.partition], self._labels[record.partition]
+            self._events[record.shard] += 1
+            number, labels = self._events[record.shard], self._labels[record.shard]
             now, due = self._timing(event, number)
             while labels and (labels[0][0] <= now or len(labels) > self._most):
                 yield heapq.heappop(labels)[2]
-            place = (record.partition, record.offset, record.key, record.timestamp, record.item)
+            place = (
+                record.partition,
+                record.offset,
+                record.key,
+                record.timestamp,
+                record.item,
+                record.shard,
+                record.shards,
+            )
             heapq.heappush(labels, (due, number, _Label(record.value, "labels", *place)))
             yield _Event(record.value, "events", *place)
 

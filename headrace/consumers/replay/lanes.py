@@ -37,7 +37,7 @@ def spread(
     with ExitStack() as stack:
         for batch in batches:
             futures = []
-            for partition in sorted({record.partition for record in batch} - lane_of.keys()):
+            for partition in sorted({record.shard for record in batch} - lane_of.keys()):
                 if len(lanes) < jobs:
                     lanes.append(stack.enter_context(processes(1)))
                 lane = lane_of[partition] = lanes[len(lane_of) % jobs]
@@ -45,7 +45,7 @@ def spread(
                 futures.append(lane.submit(_take, *settings, partition, snapshot))
             runs: defaultdict[ProcessPoolExecutor, list[Record]] = defaultdict(list)
             for record in batch:
-                runs[lane_of[record.partition]].append(record)
+                runs[lane_of[record.shard]].append(record)
             futures += [lane.submit(_apply, run, predictions) for lane, run in runs.items()]
             pending.append((batch, futures))
             if len(pending) > AHEAD:

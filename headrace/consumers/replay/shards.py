@@ -37,7 +37,7 @@ class Shards:
         """The outputs, grouped by partition."""
         runs: defaultdict[int, list[Record]] = defaultdict(list)
         for record in records:
-            runs[record.partition].append(record)
+            runs[record.shard].append(record)
         outputs = []
         for partition, run in runs.items():
             outputs += self[partition].apply(self.decoder.decode(run))

@@ -74,6 +74,6 @@ def _rows(records: Iterable[Record], decoder: Decoder) -> Iterator[tuple[float, 
             # A trial has one task, and would take another task's label for an event.
             record = replace(record, source="labels")
         if record.source == "events" and time is not None:
-            latest[record.partition] = time
-        time = latest.get(record.partition, -math.inf)
+            latest[record.shard] = time
+        time = latest.get(record.shard, -math.inf)
         yield time, record.source == "events", pickle.dumps(record)

@@ -18,8 +18,8 @@ from headrace.stream.events.payload import FAULT, parse
 from headrace.stream.events.times import LATEST, Times
 from headrace.stream.events.values import MAX_TEXT, Values, as_name
 from headrace.stream.inputs import Role
+from headrace.stream.pipeline.features import Feature
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import Feature
 from headrace.stream.records import Record, Unusable
 from headrace.stream.tasks.commands import read_command
 
@@ -54,7 +54,7 @@ class Decoder:
             name: ([task.target], task.objective.reader(task, values))
             for name, task in pipeline.tasks.items()
         }
-        features = pipeline.features
+        features = pipeline.fields
         self._numeric, self._category = pipeline.numbers, _remembered(values.category)
         self._categorical = pipeline.categories
         self._plain = [name for name in self._numeric if features[name].type == "number"]
@@ -175,7 +175,7 @@ class Decoder:
             if labelled and late and batch.ids[row] and not self._is_bare_event(batch, row):
                 batch.roles[row] = "labels"
             elif not labelled:
-                names = self._names if self._pipeline.features else []
+                names = self._names if self._pipeline.fields else []
                 self._require(batch.fields[row], names, "every field")
 
         if batch.roles[row] == "labels":
@@ -196,7 +196,7 @@ class Decoder:
 
     def _is_bare_event(self, batch: Batch, row: int) -> bool:
         """With no features to go by, an event is known by its topic, or by its other fields."""
-        if self._pipeline.features or not self._pipeline.labels_topic:
+        if self._pipeline.fields or not self._pipeline.labels_topic:
             return False
         from_kafka = batch.records[row].timestamp is not None
         return from_kafka or any(

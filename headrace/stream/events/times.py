@@ -10,7 +10,7 @@ from headrace.stream.errors import PipelineError
 from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST, patterned, spelled
 from headrace.stream.events.values import MAX_TEXT, Values, plain
 from headrace.stream.events.zones import zone
-from headrace.stream.pipeline.schema import Input
+from headrace.stream.pipeline.inputs import Input
 
 SPREADSHEET, DAYS, TICKS, FILETIME = "spreadsheet", "d", "ticks", "filetime"
 PER_SECOND = {"h": 1 / 3600, "m": 1 / 60, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

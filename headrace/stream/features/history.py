@@ -12,8 +12,8 @@ from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, Integers, Mask
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.operator import Operator
+from headrace.stream.pipeline.features import History as Spec
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import History as Spec
 from headrace.stream.stateful import Stateful
 from headrace.stream.store import Store
 

@@ -14,8 +14,8 @@ from headrace.stream.columns import Floats
 from headrace.stream.errors import PipelineError, nearest
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.operator import Operator
+from headrace.stream.pipeline.features import StepSpec
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import StepSpec
 
 
 class Transformer(Operator):

@@ -17,8 +17,8 @@ from headrace.stream.labels.join import Join, Match
 from headrace.stream.labels.matches import Matches
 from headrace.stream.labels.outcomes import FEWEST, OUTCOMES, Outcomes
 from headrace.stream.labels.watermark import Watermark
+from headrace.stream.pipeline.inputs import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.pipeline.schema import Labels
 from headrace.stream.records import Target, Unusable
 from headrace.stream.stateful import Parts, Stateful
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from headrace.stream.errors import nearest
 
@@ -54,3 +54,23 @@ class Table(BaseModel):
                 if key not in cls.model_fields:
                     raise UnknownKey(key, list(cls.model_fields))
         return table
+
+
+def _topic_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", name):
+        raise ValueError("it must be 1 to 200 letters, digits, dots, dashes and underscores")
+    return name
+
+
+TopicName = Annotated[str, AfterValidator(_topic_name)]
+
+
+def dotted(table: Any) -> Any:
+    """TOML reads an unquoted dotted key as nested tables."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        inner = dotted(value).items() if isinstance(value, dict) else None
+        flat |= {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner}
+    return flat

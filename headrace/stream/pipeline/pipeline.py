@@ -16,6 +16,7 @@ from headrace.stream.errors import PipelineError, nearest
 from headrace.stream.events.values import Values
 from headrace.stream.inputs import Input
 from headrace.stream.pipeline.base import UnknownKey
+from headrace.stream.pipeline.features import Feature, fields_of
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.schema import Schema
 from headrace.stream.records import Target
@@ -26,7 +27,7 @@ class Pipeline(Schema):
 
     _document: dict[str, Any] = PrivateAttr()
     _folder: Path = PrivateAttr()
-    _sources: dict[str, bytes] = PrivateAttr()
+    _code: dict[str, bytes] = PrivateAttr()
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -56,7 +57,7 @@ class Pipeline(Schema):
             lines = dict.fromkeys(f"{origin}: {_sentence(each)}" for each in error.errors())
             raise PipelineError("\n".join(lines)) from None
         pipeline._document, pipeline._folder = document, Path(folder).resolve()
-        pipeline._sources = {file: _source(pipeline.folder / file) for file in _files(document)}
+        pipeline._code = {file: _source(pipeline.folder / file) for file in _files(document)}
         return pipeline
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,19 +69,24 @@ class Pipeline(Schema):
         return self._folder
 
     @property
-    def sources(self) -> dict[str, bytes]:
+    def code(self) -> dict[str, bytes]:
         """The files of users' code that the pipeline names, as they were when it was read."""
-        return self._sources
+        return self._code
+
+    @property
+    def fields(self) -> dict[str, Feature]:
+        """What is read from an event to make its features."""
+        return fields_of(self.features)
 
     @property
     def numbers(self) -> list[str]:
-        """The features in `Batch.numbers`: numbers, bools as 0 or 1, and ordinals as ranks."""
-        return [name for name, feature in self.features.items() if feature.type != "category"]
+        """The fields in `Batch.numbers`: numbers, bools as 0 or 1, and ordinals as ranks."""
+        return [name for name, field in self.fields.items() if field.is_numeric]
 
     @property
     def categories(self) -> list[str]:
-        """The features in `Batch.categories`."""
-        return [name for name, feature in self.features.items() if feature.type == "category"]
+        """The fields in `Batch.categories`, whose values are text."""
+        return [name for name, field in self.fields.items() if not field.is_numeric]
 
     @property
     def default_labels(self) -> dict[str, Target]:

@@ -10,7 +10,8 @@ from numba import njit
 from headrace.stream.columns import Columns, Floats, Mask, dicts, fitted, floats
 from headrace.stream.events.values import Values, as_class
 from headrace.stream.metrics.arrays import Arrays
-from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.pipeline.schema import Limits
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer, Class, Unusable, class_name
 from headrace.stream.tasks.objective import DECISION, LABEL, LARGEST, SERVED, Objective
 from headrace.stream.tasks.threshold import Threshold

@@ -9,7 +9,8 @@ import numpy as np
 from headrace.stream.columns import Columns, Floats, fitted
 from headrace.stream.events.values import Values
 from headrace.stream.metrics.arrays import Arrays
-from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.pipeline.schema import Limits
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer, Class, Target, Unusable
 from headrace.stream.stateful import Stateful
 

@@ -10,7 +10,8 @@ import numpy as np
 from headrace.stream.columns import Columns, Floats, fitted, floats
 from headrace.stream.events.values import Values
 from headrace.stream.metrics.arrays import Arrays
-from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.pipeline.schema import Limits
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer
 from headrace.stream.tasks.objective import DECISION, INTERVAL, LABEL, LARGEST, Objective
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace.stream.columns import Floats
-from headrace.stream.pipeline.schema import TaskSpec
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.stateful import Stateful
 
 ENOUGH = 10

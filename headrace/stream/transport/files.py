@@ -139,8 +139,8 @@ class _Wanted(NamedTuple):
 
 def _wanted(pipeline: Pipeline) -> _Wanted:
     spec, tasks = pipeline.input, pipeline.tasks.values()
-    names = {*filter(None, (spec.id, spec.key)), *spec.time_fields, *pipeline.features}
-    numbers = {name for name, feature in pipeline.features.items() if feature.type == "number"}
+    names = {*filter(None, (spec.id, spec.key)), *spec.time_fields, *pipeline.fields}
+    numbers = {name for name, feature in pipeline.fields.items() if feature.type == "number"}
     numbers |= {
         task.target
         for task in tasks

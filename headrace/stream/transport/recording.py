@@ -1,8 +1,8 @@
 """A recording: Kafka records in a file, exactly as they were and in their order.
 
-After the line `headrace recording 1` come blocks. A block is a 4-byte big-endian length, then that
+After the line `headrace recording 2` come blocks. A block is a 4-byte big-endian length, then that
 many bytes of zlib, which hold a MessagePack array of [source, partition, offset, key, timestamp,
-value]. A block of length 0 ends the file, so one that was cut short is known.
+value, shard, shards]. A block of length 0 ends the file, so one that was cut short is known.
 """
 
 import zlib
@@ -13,16 +13,16 @@ import msgspec
 
 from headrace.stream.errors import InputError
 from headrace.stream.events.payload import to_bytes
+from headrace.stream.migrations import recording as migrations
 from headrace.stream.records import Record, Source
 from headrace.stream.transport.formats.opened import Opened
 
 MAGIC = b"headrace recording "
-VERSION = 1
+VERSION = 2
 BLOCK_BYTES = 1 << 20
 MAX_BLOCK_BYTES = 1 << 28
 
-_Entry: TypeAlias = tuple[Source, int, int, bytes | None, int | None, bytes | None]
-_decode = msgspec.msgpack.Decoder(list[_Entry]).decode
+_Entry: TypeAlias = tuple[Source, int, int, bytes | None, int | None, bytes | None, int, int]
 
 
 class RecordingWriter:
@@ -41,7 +41,16 @@ class RecordingWriter:
     def write(self, record: Record) -> None:
         value = to_bytes(record.value)
         self._entries.append(
-            (record.source, record.partition, record.offset, record.key, record.timestamp, value)
+            (
+                record.source,
+                record.partition,
+                record.offset,
+                record.key,
+                record.timestamp,
+                value,
+                record.shard,
+                record.shards,
+            )
         )
         self.count += 1
         self._size += 32 + len(value or b"") + len(record.key or b"")
@@ -62,25 +71,27 @@ class RecordingWriter:
 
 def read_recording(file: Opened) -> Iterator[Record]:
     version = file.stream.readline(40).removeprefix(MAGIC).decode(errors="replace").strip()
-    if version != str(VERSION):
+    if version not in map(str, range(1, VERSION + 1)):
         raise InputError(
             f"{file.name} is a recording of version {version!r}, "
-            f"and this headrace reads version {VERSION}"
+            f"and this headrace reads up to version {VERSION}"
         )
     while length := int.from_bytes(_exactly(file, 4)):
-        for source, partition, offset, key, timestamp, value in _block(file, length):
-            yield Record(value, source, partition, offset, key, timestamp)
+        for source, partition, offset, key, stamp, value, *shard in _block(file, length, version):
+            yield Record(value, source, partition, offset, key, stamp, 0, *shard)
     if file.stream.read(1):
         raise InputError(f"{file.name} goes on after the end of the recording; it is damaged")
 
 
-def _block(file: Opened, length: int) -> list[_Entry]:
+def _block(file: Opened, length: int, version: str) -> list[_Entry]:
     inflater = zlib.decompressobj()
     try:
         block = inflater.decompress(_exactly(file, min(length, MAX_BLOCK_BYTES)), MAX_BLOCK_BYTES)
         if not inflater.eof or inflater.unused_data:
             raise zlib.error("a block is not as long as it says")
-        return _decode(block)
+        if version == "1":
+            return migrations.entries(block)
+        return msgspec.msgpack.decode(block, type=list[_Entry])
     except (zlib.error, msgspec.MsgspecError) as error:
         raise InputError(f"{file.name} is a damaged recording: {error}") from error
 

@@ -31,7 +31,7 @@ def records(events, partitions=1, delay=None, fleet=None):
     for source, row in rows:
         partition = int(row["unit"].removeprefix("unit-")) % partitions
         value, offset = msgspec.json.encode(row), offsets[source, partition]
-        made.append(Record(value, source, partition, offset, row["unit"].encode()))
+        made.append(Record(value, source, partition, offset, row["unit"].encode(), shard=partition))
         offsets[source, partition] += 1
     return made
 

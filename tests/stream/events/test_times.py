@@ -10,7 +10,7 @@ from headrace.stream.errors import PipelineError
 from headrace.stream.events.spelling import AmbiguousDate
 from headrace.stream.events.times import Times
 from headrace.stream.events.values import Values
-from headrace.stream.pipeline.schema import Input
+from headrace.stream.pipeline.inputs import Input
 from tests.decoding import decode, pipeline
 
 INSTANT = 1631548800  # date -u -d '2021-09-13 16:00' +%s

@@ -6,7 +6,8 @@ import numpy as np
 from headrace.stream.columns import floats, objects
 from headrace.stream.metrics.scoreboard import Scoreboard, ScoreboardView
 from headrace.stream.metrics.scores import Scores
-from headrace.stream.pipeline.schema import Limits, TaskSpec
+from headrace.stream.pipeline.schema import Limits
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.tasks.objective import DECISION, INTERVAL, LABEL, SERVED
 
 MODELS = ["good", "poor"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from headrace.stream.pipeline.schema import TaskSpec
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.tasks.threshold import Threshold
 from tests.shards import answers, apply, command, pinned, predictions, records, rows, scores, shard
 

@@ -2,6 +2,7 @@ import io
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,7 +37,7 @@ def read(data):
 
 def test_a_recording_of_version_1_stays_readable():
     with open_records(FIXTURE) as records:
-        assert list(records) == EVERY_KIND
+        assert list(records) == [replace(each, shard=each.partition) for each in EVERY_KIND]
 
 
 blobs, longs = st.none() | st.binary(), st.integers(-(2**63), 2**63 - 1)
@@ -69,5 +70,5 @@ def test_a_recording_whose_writer_failed_does_not_look_whole():
 
 
 def test_a_later_version_is_named():
-    with pytest.raises(InputError, match="version '2'"):
-        read(recorded([]).replace(b"1\n", b"2\n"))
+    with pytest.raises(InputError, match="version '3'"):
+        read(recorded([]).replace(b"1\n", b"3\n"))

@@ -13,7 +13,7 @@ from headrace.stream.events.timing import likely_formats
 from headrace.stream.events.values import Values
 from headrace.stream.events.zones import zone_named_in
 from headrace.stream.pipeline.infer.column import MOST, Column, Floats
-from headrace.stream.pipeline.schema import Input
+from headrace.stream.pipeline.inputs import Input
 
 _SHORT_DATE = re.compile(r"(\d\d)(\D)\d\d\2(\d\d)(?![\d:])")
 

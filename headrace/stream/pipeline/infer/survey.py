@@ -18,7 +18,7 @@ from headrace.stream.pipeline.infer.time_columns import (
     is_part_of_time,
     looks_like_time,
 )
-from headrace.stream.pipeline.schema import Input
+from headrace.stream.pipeline.inputs import Input
 from headrace.stream.transport.atomic import AnyPath
 from headrace.stream.transport.files import open_records
 

@@ -13,7 +13,7 @@ from headrace.stream.pipeline.infer.clock import Clock, ClockReader
 from headrace.stream.pipeline.infer.column import Column
 from headrace.stream.pipeline.infer.roles import has_key_name
 from headrace.stream.pipeline.infer.sample import is_id_name, words
-from headrace.stream.pipeline.schema import Input
+from headrace.stream.pipeline.inputs import Input
 
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "day", "epoch", "yyyymmdd"}
 TIME_WORDS = DATE_WORDS | {"time", "ts", "at", "dt", "t", "zeit", "seen", "changed", "updated"}

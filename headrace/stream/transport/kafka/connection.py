@@ -33,6 +33,7 @@ class Connection:
     client: Client = "kafka-python"
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
     patience: float = 10.0
+    registry: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for address in self.broker.split(","):

@@ -1,0 +1,138 @@
+"""The tables under `[tasks]`."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    model_validator,
+)
+
+from headrace.stream import catalogue
+from headrace.stream.errors import nearest
+from headrace.stream.pipeline.base import (
+    Duration,
+    Share,
+    Table,
+)
+from headrace.stream.pipeline.features import History
+from headrace.stream.pipeline.models import (
+    BASELINE,
+    BLEND,
+    ModelSpec,
+    expand,
+    model_spec,
+)
+from headrace.stream.records import Class
+
+if TYPE_CHECKING:
+    from headrace.stream.tasks.objective import Objective
+
+ONLY_FOR = {
+    "regression": {"learn", "interval", "huber"},
+    "classification": {"classes", "positive", "balance", "threshold", "costs"},
+}
+
+
+class Costs(Table):
+    """The cost of each outcome of a binary decision. A gain is a negative cost."""
+
+    false_positive: float = 0.0
+    false_negative: float = 0.0
+    true_positive: float = 0.0
+    true_negative: float = 0.0
+
+    @property
+    def regrets(self) -> tuple[float, float]:
+        """What a false alarm and a miss cost beyond the right decision."""
+        return self.false_positive - self.true_negative, self.false_negative - self.true_positive
+
+    @model_validator(mode="after")
+    def _mistakes_cost_more(self) -> Self:
+        if min(self.regrets) <= 0:
+            raise ValueError(
+                "a false_positive must cost more than a true_negative, "
+                "and a false_negative more than a true_positive"
+            )
+        return self
+
+
+def _threshold(value: Any) -> Any:
+    if value not in ("f1", "profit") and not (isinstance(value, float) and 0 < value < 1):
+        raise ValueError('it must be between 0 and 1, or "f1", or "profit"')
+    return value
+
+
+def _expand_grids(models: Any) -> Any:
+    if not isinstance(models, dict):
+        return models
+    for name in models:
+        if name in (BASELINE, BLEND, "served") or not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"a model cannot be named {name!r}; use a word of your own")
+    return {n: t for name, table in models.items() for n, t in expand(name, table).items()}
+
+
+def _kind(kind: str) -> str:
+    if kind not in catalogue.OBJECTIVES:
+        kinds = " or ".join(map(repr, catalogue.OBJECTIVES))
+        raise ValueError(f"it must be {kinds}{nearest(kind, catalogue.OBJECTIVES)}")
+    return kind
+
+
+class TaskSpec(Table):
+    kind: Annotated[str, AfterValidator(_kind)]
+    target: str
+    window: Annotated[int, Field(ge=1, le=100_000)] = 1000
+    horizon: Duration | None = None
+    history: History = History()
+    blend: bool = False
+    drift: Literal["respond", "watch", "off"] = "respond"
+    learn: Literal["value", "change"] = "value"
+    interval: Share | None = None
+    classes: list[Class] = []
+    positive: Class | None = None
+    balance: Literal["weights", "oversample", "undersample"] | None = None
+    threshold: Annotated[float | Literal["f1", "profit"], PlainValidator(_threshold)] = 0.5
+    costs: Costs | None = None
+    models: Annotated[
+        dict[str, Annotated[ModelSpec, PlainValidator(model_spec)]], BeforeValidator(_expand_grids)
+    ] = {}
+
+    @property
+    def objective(self) -> "type[Objective]":
+        found: type[Objective] = catalogue.load(catalogue.OBJECTIVES[self.kind])
+        return found
+
+    @property
+    def family(self) -> Literal["regression", "classification"]:
+        return self.objective.family
+
+    @property
+    def contenders(self) -> list[str]:
+        """Every name that can be served."""
+        return [*self.models, BASELINE, *([BLEND] if self.blend else [])]
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        models = self.models.values()
+        used = self.model_fields_set | {"huber" for model in models if model.huber}
+        needs = {key: family for family, keys in ONLY_FOR.items() for key in keys & used}
+        needs |= {model.type: model.family for model in models if model.family}
+        for name, family in sorted(needs.items()):
+            if family != self.family:
+                raise ValueError(f"{name} is for {family}, and this task is {self.kind}")
+        if self.threshold != 0.5 and len(self.classes) > 2 and self.positive is None:
+            raise ValueError("with more than two classes, a threshold needs a positive class")
+        if self.threshold == "profit" and not self.costs:
+            raise ValueError('threshold = "profit" needs costs')
+        return self
+
+
+def per_task(tables: Any) -> Any:
+    """Each task's table, whose target defaults to the task's name."""
+    if not isinstance(tables, dict):
+        return tables
+    return {n: {"target": n} | t if isinstance(t, dict) else t for n, t in tables.items()}
