@@ -1,5 +1,7 @@
 """What a run's labels mean for one task."""
 
+import math
+
 import numpy as np
 from msgspec import Struct, field
 
@@ -8,21 +10,28 @@ from headrace.stream.records import Target
 
 
 class Labels(Struct):
-    """Labels for earlier events. Each comes `after` so many of the run's events."""
+    """Labels for earlier events. Each comes `after` so many of the run's events.
+
+    `times` are those of the labels' events, or NaN where one had none.
+    """
 
     after: list[int] = []
     serials: list[int] = []
     keys: list[str] = []
     targets: list[Target] = []
+    times: list[float] = []
 
     def __len__(self) -> int:
         return len(self.serials)
 
-    def add(self, after: int, serial: int, key: str, target: Target) -> None:
+    def add(
+        self, after: int, serial: int, key: str, target: Target, time: float = math.nan
+    ) -> None:
         self.after.append(after)
         self.serials.append(serial)
         self.keys.append(key)
         self.targets.append(target)
+        self.times.append(time)
 
     def among(self, events: int) -> tuple[Integers, Mask]:
         """What sorts the run's events, followed by these, as they came; and which are events."""

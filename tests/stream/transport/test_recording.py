@@ -2,9 +2,9 @@ import io
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from headrace.stream.errors import InputError
 from headrace.stream.records import Record
