@@ -177,7 +177,7 @@ class Pending(Stateful):
                 serials, missed = forecasts.read(key, time)
                 own.released += missed
                 if task in given:
-                    _settle(own, serials, key, given[task], after)
+                    _settle(own, serials, key, given[task], after, time)
                 elif serials:
                     forecasts.bound[serial] = serials
             own.waiting.append(serial)
@@ -191,10 +191,10 @@ class Pending(Stateful):
 
     def _labelled(self, match: Match, after: int, matches: dict[str, Matches]) -> None:
         for task, target in match.targets.items():
-            matches[task].late.add(after, match.serial, match.key, target)
+            matches[task].late.add(after, match.serial, match.key, target, match.time)
             forecasts = self.forecasts.get(task)
             serials = forecasts.bound.pop(match.serial, []) if forecasts else [match.serial]
-            _settle(matches[task], serials, match.key, target, after)
+            _settle(matches[task], serials, match.key, target, after, match.time)
             last, count = self.streaks.get(task, (target, 0))
             self.streaks[task] = target, count + 1 if target == last else 1
 
@@ -207,7 +207,9 @@ class Pending(Stateful):
                 own.released += serials
 
 
-def _settle(matches: Matches, serials: list[int], key: str, target: Target, after: int) -> None:
+def _settle(
+    matches: Matches, serials: list[int], key: str, target: Target, after: int, time: float
+) -> None:
     for serial in serials:
-        matches.due.add(after, serial, key, target)
+        matches.due.add(after, serial, key, target, time)
     matches.released += serials

@@ -14,7 +14,8 @@ from headrace.stream.rowlog import RowLog
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.objective import DECISION
 
-FEATURES = ("numbers", "categories", "codes")
+BLANKS = {"categories": "", "times": np.nan}
+FEATURES = ("times", "numbers", "categories", "codes")
 
 
 class WaitingRows(Stateful):
@@ -41,9 +42,7 @@ class WaitingRows(Stateful):
         both: Columns = events.frame.columns() | {"last": events.last}
         stored, found = self.features.get(labels.serials)
         for name, column in both.items():
-            earlier = np.full(
-                (len(labels), *column.shape[1:]), "" if name == "categories" else 0, column.dtype
-            )
+            earlier = np.full((len(labels), *column.shape[1:]), BLANKS.get(name, 0), column.dtype)
             earlier[found] = stored.get(name, earlier[found])
             both[name] = np.concatenate([column, earlier])
         both["serials"][len(events) :], both["keys"][len(events) :] = labels.serials, labels.keys

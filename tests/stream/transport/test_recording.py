@@ -71,4 +71,4 @@ def test_a_recording_whose_writer_failed_does_not_look_whole():
 
 def test_a_later_version_is_named():
     with pytest.raises(InputError, match="version '3'"):
-        read(recorded([]).replace(b"1\n", b"3\n"))
+        read(recorded([]).replace(b"2\n", b"3\n"))
