@@ -46,6 +46,13 @@ def init(
     kind: Annotated[
         Literal["regression", "classification"] | None, Option(help="The kind of task.")
     ] = None,
+    horizon: Annotated[
+        list[str] | None,
+        Option(metavar="DURATION", help="Forecast this far ahead, as 24h. Can be repeated."),
+    ] = None,
+    label_delay: Annotated[
+        str | None, Option(metavar="DELAY", help="Labels come this late: 3d, or 12 (events).")
+    ] = None,
     name: Annotated[str | None, Option(help="The pipeline's name.")] = None,
     topic: Annotated[
         str | None, Option(help="The topic of events. Without FILE, sample its recent records.")
@@ -75,6 +82,8 @@ def init(
         kind,
         timezone,
         header,
+        horizon or (),
+        label_delay,
     )
     if file:
         sample = sample_file(file, choices)

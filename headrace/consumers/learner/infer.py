@@ -29,14 +29,30 @@ def infer(
     timezone: str | None = None,
     columns: Sequence[str] = (),
     kind: Literal["regression", "classification"] | None = None,
+    horizon: str | Sequence[str] = (),
+    label_delay: str | int | None = None,
     name: str = "pipeline",
 ) -> Pipeline:
     """A pipeline that fits a DataFrame, dicts or a file. What is not said is found in the data."""
-    targets, ignored, times = (
-        [n] if isinstance(n, str) else n or () for n in (target, ignore, time)
+    targets, ignored, times, horizons = (
+        [n] if isinstance(n, str) else n or () for n in (target, ignore, time, horizon)
     )
     gaps = list(map(str, missing))
-    choices = Choices(targets, ignored, gaps, key, times, id, time_format, kind, timezone, columns)
+    delay = None if label_delay is None else str(label_delay)
+    choices = Choices(
+        targets,
+        ignored,
+        gaps,
+        key,
+        times,
+        id,
+        time_format,
+        kind,
+        timezone,
+        columns,
+        horizons,
+        delay,
+    )
     if isinstance(data, str | PathLike):
         sample = sample_file(data, choices)
     else:

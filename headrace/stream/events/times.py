@@ -10,7 +10,7 @@ from headrace.stream.errors import PipelineError
 from headrace.stream.events.spelling import DAY_FIRST, MONTH_FIRST, patterned, spelled
 from headrace.stream.events.values import MAX_TEXT, Values, plain
 from headrace.stream.events.zones import zone
-from headrace.stream.pipeline.inputs import Input
+from headrace.stream.pipeline.inputs import Reading
 
 SPREADSHEET, DAYS, TICKS, FILETIME = "spreadsheet", "d", "ticks", "filetime"
 PER_SECOND = {"h": 1 / 3600, "m": 1 / 60, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?(e[+-]?[0-9]+)?", re.IGNORECASE)
 class Times:
     """Reads the time that `[input]` describes. `fields` is empty if it describes none."""
 
-    def __init__(self, spec: Input, values: Values) -> None:
+    def __init__(self, spec: Reading, values: Values) -> None:
         self.fields = spec.time_fields
         self.zone = zone(spec.timezone) if spec.timezone else None
         self._format, self._values = spec.time_format, values
@@ -43,7 +43,7 @@ class Times:
     def read(self, *raw: Any) -> float | None:
         """From a value for each field. A local time that comes twice is the first of the two.
 
-        >>> Times(Input(time=["day", "hour"], timezone="+08:00"), Values()).read("1970-01-01", 9)
+        >>> Times(Reading(time=["day", "hour"], timezone="+08:00"), Values()).read("1970-01-01", 9)
         3600.0
         """
         try:

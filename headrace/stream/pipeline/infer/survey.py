@@ -41,6 +41,8 @@ class Choices:
     kind: Kind | None = None
     timezone: str | None = None
     columns: Sequence[str] = ()
+    horizons: Sequence[str] = ()
+    label_delay: str | None = None
 
     def __post_init__(self) -> None:
         if both := set(self.targets) & {*self.ignore, self.key, *self.time, self.id}:
