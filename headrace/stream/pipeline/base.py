@@ -50,9 +50,10 @@ class Table(BaseModel):
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
         if isinstance(table, dict) and cls.model_config.get("extra") != "allow":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in table:
-                if key not in cls.model_fields:
-                    raise UnknownKey(key, list(cls.model_fields))
+                if key not in known:
+                    raise UnknownKey(key, known)
         return table
 
 

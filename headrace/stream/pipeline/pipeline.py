@@ -17,6 +17,7 @@ from headrace.stream.events.values import Values
 from headrace.stream.inputs import Input
 from headrace.stream.pipeline.base import UnknownKey
 from headrace.stream.pipeline.features import Feature, fields_of
+from headrace.stream.pipeline.inputs import inputs_of
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.schema import Schema
 from headrace.stream.records import Target
@@ -107,7 +108,8 @@ class Pipeline(Schema):
 
     @property
     def events_topic(self) -> str:
-        return self.input.topic or f"{self.name}.events"
+        """The first, if there are several."""
+        return self.inputs["events"].topics[0]
 
     @property
     def default_partitions(self) -> int:
@@ -117,19 +119,12 @@ class Pipeline(Schema):
     @property
     def labels_topic(self) -> str | None:
         """The topic of labels, if they have one to themselves."""
-        topic = self.labels.topic if self.labels else None
-        return None if topic == self.events_topic else topic
+        return next(iter(self.inputs["labels"].topics), None)
 
     @property
     def inputs(self) -> dict[str, Input]:
         """By name. Labels have no topic when they come among the events, or only from files."""
-        labels = self.labels_topic
-        inputs = [
-            Input("events", "events", (self.events_topic,)),
-            Input("labels", "labels", (labels,) if labels else ()),
-            Input("commands", "commands", (f"{self.name}.commands",)),
-        ]
-        return {each.name: each for each in inputs}
+        return inputs_of(self.name, self.input, self.labels, self.sources)
 
 
 def _files(node: Any) -> Iterator[str]:

@@ -11,7 +11,7 @@ from pydantic import (
 from headrace.stream.errors import nearest
 from headrace.stream.pipeline.base import Count, Table, TopicName, dotted
 from headrace.stream.pipeline.features import Feature, Transform
-from headrace.stream.pipeline.inputs import Input, Labels
+from headrace.stream.pipeline.inputs import Input, Labels, Sources, inputs_of
 from headrace.stream.pipeline.output import Output
 from headrace.stream.pipeline.tasks import TaskSpec, per_task
 
@@ -28,6 +28,7 @@ class Limits(Table):
     keys: Count = 100_000
     model_keys: Count = 1000
     waiting: Count = 6_000_000
+    source_rows: Count = 1_500_000
     series: Count = 50_000
 
     @property
@@ -41,6 +42,7 @@ class Schema(Table):
     shards: Annotated[int, Field(ge=1, le=1024)] | None = None
     input: Input = Input()
     output: Output = Output()
+    sources: Sources = {}
     labels: Labels | None = None
     features: dict[str, Feature] = {}
     transform: Transform = Transform()
@@ -51,6 +53,7 @@ class Schema(Table):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        inputs_of(self.name, self.input, self.labels, self.sources)
         if self.labels and not self.input.id:
             raise ValueError("[labels] needs input.id, the field that joins a label to its event")
         if len(self.features) > self.limits.features:
