@@ -22,6 +22,7 @@ class Record(Struct, gc=False):
 
     Where one holds a list of events, each is a record with the same offset and its own `item`.
     It is meant for `shard`, one of `shards`. Where there are several, each is given every label.
+    A decoder that has read its time keeps the value as `parsed` until it decodes the rest.
     """
 
     value: bytes | Mapping[str, Any] | None
@@ -33,6 +34,7 @@ class Record(Struct, gc=False):
     item: int = 0
     shard: int = 0
     shards: int = 1
+    parsed: Any = None
 
 
 class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):
