@@ -7,7 +7,9 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    ModelWrapValidatorHandler,
     PlainValidator,
+    PrivateAttr,
     model_validator,
 )
 
@@ -19,6 +21,7 @@ from headrace.stream.pipeline.base import (
     Table,
 )
 from headrace.stream.pipeline.features import History
+from headrace.stream.pipeline.horizons import horizons, spelled
 from headrace.stream.pipeline.models import (
     BASELINE,
     BLEND,
@@ -83,6 +86,11 @@ def _kind(kind: str) -> str:
 
 
 class TaskSpec(Table):
+    """A table with several horizons makes one task for each; see `per_horizon`."""
+
+    _name: str = PrivateAttr("")
+    _horizons: list[float] = PrivateAttr([])
+
     kind: Annotated[str, AfterValidator(_kind)]
     target: str
     window: Annotated[int, Field(ge=1, le=100_000)] = 1000
@@ -102,6 +110,16 @@ class TaskSpec(Table):
     ] = {}
 
     @property
+    def name(self) -> str:
+        """That of the task's table in the pipeline file."""
+        return self._name
+
+    @property
+    def horizons(self) -> list[float]:
+        """All those of the task's table, unless it has one plain duration, or none."""
+        return self._horizons
+
+    @property
     def objective(self) -> "type[Objective]":
         found: type[Objective] = catalogue.load(catalogue.OBJECTIVES[self.kind])
         return found
@@ -114,6 +132,16 @@ class TaskSpec(Table):
     def contenders(self) -> list[str]:
         """Every name that can be served."""
         return [*self.models, BASELINE, *([BLEND] if self.blend else [])]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_horizons(cls, table: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(table, dict) or not isinstance(table.get("horizon"), list | dict):
+            return validate(table)
+        several = horizons(table["horizon"])
+        spec = validate(table | {"horizon": spelled(several[0])})
+        spec._horizons = several  # noqa: SLF001
+        return spec
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -136,3 +164,15 @@ def per_task(tables: Any) -> Any:
     if not isinstance(tables, dict):
         return tables
     return {n: {"target": n} | t if isinstance(t, dict) else t for n, t in tables.items()}
+
+
+def per_horizon(tables: dict[str, TaskSpec]) -> dict[str, TaskSpec]:
+    """A task for each horizon. The nearest has the table's name, and another one `name@24h`."""
+    tasks = {}
+    for name, spec in tables.items():
+        spec._name, tasks[name] = name, spec  # noqa: SLF001
+        for horizon in spec.horizons[1:]:
+            if (own := f"{name}@{spelled(horizon)}") in tables:
+                raise ValueError(f"{own!r} names both a task and a horizon of {name!r}; rename one")
+            tasks[own] = spec.model_copy(update={"horizon": horizon})
+    return tasks
