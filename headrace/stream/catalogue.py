@@ -18,6 +18,7 @@ PLUGIN = "headrace.stream.models.plugin:PluginSpec"
 # In the order of their columns.
 OPERATORS = {
     "history": "headrace.stream.features.history:FeatureHistory",
+    "durations": "headrace.stream.features.durations:FeatureDurations",
     "cycles": "headrace.stream.features.cycles:Cycles",
     "steps": "headrace.stream.features.transformers:Transformer",
 }

@@ -8,6 +8,7 @@ import numpy as np
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats
 from headrace.stream.features.frame import Frame
+from headrace.stream.features.local_time import LocalTime
 from headrace.stream.features.operator import Operator
 from headrace.stream.pipeline.pipeline import Pipeline
 
@@ -15,19 +16,24 @@ PERIODS = {"day": 86_400.0, "week": 604_800.0, "year": 31_556_952.0}
 
 
 class Cycles(Operator):
-    scaled = False
+    """By the zone's clocks, unless the models learned their cycles `in_utc`."""
 
-    def __init__(self, cycles: list[str]) -> None:
+    kept = ("in_utc",)
+    scaled, timed = False, True
+
+    def __init__(self, cycles: list[str], local: LocalTime) -> None:
+        self._local, self.in_utc = local, False
         self.names = [f"{wave}({cycle})" for cycle in cycles for wave in ("sin", "cos")]
         self.speeds = np.array([math.tau / PERIODS[cycle] for cycle in cycles])
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> dict[str, Self]:
         cycles: list[str] = list(dict.fromkeys(pipeline.transform.cycles))
-        return {"cycles": cls(cycles)} if cycles else {}
+        return {"cycles": cls(cycles, LocalTime(pipeline))} if cycles else {}
 
     def run(self, events: Batch, declared: Frame) -> Floats:
-        angles = declared.times[:, None] * self.speeds
+        times = declared.times if self.in_utc else self._local.of(declared.times)
+        angles = times[:, None] * self.speeds
         waves = np.empty((len(events), len(self.names)))
         waves[:, 0::2], waves[:, 1::2] = np.sin(angles), np.cos(angles)
         return waves

@@ -77,6 +77,11 @@ class Features(Stateful):
         for operator in self.operators.values():
             operator.retain(keys)
 
+    def absorb(self, other: "Features") -> None:
+        """Take in what another shard knows of its keys. What all keys share stays ours."""
+        for name, operator in self.operators.items():
+            operator.absorb(other.operators[name])
+
     def adopt(self, other: "Features") -> None:
         """Take over what the other has learned. Counts stay ours, since they must only grow."""
         self.operators = other.operators

@@ -12,7 +12,7 @@ from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, Integers, Mask
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.operator import Operator
-from headrace.stream.pipeline.features import History as Spec
+from headrace.stream.pipeline.features import Past, counts
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Stateful
 from headrace.stream.store import Store
@@ -64,14 +64,14 @@ class History(Stateful):
     value is already lag 1: `newest` says which. `relative` gives means as gaps from the newest.
     """
 
-    def __init__(self, sources: Mapping[str, Spec], newest: int, relative: bool = False) -> None:
+    def __init__(self, sources: Mapping[str, Past], newest: int, relative: bool = False) -> None:
         self.sources = list(sources)
         plan: dict[str, tuple[int, int, int]] = {}
         for j, (name, spec) in enumerate(sources.items()):
             mean, word = (GAP, "gap") if relative else (MEAN, "mean")
-            plan |= {f"lag({name}, {n})": (j, LAG, n - newest) for n in spec.lags}
-            plan |= {f"change({name}, {n})": (j, CHANGE, n) for n in spec.changes}
-            plan |= {f"{word}({name}, {n})": (j, mean, n) for n in spec.means}
+            plan |= {f"lag({name}, {n})": (j, LAG, n - newest) for n in counts(spec.lags)}
+            plan |= {f"change({name}, {n})": (j, CHANGE, n) for n in counts(spec.changes)}
+            plan |= {f"{word}({name}, {n})": (j, mean, n) for n in counts(spec.means)}
         self.names = list(plan)
         self._plan = np.array(list(plan.values()), dtype=np.int64).reshape(-1, 3)
         self._shape = 1 + max((spec.depth for spec in sources.values()), default=0), len(sources)
@@ -95,6 +95,10 @@ class History(Stateful):
 
     def retain(self, keys: Container[str]) -> None:
         self.pasts.drop([key for key in self.pasts.places if key not in keys])
+
+    def absorb(self, other: Self) -> None:
+        if keys := [key for key in other.pasts.places if key not in self.pasts.places]:
+            self.pasts.put(keys, other.pasts.get(keys))
 
     def state(self) -> dict[str, Any]:
         keys = list(self.pasts.places)

@@ -16,13 +16,15 @@ class Operator(Stateful, abc.ABC):
     """Makes the columns in `names`. It lists in `kept` the attributes that a snapshot holds.
 
     `Settings` is the type of what the pipeline file may give under the operator's key in
-    `[transform]`. Columns that are bounded already need not be `scaled`. While `frozen`, an
-    operator should not change what it makes of the same inputs.
+    `[transform]`. Columns that are bounded already need not be `scaled`. One that is `timed`
+    needs each event's time. While `frozen`, an operator should not change what it makes of the
+    same inputs.
     """
 
     Settings: ClassVar[Any] = None
     names: list[str]
     scaled = True
+    timed = False
     frozen = False
     problem: str | None = None
 
@@ -44,3 +46,6 @@ class Operator(Stateful, abc.ABC):
 
     def retain(self, keys: Container[str]) -> None:
         """Forget what is known of every other key."""
+
+    def absorb(self, other: Self) -> None:
+        """Take in what another shard's operator knows of its keys, which are not ours."""

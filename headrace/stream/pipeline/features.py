@@ -1,11 +1,13 @@
 """The tables `[features]` and `[transform]`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     TypeAdapter,
     model_validator,
 )
@@ -14,29 +16,54 @@ from headrace.stream import catalogue
 from headrace.stream.pipeline.base import (
     Table,
     UnknownKey,
+    seconds,
 )
+from headrace.stream.pipeline.holidays import region
 from headrace.stream.pipeline.models import (
     Plugin,
 )
 from headrace.stream.records import Class
 
-if TYPE_CHECKING:
-    pass
 
-Steps = list[Annotated[int, Field(ge=1, le=1000)]]
+def _step(step: Any) -> Any:
+    if not (1 <= step <= 1000 if type(step) is int else isinstance(step, str) and seconds(step)):
+        raise ValueError('it must be a count from 1 to 1000, or a duration such as "7d"')
+    return step
 
 
-class History(Table):
+Steps = list[Annotated[int | str, PlainValidator(_step)]]
+
+
+def counts(steps: Steps) -> list[int]:
+    return [step for step in steps if isinstance(step, int)]
+
+
+def durations(steps: Steps) -> dict[str, float]:
+    """In seconds, by how they were written."""
+    return {step: seconds(step) for step in steps if isinstance(step, str)}
+
+
+class Past(Table):
+    """How far to look back: by a count of a key's values, or by a duration."""
+
     lags: Steps = []
     changes: Steps = []
     means: Steps = []
 
     @property
     def depth(self) -> int:
-        return max([*self.lags, *self.changes, *self.means], default=0)
+        return max(counts(self.lags + self.changes + self.means), default=0)
+
+    @property
+    def reach(self) -> float:
+        return max(durations(self.lags + self.changes + self.means).values(), default=0.0)
 
 
-class Feature(History):
+class History(Past):
+    seasons: list[Literal["day", "week"]] = []
+
+
+class Feature(Past):
     type: Literal["number", "bool", "category", "ordinal"] = "number"
     order: list[Class] = []
 
@@ -55,7 +82,7 @@ class Feature(History):
     def _fits_its_type(self) -> Self:
         if (self.type == "ordinal") != (len(set(self.order)) == len(self.order) > 1):
             raise ValueError("an ordinal, and nothing else, has an order of distinct values")
-        if self.type == "category" and self.depth:
+        if self.type == "category" and (self.depth or self.reach):
             raise ValueError("a category has no lags, changes or means")
         return self
 
@@ -71,6 +98,8 @@ class Transform(Table):
     model_config = ConfigDict(extra="allow")
     scaling: Literal["standard", "minmax"] = "standard"
     cycles: list[Literal["day", "week", "year"]] = []
+    calendar: list[Literal["hour", "weekday"]] = []
+    holidays: Annotated[str, AfterValidator(region)] | None = None
     degree: Annotated[int, Field(ge=1, le=4)] = 1
     interactions: bool = False
     steps: list[StepSpec] = []

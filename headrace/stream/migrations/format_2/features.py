@@ -6,4 +6,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 
 
 def migrate(state: dict[str, Any], pipeline: Pipeline) -> None:
-    """They are stored as they were."""
+    """Its models learned their cycles in UTC, so they go on seeing them so."""
+    state["features"]["operators"]["cycles"] = {"in_utc": True}
+    for task in state["tasks"].values():
+        task["labels"] |= {"memories": {}, "earlier": {}}
