@@ -121,7 +121,8 @@ def _tasks(pipeline: "Pipeline", task: str | None, model: str | None) -> list[st
 def _order(live: "Operations", action: Action, task: str | None, model: str | None) -> None:
     from headrace.stream.records import Command
 
-    task_with_it, *others = _tasks(live.pipeline, task, model)
+    specs, having = live.pipeline.tasks, _tasks(live.pipeline, task, model)
+    task_with_it, *others = having if task else dict.fromkeys(specs[name].name for name in having)
     if model and others:
         raise UsageError(f"{task_with_it} and {others[0]} both have {model}; choose with --task")
     count = live.order(Command(action, task_with_it if model else task, model))

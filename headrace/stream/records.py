@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Source: TypeAlias = str
 """The name of an input."""
@@ -45,13 +45,24 @@ class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):
     model: str | None = None
 
 
+class Forecast(Struct, omit_defaults=True, gc=False):
+    """What a task says of one of its horizons."""
+
+    for_: datetime | None = field(name="for")
+    prediction: Target | None
+    probabilities: dict[str, float] | None = None
+    interval: tuple[float, float] | None = None
+
+
 class Answer(Struct, omit_defaults=True, gc=False):
-    """What one task says of one event."""
+    """What one task says of one event. A forecast is `for_` a later time."""
 
     prediction: Target | None
     model: str | None
     probabilities: dict[str, float] | None = None
     interval: tuple[float, float] | None = None
+    for_: datetime | None = field(default=None, name="for")
+    forecasts: list[Forecast] | None = None
 
 
 class Prediction(Struct, gc=False):

@@ -18,6 +18,7 @@ from headrace.stream.repeats import Repeats
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.commands import check_names
 from headrace.stream.tasks.ensemble import Timer
+from headrace.stream.tasks.horizons import combined
 from headrace.stream.tasks.settings import change
 from headrace.stream.tasks.task import Task
 from headrace.stream.view import Explanation, Mark, RecentRejection, ShardView
@@ -116,6 +117,7 @@ class Shard(Stateful):
     def _outputs(
         self, run: Batch, events: Batch, answers: list[list[Answer]], rejections: dict[int, Any]
     ) -> list[Output]:
+        tasks = combined(self.pipeline.tasks, answers, events.times)
         predictions = map(
             Prediction,
             *(
@@ -125,7 +127,7 @@ class Shard(Stateful):
             ),
             [record.partition for record in events.records],
             [record.offset for record in events.records],
-            dicts(list(self.tasks), answers, len(events)),
+            dicts(list(tasks), tasks.values(), len(events)),
         )
         if not rejections:
             return list(predictions)
@@ -137,7 +139,7 @@ class Shard(Stateful):
 
     def _obey(self, command: Command) -> None:
         for name, task in self.tasks.items():
-            if command.task in (None, name):
+            if command.task in (None, name, task.spec.name):
                 task.obey(command)
         self._freeze_features()
 

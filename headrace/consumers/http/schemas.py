@@ -71,10 +71,10 @@ def _targets(pipeline: Pipeline) -> dict[str, Schema]:
             "type": ["number", "null"]
             if task.family == "regression"
             else ["string", "integer", "boolean", "null"],
-            "description": f"The label of the task {name}, if known.",
+            "description": f"The label of the task {task.name}, if known.",
             "examples": [None],
         }
-        for name, task in pipeline.tasks.items()
+        for task in pipeline.tasks.values()
     }
 
 

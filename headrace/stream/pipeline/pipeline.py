@@ -94,7 +94,7 @@ class Pipeline(Schema):
         """By task, what `labels.default` gives for it or for its target, read as a label is."""
         given, labels = self.labels.default if self.labels else {}, {}
         for name, task in self.tasks.items():
-            if (value := given.get(name, given.get(task.target))) is not None:
+            if (value := given.get(task.name, given.get(task.target))) is not None:
                 try:
                     label = task.objective.reader(task, Values())(value)
                 except ValueError:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     model_validator,
@@ -13,7 +14,7 @@ from headrace.stream.pipeline.base import Count, Table, TopicName, dotted
 from headrace.stream.pipeline.features import Feature, Transform
 from headrace.stream.pipeline.inputs import Input, Labels, Sources, inputs_of
 from headrace.stream.pipeline.output import Output
-from headrace.stream.pipeline.tasks import TaskSpec, per_task
+from headrace.stream.pipeline.tasks import TaskSpec, per_horizon, per_task
 
 if TYPE_CHECKING:
     pass
@@ -46,7 +47,12 @@ class Schema(Table):
     labels: Labels | None = None
     features: dict[str, Feature] = {}
     transform: Transform = Transform()
-    tasks: Annotated[dict[str, TaskSpec], Field(min_length=1), BeforeValidator(per_task)]
+    tasks: Annotated[
+        dict[str, TaskSpec],
+        Field(min_length=1),
+        BeforeValidator(per_task),
+        AfterValidator(per_horizon),
+    ]
     limits: Limits = Limits()
     trusted_modules: list[str] = []
     tune: Annotated[dict[str, list[Any]], BeforeValidator(dotted)] = {}
@@ -62,7 +68,8 @@ class Schema(Table):
                 f"{self.limits.features}"
             )
         targets = [task.target for task in self.tasks.values()]
-        for name in self.labels.default.keys() - {*targets, *self.tasks} if self.labels else ():
+        names = [task.name for task in self.tasks.values()]
+        for name in self.labels.default.keys() - {*targets, *names} if self.labels else ():
             raise ValueError(
                 f"labels.default names {name!r}, which is no target{nearest(name, targets)}"
             )
