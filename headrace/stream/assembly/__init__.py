@@ -1,1 +1,0 @@
-"""Putting an event's row together from several records: sources, pivot and fill."""
