@@ -51,7 +51,9 @@ class Task(Stateful):
         """Answer the events, and learn their targets and the labels among them, in order."""
         y = self.objective.encode(targets)
         self.unlabelled += targets.count(None) - len(matches.late)
-        events, last = self.labels.run(events, y, matches.late, self.objective)
+        events, last = self.labels.run(
+            events, y, matches.late, self.objective, self.waiting.features
+        )
         rows = _asking(events, last, y + np.nan if self.spec.horizon else y)
         if matches.waiting:
             self.waiting.put(rows, matches.waiting)
@@ -148,6 +150,12 @@ class Task(Stateful):
         self.labels.retain(keys)
         self.ensemble.retain(keys)
 
+    def absorb(self, other: "Task") -> None:
+        """Take in what another shard's task knows of its keys. What is shared stays ours."""
+        self.expect(other.objective.classes)
+        classes = [int(index) for index in self.objective.encode(other.objective.classes)]
+        self.labels.absorb(other.labels, classes)
+
     def settings(self) -> dict[str, Any]:
         """What gives all that the task has learned its meaning."""
         return self.spec.model_dump(include={"kind", "target", "horizon"})
@@ -183,6 +191,7 @@ class Task(Stateful):
 
     def problems(self) -> list[str]:
         found = self.selector.problems() + self.ensemble.problems(self.selector.reviewed - LATELY)
+        found += self.labels.problems()
         return [f"in the task {self.name!r}, {problem}" for problem in found]
 
     def expect(self, targets: Iterable[Target]) -> None:
