@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from tests.programs import need
 from tools.broker import INSTALL, Broker, programs
+from tools.registry import Registry
+from tools.registry import programs as registry_programs
 
 settings.register_profile(
     "repeatable",
@@ -51,6 +53,18 @@ def broker(request, tmp_path_factory):
     request.getfixturevalue("java")
     with Broker(tmp_path_factory.mktemp("kafka")) as started:
         yield started.address
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    """The URL of a real schema registry that tests share: HEADRACE_TEST_REGISTRY, or a new one."""
+    if url := os.environ.get("HEADRACE_TEST_REGISTRY"):
+        yield url
+        return
+    for program in registry_programs():
+        need(program, INSTALL)
+    with Registry(tmp_path_factory.mktemp("registry")) as started:
+        yield started.url
 
 
 @pytest.fixture(params=CLIENTS)

@@ -45,8 +45,9 @@ Registry = Annotated[
     ),
 ]
 
-_SECRET = re.compile(r".*(password|passphrase|secret|key\.pem|oauthbearer\.config)")
-# Kubernetes sets these for a service named headrace-kafka.
+_SECRET = re.compile(r".*(password|passphrase|secret|key\.pem|oauthbearer\.config|registry\.token)")
+_OF_REGISTRY = "registry."
+# Kubernetes sets these for a service named headrace-kafka or headrace-registry.
 _NOT_OURS = re.compile(r"(port|service)(\..*)?")
 
 
@@ -55,29 +56,43 @@ def connect(
 ) -> "Connection":
     """Settings on the command line override those in the environment."""
     from headrace.stream.transport.kafka.connection import OPTION_PREFIX, Connection
+    from headrace.stream.transport.registry.settings import VARIABLE_PREFIX, variable
 
-    settings = {
-        _dotted(name.removeprefix(OPTION_PREFIX)): value
-        for name, value in os.environ.items()
-        if name.startswith(OPTION_PREFIX)
-    }
-    settings = {name: value for name, value in settings.items() if not _NOT_OURS.fullmatch(name)}
+    if registry and "@" in registry and registry != os.environ.get("HEADRACE_REGISTRY"):
+        raise UsageError(
+            "--registry holds a password, and anyone on this machine can read a command line. "
+            f"Set {variable('username')} and {variable('password')}"
+        )
+    settings = _environment(OPTION_PREFIX)
+    settings |= {_OF_REGISTRY + n: value for n, value in _environment(VARIABLE_PREFIX).items()}
     for option in options or []:
         name, equals, value = option.partition("=")
         if not equals:
             raise UsageError("--kafka-option takes NAME=VALUE, as in security.protocol=SSL")
         if _SECRET.fullmatch(name := _dotted(name)):
-            variable = OPTION_PREFIX + name.upper().replace(".", "_")
+            prefix = "HEADRACE_" if name.startswith(_OF_REGISTRY) else OPTION_PREFIX
             raise UsageError(
                 f"{name} is a secret, and anyone on this machine can read a command line. "
-                f"Set {variable}, or pass {name}.file=PATH"
+                f"Set {prefix}{name.upper().replace('.', '_')}, or pass {name}.file=PATH"
             )
         settings[name] = value
     for name in list(settings):
         secret, _, suffix = name.rpartition(".")
-        if suffix == "file" and _SECRET.fullmatch(secret):
+        # The registry's client reads a token's file itself, for each call.
+        if suffix == "file" and _SECRET.fullmatch(secret) and secret != "registry.token":
             settings[secret] = _read_secret(name, settings.pop(name))
-    return Connection(broker, client, settings, registry=registry)  # type: ignore[arg-type]
+    theirs = [name for name in settings if name.startswith(_OF_REGISTRY)]
+    access = {name.removeprefix(_OF_REGISTRY): settings.pop(name) for name in theirs}
+    return Connection(broker, client, settings, registry=registry, registry_options=access)  # type: ignore[arg-type]
+
+
+def _environment(prefix: str) -> dict[str, str]:
+    settings = {
+        _dotted(name.removeprefix(prefix)): value
+        for name, value in os.environ.items()
+        if name.startswith(prefix)
+    }
+    return {name: value for name, value in settings.items() if not _NOT_OURS.fullmatch(name)}
 
 
 def _dotted(name: str) -> str:

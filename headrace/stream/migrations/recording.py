@@ -9,4 +9,7 @@ _Entry = tuple[str, int, int, bytes | None, int | None, bytes | None]
 
 def entries(block: bytes) -> list[Any]:
     """No shard was given another's labels, so each counts as the only one."""
-    return [(*entry, entry[1], 1) for entry in msgspec.msgpack.decode(block, type=list[_Entry])]
+    return [
+        (*entry, entry[1], 1, None, None)
+        for entry in msgspec.msgpack.decode(block, type=list[_Entry])
+    ]

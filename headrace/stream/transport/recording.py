@@ -1,13 +1,15 @@
 """A recording: Kafka records in a file, exactly as they were and in their order.
 
 After the line `headrace recording 2` come blocks. A block is a 4-byte big-endian length, then that
-many bytes of zlib, which hold a MessagePack array of [source, partition, offset, key, timestamp,
-value, shard, shards]. A block of length 0 ends the file, so one that was cut short is known.
+many bytes of zlib, which hold a MessagePack array of two. First come the schemas that the block
+uses. Then come its records, as [source, partition, offset, key, timestamp, value, shard, shards,
+key's schema, value's schema], where a schema is nil or a place among the first. A block of length 0
+ends the file, so one that was cut short is known.
 """
 
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO, Self, TypeAlias
+from typing import Annotated, BinaryIO, Self, TypeAlias
 
 import msgspec
 
@@ -15,14 +17,20 @@ from headrace.stream.errors import InputError
 from headrace.stream.events.payload import to_bytes
 from headrace.stream.migrations import recording as migrations
 from headrace.stream.records import Record, Source
+from headrace.stream.schemas.schema import Framed, Schema, Unresolved
 from headrace.stream.transport.formats.opened import Opened
 
 MAGIC = b"headrace recording "
 VERSION = 2
 BLOCK_BYTES = 1 << 20
 MAX_BLOCK_BYTES = 1 << 28
+# Each block repeats its schemas, so large ones must not fill it.
+SCHEMA_DISCOUNT = 16
 
-_Entry: TypeAlias = tuple[Source, int, int, bytes | None, int | None, bytes | None, int, int]
+_Bytes: TypeAlias = bytes | None
+_Place: TypeAlias = Annotated[int, msgspec.Meta(ge=0)] | None
+_Entry: TypeAlias = tuple[Source, int, int, _Bytes, int | None, _Bytes, int, int, _Place, _Place]
+_Schemas: TypeAlias = list[Schema | Unresolved]
 
 
 class RecordingWriter:
@@ -31,6 +39,7 @@ class RecordingWriter:
     def __init__(self, out: BinaryIO) -> None:
         self._out = out
         self._entries: list[_Entry] = []
+        self._schemas: dict[Schema | Unresolved, int] = {}
         self._size = 0
         self.count = 0
 
@@ -45,11 +54,13 @@ class RecordingWriter:
                 record.source,
                 record.partition,
                 record.offset,
-                record.key,
+                _plain(record.key),
                 record.timestamp,
-                value,
+                _plain(value),
                 record.shard,
                 record.shards,
+                self._place(record.key),
+                self._place(value),
             )
         )
         self.count += 1
@@ -63,10 +74,17 @@ class RecordingWriter:
                 self._write_block()
             self._out.write(bytes(4))
 
+    def _place(self, data: bytes | None) -> int | None:
+        if type(data) is not Framed:
+            return None
+        if data.schema not in self._schemas:
+            self._size += len(msgspec.msgpack.encode(data.schema)) // SCHEMA_DISCOUNT
+        return self._schemas.setdefault(data.schema, len(self._schemas))
+
     def _write_block(self) -> None:
-        block = zlib.compress(msgspec.msgpack.encode(self._entries), level=1)
+        block = zlib.compress(msgspec.msgpack.encode(([*self._schemas], self._entries)), level=1)
         self._out.write(len(block).to_bytes(4) + block)
-        self._entries, self._size = [], 0
+        self._entries, self._schemas, self._size = [], {}, 0
 
 
 def read_recording(file: Opened) -> Iterator[Record]:
@@ -77,23 +95,36 @@ def read_recording(file: Opened) -> Iterator[Record]:
             f"and this headrace reads up to version {VERSION}"
         )
     while length := int.from_bytes(_exactly(file, 4)):
-        for source, partition, offset, key, stamp, value, *shard in _block(file, length, version):
-            yield Record(value, source, partition, offset, key, stamp, 0, *shard)
+        yield from _block(file, length, version)
     if file.stream.read(1):
         raise InputError(f"{file.name} goes on after the end of the recording; it is damaged")
 
 
-def _block(file: Opened, length: int, version: str) -> list[_Entry]:
+def _block(file: Opened, length: int, version: str) -> list[Record]:
     inflater = zlib.decompressobj()
     try:
         block = inflater.decompress(_exactly(file, min(length, MAX_BLOCK_BYTES)), MAX_BLOCK_BYTES)
         if not inflater.eof or inflater.unused_data:
             raise zlib.error("a block is not as long as it says")
         if version == "1":
-            return migrations.entries(block)
-        return msgspec.msgpack.decode(block, type=list[_Entry])
-    except (zlib.error, msgspec.MsgspecError) as error:
+            return [_record(entry, []) for entry in migrations.entries(block)]
+        schemas, entries = msgspec.msgpack.decode(block, type=tuple[_Schemas, list[_Entry]])
+        return [_record(entry, schemas) for entry in entries]
+    except (zlib.error, msgspec.MsgspecError, IndexError, RecursionError) as error:
         raise InputError(f"{file.name} is a damaged recording: {error}") from error
+
+
+def _record(entry: _Entry, schemas: _Schemas) -> Record:
+    source, partition, offset, key, stamp, value, shard, shards, of_key, of_value = entry
+    if key and of_key is not None:
+        key = Framed(key, schemas[of_key])
+    if value and of_value is not None:
+        value = Framed(value, schemas[of_value])
+    return Record(value, source, partition, offset, key, stamp, 0, shard, shards)
+
+
+def _plain(data: bytes | None) -> bytes | None:
+    return None if data is None else bytes(data)
 
 
 def _exactly(file: Opened, size: int) -> bytes:

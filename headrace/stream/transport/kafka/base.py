@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from typing import Literal, TypeAlias, TypeVar
 
+from headrace.stream.records import Record
+from headrace.stream.schemas.schema import Framed
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, TryAgain
 from headrace.stream.transport.kafka.interface import Partition, Span
@@ -126,7 +128,8 @@ class BaseAdmin(ABC):
 class BaseReader(ABC):
     """Keeps the positions itself. To the client, a paused partition is one that is not assigned."""
 
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, connection: Connection, guard: Guard) -> None:
+        self._resolver = connection.resolver
         self._guard = guard
         self._positions: dict[Partition, int] = {}
         self._active: set[Partition] = set()
@@ -153,6 +156,15 @@ class BaseReader(ABC):
             with self._guard:
                 self._start({each: self._positions[each] for each in starting})
 
+    def poll(self, timeout: float) -> dict[Partition, list[Record]]:
+        arrived = self._poll(timeout)
+        try:
+            self._resolver.resolve(arrived)
+        except TryAgain:
+            self.seek({partition: records[0].offset for partition, records in arrived.items()})
+            raise
+        return arrived
+
     def position(self, partition: Partition) -> int:
         return self._positions[partition]
 
@@ -161,6 +173,9 @@ class BaseReader(ABC):
             f"{partition} has no offset {self._positions.get(partition)}: "
             "its records were deleted before they were read, or the topic was made anew"
         )
+
+    @abstractmethod
+    def _poll(self, timeout: float) -> dict[Partition, list[Record]]: ...
 
     @abstractmethod
     def _start(self, offsets: Mapping[Partition, int]) -> None: ...
@@ -191,6 +206,10 @@ class BaseProducer(ABC):
             partition = partition_of(key or b"", count)
         elif not 0 <= partition < count:
             raise GiveUp(f"{topic} has {count} partitions, so none is numbered {partition}")
+        if type(key) is Framed:
+            key = self._connection.resolver.schemas.reframed(key, f"{topic}-key")
+        if type(value) is Framed:
+            value = self._connection.resolver.schemas.reframed(value, f"{topic}-value")
         with self._lock, self._guard:
             self._queue(topic, key, value, partition, timestamp)
 

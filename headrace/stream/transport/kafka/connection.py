@@ -4,12 +4,16 @@ import importlib.util
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, cast, get_args
 
 from headrace.stream.errors import UsageError, nearest
 from headrace.stream.records import Source
 from headrace.stream.transport.kafka.errors import TryAgain
 from headrace.stream.transport.kafka.interface import Admin, Member, Producer, Reader, Writer
+from headrace.stream.transport.registry.resolver import Resolver
+from headrace.stream.transport.registry.schemas import Schemas
+from headrace.stream.transport.registry.settings import Settings
 
 Client: TypeAlias = Literal["kafka-python", "confluent-kafka"]
 CLIENTS: tuple[Client, ...] = get_args(Client)
@@ -34,6 +38,7 @@ class Connection:
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
     patience: float = 10.0
     registry: str | None = field(default=None, repr=False)
+    registry_options: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         for address in self.broker.split(","):
@@ -52,6 +57,15 @@ class Connection:
             raise UsageError(
                 f"the Kafka option {reserved[0]} cannot be set: headrace needs its own"
             )
+        Settings(self.registry, self.registry_options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "resolver"}
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        """Shared by all of this connection's clients, so that it outlasts each."""
+        return Resolver(Schemas(Settings(self.registry, self.registry_options)))
 
     def admin(self) -> Admin:
         return cast(Admin, self._make("admin", "Admin"))
@@ -61,6 +75,7 @@ class Connection:
 
         The broker holds a fetch that finds little for `wait_ms`, and a seek waits behind it.
         """
+        self.resolver.schemas.check()
         return cast(Reader, self._make("reader", "Reader", sources, wait_ms))
 
     def member(

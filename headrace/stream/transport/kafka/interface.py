@@ -95,7 +95,11 @@ class Reader(Protocol):
     def resume(self, partitions: Collection[Partition]) -> None: ...
 
     def poll(self, timeout: float) -> dict[Partition, list[Record]]:
-        """What has arrived, a few megabytes at most. Waits only if there is nothing."""
+        """What has arrived, a few megabytes at most. Waits only if there is nothing.
+
+        A key or a value that starts with a schema's id is a `Framed`. If the schemas cannot be
+        had, this raises `TryAgain`, and the same records come again.
+        """
 
     def position(self, partition: Partition) -> int:
         """The next offset. At the end it has passed transaction markers and aborted records."""
@@ -134,7 +138,10 @@ class Producer(Protocol):
         partition: int | None = None,
         timestamp: int | None = None,
     ) -> None:
-        """Queue a record, by default for its key's murmur2 partition. Waits if much is queued."""
+        """Queue a record, by default for its key's murmur2 partition. Waits if much is queued.
+
+        A `Framed` key or value has its schema registered for the topic, and gets that id.
+        """
 
     def flush(self) -> None:
         """Return once every replica in sync has all that was queued, or raise."""

@@ -20,7 +20,7 @@ MESSAGES_PER_POLL = 4000
 
 class Reader(BaseReader):
     def __init__(self, connection: Connection, sources: Mapping[str, Source], wait_ms: int) -> None:
-        super().__init__(guard(connection))
+        super().__init__(connection, guard(connection))
         self._sources = sources
         self._consumer = open_client(
             Consumer,
@@ -46,7 +46,7 @@ class Reader(BaseReader):
             },
         )
 
-    def poll(self, timeout: float) -> dict[Partition, list[Record]]:
+    def _poll(self, timeout: float) -> dict[Partition, list[Record]]:
         with self._guard:
             # With a timeout, `consume` waits for the full number.
             messages: list[Any] = self._consumer.consume(MESSAGES_PER_POLL, 0)

@@ -14,7 +14,7 @@ from headrace.stream.transport.kafka.python.client import close_consumer, guard,
 
 class Reader(BaseReader):
     def __init__(self, connection: Connection, sources: Mapping[str, Source], wait_ms: int) -> None:
-        super().__init__(guard(connection))
+        super().__init__(connection, guard(connection))
         self._sources = sources
         self._consumer = open_client(
             KafkaConsumer,
@@ -31,7 +31,7 @@ class Reader(BaseReader):
             max_poll_records=1 << 30,
         )
 
-    def poll(self, timeout: float) -> dict[Partition, list[Record]]:
+    def _poll(self, timeout: float) -> dict[Partition, list[Record]]:
         with self._guard:
             try:
                 fetched = self._consumer.poll(timeout * 1000)

@@ -1,0 +1,1 @@
+"""A schema registry that speaks Confluent's API."""

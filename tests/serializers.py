@@ -1,0 +1,42 @@
+"""Framed records, as Confluent's own serialisers write and register them."""
+
+import json
+from datetime import datetime
+
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import SerializationContext
+
+AVRO_TYPES = {
+    bool: "boolean",
+    int: "long",
+    float: "double",
+    str: "string",
+    datetime: {"type": "long", "logicalType": "timestamp-micros"},
+}
+
+
+def avro_schema(row, optional=()):
+    """A record with the fields of this row. Those named in `optional` may be None or left out."""
+    fields = [
+        {"name": name, "type": ["null", AVRO_TYPES[type(value)]], "default": None}
+        if name in optional
+        else {"name": name, "type": AVRO_TYPES[type(value)]}
+        for name, value in row.items()
+    ]
+    return {"type": "record", "name": "Row", "fields": fields}
+
+
+def avro(registry, topic, schema, part="value", references=()):
+    """A function from a row to its bytes. The first call registers the schema for the topic."""
+    schema = Schema(json.dumps(schema), "AVRO", list(references))
+    return bound(AvroSerializer(client(registry), schema), topic, part)
+
+
+def client(registry):
+    return SchemaRegistryClient({"url": registry})
+
+
+def bound(serializer, topic, part="value"):
+    context = SerializationContext(topic, part)
+    return lambda value: serializer(value, context)
