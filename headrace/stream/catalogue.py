@@ -19,6 +19,7 @@ PLUGIN = "headrace.stream.models.plugin:PluginSpec"
 OPERATORS = {
     "history": "headrace.stream.features.history:FeatureHistory",
     "durations": "headrace.stream.features.durations:FeatureDurations",
+    "aggregates": "headrace.stream.features.aggregates:Aggregate",
     "cycles": "headrace.stream.features.cycles:Cycles",
     "steps": "headrace.stream.features.transformers:Transformer",
 }

@@ -12,34 +12,47 @@ from headrace.stream.columns import floats, objects
 from headrace.stream.features.categories import Categories
 from headrace.stream.features.drift import FeatureDrift
 from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.hashed import HashedField, Hasher
 from headrace.stream.features.operator import Operator
 from headrace.stream.features.scaler import MINMAX, STANDARD, UNSCALED, Scaler
+from headrace.stream.features.step import steps_of
+from headrace.stream.features.tokens import hashed
+from headrace.stream.features.transformers import HashedStep
+from headrace.stream.health import LATELY
+from headrace.stream.pipeline.features import NUMERIC, declared
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.view import FieldView
 
 
 class Features(Stateful):
-    kept = ("declared", "derived", "categories", "operators", "drift")
+    kept = ("declared", "derived", "categories", "operators", "hashers", "drift", "untimed")
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.method = MINMAX if pipeline.transform.scaling == "minmax" else STANDARD
-        types = {name: pipeline.features[name].type for name in pipeline.numbers}
-        declared = {n: UNSCALED if type_ == "bool" else self.method for n, type_ in types.items()}
+        self._features = pipeline.features
+        numbers = {
+            name: UNSCALED if each.type == "bool" else self.method
+            for name, each in declared(pipeline.features, *NUMERIC).items()
+        }
         self.operators: Parts[Operator] = Parts()
         for entry in catalogue.OPERATORS.values():
             self.operators |= catalogue.load(entry).of(pipeline)
         derived: dict[str, int] = {}
         for operator in self.operators.values():
             for name in operator.names:
-                while name in declared or name in derived:
+                while name in numbers or name in derived:
                     name += "'"
                 derived[name] = self.method if operator.scaled else UNSCALED
-        self.declared, self.derived = Scaler(declared), Scaler(derived)
+        self.declared, self.derived = Scaler(numbers), Scaler(derived)
         limit = pipeline.limits.categories
-        self.categories = Parts({name: Categories(limit) for name in pipeline.categories})
-        self.drift = FeatureDrift([*declared, *self.categories])
-        self._narrow, self.layout = Layout(pipeline, declared), Layout(pipeline, declared | derived)
+        self._narrow, self.hashers = Layout(pipeline, numbers), _hashers(pipeline)
+        self.categories = Parts({name: Categories(limit) for name in self._narrow.categories})
+        self.drift = FeatureDrift([*numbers, *self.categories])
+        many = {name: each.many for name, each in self.hashers.items()}
+        self.layout = Layout(pipeline, numbers | derived, many)
+        self._timed = _timed(pipeline) or any(each.timed for each in self.operators.values())
+        self.untimed = 0
 
     def run(self, events: Batch, first: int) -> Frame:
         """Each event's columns, from statistics that have not seen it. `first` is a serial."""
@@ -51,13 +64,17 @@ class Features(Stateful):
         frame = Frame(
             self._narrow,
             *(np.arange(first, first + count), objects(events.keys), floats(events.times)),
-            *(self.declared.run(events.numbers), texts, codes),
+            *(self.declared.run(events.numbers[:, : len(self.declared.names)]), texts, codes),
         )
         self.drift.watch(frame, usual, first)
-        if not self.operators:
+        if self._timed:
+            self._count_untimed(events.times)
+        if not self.operators and not self.hashers:
             return frame
         values = [operator.run(events, frame) for operator in self.operators.values()]
-        return frame.widened(self.layout, self.derived.run(np.concatenate(values, axis=1)))
+        numbers = self.derived.run(np.concatenate([np.empty((count, 0)), *values], axis=1))
+        tokens = [objects(each.run(events, frame)) for each in self.hashers.values()]
+        return frame.widened(self.layout, numbers, np.column_stack(tokens) if tokens else None)
 
     def fork(self, keys: Collection[str]) -> Self:
         """A copy that can run on events of these keys, and be thrown away."""
@@ -65,6 +82,7 @@ class Features(Stateful):
         fork.declared, fork.derived = self.declared.fork(), self.derived.fork()
         fork.categories = Parts({name: each.fork() for name, each in self.categories.items()})
         fork.operators = Parts({name: each.fork(keys) for name, each in self.operators.items()})
+        fork.hashers = Parts({name: each.fork() for name, each in self.hashers.items()})
         fork.drift = FeatureDrift(list(self.drift.detectors))
         return fork
 
@@ -72,6 +90,8 @@ class Features(Stateful):
         self.declared.frozen = self.derived.frozen = frozen
         for operator in self.operators.values():
             operator.frozen = frozen
+        for hasher in self.hashers.values():
+            hasher.frozen = frozen
 
     def retain(self, keys: Container[str]) -> None:
         for operator in self.operators.values():
@@ -85,6 +105,7 @@ class Features(Stateful):
     def adopt(self, other: "Features") -> None:
         """Take over what the other has learned. Counts stay ours, since they must only grow."""
         self.operators = other.operators
+        self.hashers |= {n: h for n, h in other.hashers.items() if isinstance(h, HashedStep)}
         self.declared.adopt(other.declared)
         self.derived.adopt(other.derived)
         self.drift.adopt(other.drift)
@@ -97,16 +118,53 @@ class Features(Stateful):
     def problems(self) -> list[str]:
         crowded = [
             f"the feature {name!r} has more than {known.limit:,} values, and models cannot tell "
-            "the rest apart; raise limits.categories"
+            'the rest apart; make it an "id", which takes any number, or raise limits.categories'
             for name, known in self.categories.items()
             if known.crowded
         ]
-        return crowded + [each.problem for each in self.operators.values() if each.problem]
+        untimed = (
+            "some events have no time, so their columns that go by time are imputed; see input.time"
+        )
+        parts: list[Operator | Hasher] = [*self.operators.values(), *self.hashers.values()]
+        return (
+            crowded
+            + [untimed] * bool(self.untimed)
+            + [p for each in parts for p in each.problems()]
+        )
 
     def view(self) -> dict[str, FieldView]:
         fields = self.declared.view()
+        fields |= {
+            name: each for name, each in self.derived.view().items() if name in self._features
+        }
+        fields |= {n: h.view() for n, h in self.hashers.items() if isinstance(h, HashedField)}
         for name, known in self.categories.items():
             fields[name] = FieldView(known.missing, counts=dict(known.counts))
         for name, field in fields.items():
             field.drifts = self.drift.counts.get(name, 0)
         return fields
+
+    def _count_untimed(self, times: list[float | None]) -> None:
+        """`untimed` counts events down from the last that had no time."""
+        if None in times:
+            self.untimed = LATELY - times[::-1].index(None)
+        else:
+            self.untimed = max(self.untimed - len(times), 0)
+
+
+def _timed(pipeline: Pipeline) -> bool:
+    """Whether any task has columns of its own that go by time."""
+    pasts = [task.history for task in pipeline.tasks.values()]
+    calendar = pipeline.transform.calendar or pipeline.transform.holidays
+    return bool(calendar) or any(each.reach or each.seasons for each in pasts)
+
+
+def _hashers(pipeline: Pipeline) -> Parts[Hasher]:
+    hashers: Parts[Hasher] = Parts()
+    for name, each in pipeline.features.items():
+        if each.type in ("id", "text") or each.recent_labels:
+            hashers[name] = HashedField(name, many=each.type == "text")
+    for settings, step in steps_of(pipeline).items():
+        if step.sparse and not step.outputs:
+            hashers[f"{step.name}.{hashed(settings):08x}"] = HashedStep(step)
+    return hashers

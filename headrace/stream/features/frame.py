@@ -9,6 +9,8 @@ import numpy as np
 
 from headrace.stream.columns import Array, Floats, Integers, dicts, objects
 from headrace.stream.errors import PipelineError
+from headrace.stream.features.tokens import BUCKETS, unpacked
+from headrace.stream.pipeline.features import AGGREGATE, NUMERIC, declared
 from headrace.stream.pipeline.pipeline import Pipeline
 
 # `raw` is in the features' own units. `rounded` is the same on a grid, which bounds a regression
@@ -21,15 +23,18 @@ RAW, ROUNDED, SCALED = range(3)
 class Layout:
     """The names of a frame's columns: numbers, each with a way of scaling, and categories.
 
-    `terms` are the products of scaled numbers that `[transform]` asks for.
+    `terms` are the products of scaled numbers that `[transform]` asks for. `hashed` names the
+    columns of tokens, and says of each whether an event may have many.
     """
 
-    def __init__(self, pipeline: Pipeline, methods: Mapping[str, int]) -> None:
-        self.methods, self.names, self.categories = (
-            dict(methods),
-            list(methods),
-            pipeline.categories,
-        )
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        methods: Mapping[str, int],
+        hashed: Mapping[str, bool] | None = None,
+    ) -> None:
+        self.methods, self.names, self.hashed = dict(methods), list(methods), dict(hashed or {})
+        self.categories = list(declared(pipeline.features, "category"))
         room = pipeline.limits.features - len(self.names) - len(self.categories)
         terms = list(itertools.islice(_terms(pipeline, self.names), max(room, 0) + 1))
         if len(terms) > room:
@@ -40,10 +45,13 @@ class Layout:
         self.terms = ["×".join(self.names[j] for j in term) for term in terms]
         self._factors = np.array([j for term in terms for j in term], dtype=np.intp)
         self._starts = np.cumsum([0, *map(len, terms[:-1])])
+        aggregates = {name: each for name, each in pipeline.features.items() if each.aggregate}
         signature = [
             *(f"{name} by {method}" for name, method in methods.items()),
             *self.terms,
             *(f"category {name}" for name in self.categories),
+            *(f"hashed {name}" for name in self.hashed),
+            *(f"{n} is {f.model_dump_json(include=AGGREGATE)}" for n, f in aggregates.items()),
             *(f"{n} in order {f.order}" for n, f in pipeline.features.items() if f.order),
             *(step.model_dump_json() for step in pipeline.transform.steps),
         ]
@@ -61,10 +69,11 @@ class Frame:
     """A row for each event, with no gaps. Nothing changes it.
 
     `numbers` is rows × `FORMS` × the layout's names. `categories` has text, and `codes` a number
-    for each text. A serial counts the shard's events, and a missing time is NaN.
+    for each text. Only if the layout has any that are hashed are there `tokens`, packed.
+    A serial counts the shard's events, and a missing time is NaN.
     """
 
-    COLUMNS = ("serials", "keys", "times", "numbers", "categories", "codes")
+    COLUMNS = ("serials", "keys", "times", "numbers", "categories", "codes", "tokens")
 
     def __init__(
         self,
@@ -75,29 +84,32 @@ class Frame:
         numbers: Floats,
         categories: Array,
         codes: Floats,
+        tokens: Array | None = None,
     ) -> None:
         self.layout, self.serials, self.keys, self.times = layout, serials, keys, times
         self.numbers, self.categories, self.codes = numbers, categories, codes
+        self.tokens = tokens
         self._dicts: dict[Form, Array] = {}
 
     def __len__(self) -> int:
         return len(self.serials)
 
     def columns(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in self.COLUMNS}
+        return {name: each for name in self.COLUMNS if (each := getattr(self, name)) is not None}
 
     def moment(self, row: int) -> tuple[float | None, int]:
         """An event's time and serial."""
         time = float(self.times[row])
         return time if time == time else None, int(self.serials[row])
 
-    def widened(self, layout: Layout, numbers: Floats) -> "Frame":
-        """The frame with further numbers, which `layout` names after its own."""
+    def widened(self, layout: Layout, numbers: Floats, tokens: Array | None = None) -> "Frame":
+        """The frame with any tokens, and further numbers that `layout` names after its own."""
         wide = np.concatenate([self.numbers, numbers], axis=2)
-        return Frame(layout, self.serials, self.keys, self.times, wide, self.categories, self.codes)
+        texts = self.categories, self.codes, self.tokens if tokens is None else tokens
+        return Frame(layout, self.serials, self.keys, self.times, wide, *texts)
 
     def dicts(self, form: Form) -> Array:
-        """A column of what river takes. The scaled form has the terms, and one-hot categories."""
+        """A column of what river takes. The scaled form has terms, one-hots and tokens."""
         if form not in self._dicts:
             layout, numbers = self.layout, self.numbers[:, FORMS.index(form)]
             rows: list[dict[str, Any]]
@@ -107,18 +119,25 @@ class Frame:
                 for j, feature in enumerate(layout.categories):
                     for row, value in zip(rows, self.categories[:, j].tolist(), strict=True):
                         row[f"{feature}={value}"] = 1.0
+                self._add_tokens(rows)
             else:
                 columns = numbers.T.tolist() + self.categories.T.tolist()
                 rows = dicts(layout.names + layout.categories, columns, len(self))
             self._dicts[form] = objects(rows)
         return self._dicts[form]
 
+    def _add_tokens(self, rows: list[dict[str, Any]]) -> None:
+        for j, feature in enumerate(self.layout.hashed):
+            if self.tokens is not None and feature not in self.layout.categories:
+                for row, tokens in zip(rows, self.tokens[:, j].tolist(), strict=True):
+                    row.update({f"{feature}#{h % BUCKETS}": w for h, w in unpacked(tokens)})
+
 
 def _terms(pipeline: Pipeline, names: list[str]) -> Iterator[tuple[int, ...]]:
     """The columns to multiply for each polynomial term of the declared features."""
     transform = pipeline.transform
-    declared = range(len(pipeline.numbers))
-    curved = [j for j in declared if pipeline.features[names[j]].type != "bool"]
+    numbers = range(len(declared(pipeline.features, *NUMERIC)))
+    curved = [j for j in numbers if pipeline.features[names[j]].type != "bool"]
     yield from ((j,) * power for power in range(2, transform.degree + 1) for j in curved)
     if transform.interactions:
-        yield from itertools.combinations(declared, 2)
+        yield from itertools.combinations(numbers, 2)

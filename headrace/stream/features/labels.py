@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from headrace.stream.columns import Floats, floats
+from headrace.stream.features.arrivals import arrivals, features_of
 from headrace.stream.features.calendar import Calendar
 from headrace.stream.features.durations import Durations
 from headrace.stream.features.earlier import Earlier
@@ -15,9 +16,12 @@ from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame, Layout
 from headrace.stream.features.history import History
 from headrace.stream.features.local_time import LocalTime
-from headrace.stream.features.readings import Memory, Readings
+from headrace.stream.features.readings import Memory
+from headrace.stream.features.recent import RecentLabels
 from headrace.stream.features.scaler import UNSCALED, Scaler
 from headrace.stream.features.seasons import Seasons
+from headrace.stream.features.step import steps_of
+from headrace.stream.features.transformers import LabelStep
 from headrace.stream.labels.matches import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.rowlog import RowLog
@@ -44,21 +48,21 @@ class LabelFeatures(Stateful):
         self.history = History(
             dict.fromkeys(sources if past.depth else (), past), 1, self._relative
         )
-        timed = Durations(dict.fromkeys(sources, past), local, self._own, horizon, self._relative)
-        seasons = Seasons(sources, past.seasons, local, self._own, horizon)
-        memories = {"durations": timed, "seasons": seasons}
-        self.memories: Parts[Memory] = Parts({n: m for n, m in memories.items() if m.names})
+        self.memories = _memories(pipeline, features.layout, objective)
         self.earlier: Parts[Earlier] = Parts()
         if earlier:
             self.earlier["labels"] = Earlier(local, horizon, objective.family == "classification")
         self.calendar = Calendar(pipeline, horizon)
 
-        names = self.history.names + [n for each in self.memories.values() for n in each.names]
-        methods = {f"label {n}": features.method if objective.scaled else UNSCALED for n in names}
+        method = features.method if objective.scaled else UNSCALED
+        methods = {f"label {name}": method for name in self.history.names}
+        for each in self.memories.values():
+            # A rare class's share is small, so it needs scaling to count for anything.
+            methods |= {each.prefix + name: features.method for name in each.names}
         methods |= dict.fromkeys(self.calendar.names, features.method)
         methods |= dict.fromkeys(self.calendar.flags, UNSCALED)
         self.scaler = Scaler(methods)
-        self.layout = Layout(pipeline, features.layout.methods | methods)
+        self.layout = Layout(pipeline, features.layout.methods | methods, features.layout.hashed)
 
     def run(
         self,
@@ -80,7 +84,7 @@ class LabelFeatures(Stateful):
         waiting: RowLog | None = None,
     ) -> tuple[Frame, Floats, Floats | None]:
         """The same, and if asked for, the labels a day and a week before each target time."""
-        y, readings = _in_order(events, y, late, objective)
+        y, readings = arrivals(events, y, late, objective)
         last = floats(self._latest(readings.keys, y.tolist()))[readings.asks]
         earlier = self.earlier["labels"].run(readings, y) if self.earlier else None
         if not self.scaler.names:
@@ -89,6 +93,8 @@ class LabelFeatures(Stateful):
         if self.history.names:
             values = self.history.extend(readings.keys, readings.values, y == y, self._own)
             columns.append(values[readings.asks])
+        if any(each.reads for each in self.memories.values()):
+            readings.features = features_of(events, late, waiting)
         columns += [each.extend(readings, origin) for each in self.memories.values()]
         if self.calendar.names or self.calendar.flags:
             columns.append(self.calendar.run(events.times))
@@ -128,7 +134,7 @@ class LabelFeatures(Stateful):
             each.absorb(other.memories[name])
 
     def problems(self) -> list[str]:
-        return []
+        return [problem for each in self.memories.values() for problem in each.problems()]
 
     def _latest(self, keys: list[str], labels: list[float]) -> list[float]:
         last, own, found = self.last, self._own, []
@@ -139,17 +145,17 @@ class LabelFeatures(Stateful):
         return found
 
 
-def _in_order(
-    events: Frame, y: Floats, late: Labels, objective: Objective
-) -> tuple[Floats, Readings]:
-    """A run's events and its late labels as they came, and the label that each brings."""
-    keys, times, asks = events.keys, events.times, np.ones(len(events), bool)
-    if late:
-        order, asks = late.among(len(events))
-        keys = np.concatenate([keys, np.array(late.keys, object)])[order]
-        times = np.concatenate([times, late.times])[order]
-        y = np.concatenate([y, objective.encode(late.targets)])[order]
-    values = objective.history(y)
-    if objective.family == "classification":
-        values = np.where((y == y)[:, None], values, np.nan)
-    return y, Readings(keys.tolist(), times, values, asks)
+def _memories(pipeline: Pipeline, layout: Layout, objective: Objective) -> Parts[Memory]:
+    """Each under a name that finds its stored state."""
+    spec, sources, local = objective.spec, objective.history_names, LocalTime(pipeline)
+    past, horizon, steps = spec.history, spec.horizon or 0.0, spec.learn == "change"
+    memories: dict[str, Memory] = {
+        "durations": Durations(dict.fromkeys(sources, past), local, bool(horizon), horizon, steps),
+        "seasons": Seasons(sources, past.seasons, local, bool(horizon), horizon),
+    }
+    for j, (name, many) in enumerate(layout.hashed.items()):
+        memories[f"by {name}"] = RecentLabels(sources, name, j, many, pipeline.limits.keys)
+    for name, step in steps_of(pipeline).items():
+        for j, source in enumerate(sources if step.supervised else ()):
+            memories[f"{source} by {name}"] = LabelStep(step.fork(), sources, j, layout)
+    return Parts({name: each for name, each in memories.items() if each.names})

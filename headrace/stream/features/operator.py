@@ -47,5 +47,9 @@ class Operator(Stateful, abc.ABC):
     def retain(self, keys: Container[str]) -> None:
         """Forget what is known of every other key."""
 
+    def problems(self) -> list[str]:
+        """What is wrong now: by default its `problem`, if it has one."""
+        return [self.problem] if self.problem else []
+
     def absorb(self, other: Self) -> None:
         """Take in what another shard's operator knows of its keys, which are not ours."""

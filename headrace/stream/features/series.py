@@ -60,23 +60,31 @@ def insert(series: Floats, time: float, value: float) -> bool:
 
 
 def with_room(series: Floats, now: float, spans: Floats, how: int) -> tuple[Floats, bool]:
-    """A full series with spare rows, and whether it had to be thinned. `spans` are in order.
+    """A full series with spare rows, and whether any in reach were lost. `spans` are in order.
 
     Only a few rows expire at once, and only well after the longest span. So a reading with a wild
     time costs nothing that is still needed, and one that comes late finds what it needs.
     """
     spare = len(series) // 16 + 2
     series = series[min(until(series, now - 1.25 * spans[-1]), spare) :]
-    if crowded := len(series) >= ROWS:
+    lost = False
+    if len(series) >= ROWS:
         series = _thinned(series, now, spans, how)
-    return np.concatenate([series, np.full((spare, 3), np.inf)]), crowded
+        ages = np.abs(series[:, TIME] - _middling(series, now))
+        closest, farthest = np.split(np.argsort(ages, kind="stable"), [ROWS * 7 // 8])
+        series, lost = series[np.sort(closest)], bool((ages[farthest] < spans[-1]).any())
+    return np.concatenate([series, np.full((spare, 3), np.inf)]), lost
+
+
+def _middling(series: Floats, now: float) -> float:
+    """The time, unless it is so wild that every row would look far off."""
+    times = series[:, TIME]
+    return float(min(max(now, times[len(times) // 2]), times[-len(times) // 64]))
 
 
 def _thinned(series: Floats, now: float, spans: Floats, how: int) -> Floats:
     """Join rows whose times are too close for any span that still reaches them to tell apart."""
-    times = series[:, TIME]
-    # A wild time must not make every other row look old.
-    now = min(max(now, times[len(times) // 2]), times[-len(times) // 64])
+    times, now = series[:, TIME], _middling(series, now)
     if how == DISTINCT:
         latest = np.unique(series[::-1, TOTAL], return_index=True)[1]
         series = series[np.sort(len(series) - 1 - latest)]
@@ -88,8 +96,7 @@ def _thinned(series: Floats, now: float, spans: Floats, how: int) -> Floats:
         ages = np.add.reduceat((now - times) * series[:, COUNT], starts) / counts
         totals = (np.add, np.minimum, np.maximum)[how].reduceat(series[:, TOTAL], starts)
         series = np.column_stack([np.maximum.accumulate(now - ages), counts, totals])
-    closest = np.argsort(np.abs(series[:, TIME] - now), kind="stable")[: ROWS * 7 // 8]
-    return series[np.sort(closest)]
+    return series
 
 
 @njit(cache=True)

@@ -1,95 +1,119 @@
-"""Columns that a river transformer or a user's function makes."""
+"""The three ways in which a step's columns join the features."""
 
 import copy
-import functools
-import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from headrace.stream import pickling, plugins
 from headrace.stream.batch import Batch
-from headrace.stream.columns import Floats
-from headrace.stream.errors import PipelineError, nearest
-from headrace.stream.features.frame import Frame
+from headrace.stream.columns import Floats, dicts
+from headrace.stream.errors import PipelineError
+from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.hashed import Hasher
 from headrace.stream.features.operator import Operator
-from headrace.stream.pipeline.features import StepSpec
+from headrace.stream.features.readings import Memory, Readings
+from headrace.stream.features.step import Step, steps_of
+from headrace.stream.features.tokens import packed
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.stateful import Parts, Stateful
 
 
-class Transformer(Operator):
-    """Models need a fixed set of columns: `outputs`, or what the step makes of a trial event."""
+class _OfStep(Stateful):
+    def __init__(self, step: Step) -> None:
+        self.step = step
 
-    def __init__(self, spec: StepSpec, pipeline: Pipeline) -> None:
-        self.spec, self._pipeline = spec, pipeline
-        self.transformer: Any = None
-        self._function: Callable[..., Mapping[Any, float]] | None = None
-        maker = plugins.resolve(spec.type, pipeline)
-        if isinstance(maker, type):
-            self.transformer = plugins.create(spec.type, spec.arguments, pipeline)
-        else:
-            self._function = functools.partial(maker, **spec.arguments)
-        self.fields = spec.fields or list(pipeline.features if self._function else pipeline.numbers)
-        for field in self.fields:
-            if field not in pipeline.features:
-                hint = nearest(field, pipeline.features)
-                raise PipelineError(f"{spec.type} reads {field!r}, which is not a feature{hint}")
-        self.outputs = spec.outputs or self._try(pipeline)
-        self.names = [f"{maker.__name__}.{output}" for output in self.outputs]
+    def fork(self, keys: Collection[str] = ()) -> Self:
+        fork = copy.copy(self)
+        fork.step = self.step.fork()
+        return fork
+
+    def problems(self) -> list[str]:
+        return [self.step.problem] if self.step.problem else []
+
+    def state(self) -> dict[str, Any]:
+        return self.step.state()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.step.restore(state)
+
+    def _inputs(self, events: Batch, declared: Frame) -> list[dict[str, Any]]:
+        """Ids and text come whole, as does a category for a step that takes any value."""
+        fields, rows = self.step.fields, declared.dicts("raw")
+        whole = [f for f in fields if f not in declared.layout.names]
+        whole = [f for f in whole if self.step.sparse or f not in declared.layout.categories]
+        columns = [
+            [text or "" for text in events.categories[f]] if f in whole else [x[f] for x in rows]
+            for f in fields
+        ]
+        return dicts(fields, columns, len(events))
+
+
+class Transformer(_OfStep, Operator):
+    """A fixed set of columns."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        self.names = [f"{step.name}.{output}" for output in step.outputs]
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> dict[str, Self]:
-        return {spec.model_dump_json(): cls(spec, pipeline) for spec in pipeline.transform.steps}
+        steps = steps_of(pipeline).items()
+        return {name: cls(step) for name, step in steps if step.outputs and not step.supervised}
 
     def run(self, events: Batch, declared: Frame) -> Floats:
-        rows = [self._row(features) for features in declared.dicts("raw")]
-        values = np.array(rows).reshape(len(rows), len(self.names))
-        return np.where(np.abs(values) <= 1e100, values, np.nan)
+        rows = [self.step.columns(x, not self.frozen) for x in self._inputs(events, declared)]
+        return np.array(rows).reshape(len(rows), len(self.names))
 
-    def fork(self, keys: Collection[str]) -> Self:
-        fork = copy.copy(self)
-        fork.transformer = copy.deepcopy(self.transformer)
-        return fork
 
-    def state(self) -> dict[str, Any]:
-        """Pickled apart, so that a transformer that has left the pipeline is never loaded."""
-        owner = f"the step {self.spec.type}"
-        state = {"transformer": self.transformer, "problem": self.problem}
-        return {"pickle": pickling.dumps(state, self._pipeline, owner)}
+class HashedStep(_OfStep, Hasher):
+    """Any number of columns, which models see as they do the words of a text."""
 
-    def restore(self, state: dict[str, Any]) -> None:
-        stored = pickling.loads(state["pickle"], self._pipeline)
-        self.transformer, self.problem = stored["transformer"], stored["problem"]
+    many = True
 
-    def _row(self, features: Mapping[str, float | str]) -> list[float]:
-        """The columns; NaN, and so imputed, where the step fails."""
+    def run(self, events: Batch, declared: Frame) -> list[bytes]:
+        return [self._tokens(x) for x in self._inputs(events, declared)]
+
+    def _tokens(self, x: dict[str, Any]) -> bytes:
         try:
-            x = {field: features[field] for field in self.fields}
-            made = self._run(self.transformer, x, not self.frozen)
-            values = [float(made.pop(output, math.nan)) for output in self.outputs]
-            if made and not self.spec.outputs:
-                self.problem = f"{self.spec.type} made a new column {min(made)!r}; list its outputs"
-            return values
+            tokens = packed(self.step.make(x))
+            if not self.frozen:
+                self.step.learn(x)
+            return tokens
         except Exception as error:
-            self.problem = f"{self.spec.type} raised {plugins.describe(error)}"
-            return [math.nan] * len(self.outputs)
+            self.step.failed(error)
+            return b""
 
-    def _run(self, transformer: Any, x: dict[str, float | str], learn: bool) -> dict[str, float]:
-        made = self._function(x) if self._function else transformer.transform_one(x)
-        if learn and transformer is not None:
-            transformer.learn_one(x)
-        return {str(name): value for name, value in made.items()}
 
-    def _try(self, pipeline: Pipeline) -> list[str]:
-        x: dict[str, float | str] = {
-            field: "a" if field in pipeline.categories else 1.5 + i
-            for i, field in enumerate(self.fields)
-        }
-        try:
-            return sorted(self._run(copy.deepcopy(self.transformer), x, False))
-        except Exception as error:
-            raise PipelineError(
-                f"{self.spec.type} raised {plugins.describe(error)} on the trial event {x}; "
-                "mend it, or skip the trial by listing its columns in outputs"
-            ) from error
+class LabelStep(_OfStep, Memory):
+    """Learns one `source` of a task's labels, when each comes. It knows an id by its hash."""
+
+    prefix, reads = "", True
+
+    def __init__(self, step: Step, sources: Sequence[str], source: int, layout: Layout) -> None:
+        super().__init__(step)
+        self._source, self._layout, self.groups = source, layout, Parts()
+        self.names = [f"{step.name}.{output}({sources[source]})" for output in step.outputs]
+        for field in step.fields:
+            if layout.hashed.get(field):
+                raise PipelineError(
+                    f"{step.spec.type} learns from labels, so it cannot read the text {field!r}, "
+                    "whose words have their recent labels already; leave it out of fields"
+                )
+
+    def extend(self, readings: Readings, last: Floats) -> Floats:
+        layout, features, step, rows = self._layout, readings.features, self.step, []
+        columns = dict(zip(layout.hashed, features.get("tokens", np.empty(0)).T, strict=True))
+        columns |= dict(zip(layout.categories, features["categories"].T, strict=True))
+        columns |= dict(zip(layout.names, features["numbers"].T, strict=True))
+        inputs = dicts(step.fields, [columns[f].tolist() for f in step.fields], len(readings.keys))
+        labels = np.where(features["found"], readings.values[:, self._source], np.nan).tolist()
+        for x, asks, y in zip(inputs, readings.asks, labels, strict=True):
+            if asks:
+                rows.append(step.columns(x, learns=False))
+            try:
+                if y == y:
+                    step.learn(x, y)
+            except Exception as error:
+                step.failed(error)
+        return np.array(rows).reshape(len(rows), len(self.names))

@@ -14,6 +14,7 @@ from pydantic import (
 
 from headrace.stream import catalogue
 from headrace.stream.pipeline.base import (
+    Duration,
     Table,
     UnknownKey,
     seconds,
@@ -23,6 +24,10 @@ from headrace.stream.pipeline.models import (
     Plugin,
 )
 from headrace.stream.records import Class
+
+NUMERIC = ("number", "bool", "ordinal")
+AGGREGATE = {"aggregate", "of", "by", "over"}
+OF_NUMBERS = ("sum", "mean", "least", "greatest")
 
 
 def _step(step: Any) -> Any:
@@ -64,12 +69,19 @@ class History(Past):
 
 
 class Feature(Past):
-    type: Literal["number", "bool", "category", "ordinal"] = "number"
+    type: Literal["number", "bool", "category", "ordinal", "id", "text"] = "number"
     order: list[Class] = []
+    recent_labels: bool = False
+    aggregate: (
+        Literal["count", "sum", "mean", "least", "greatest", "distinct", "since_last"] | None
+    ) = None
+    of: str | None = None
+    by: str | None = None
+    over: Duration | None = None
 
     @property
     def is_numeric(self) -> bool:
-        return self.type in ("number", "bool", "ordinal")
+        return self.type in NUMERIC
 
     @model_validator(mode="before")
     @classmethod
@@ -82,8 +94,26 @@ class Feature(Past):
     def _fits_its_type(self) -> Self:
         if (self.type == "ordinal") != (len(set(self.order)) == len(self.order) > 1):
             raise ValueError("an ordinal, and nothing else, has an order of distinct values")
-        if self.type == "category" and (self.depth or self.reach):
-            raise ValueError("a category has no lags, changes or means")
+        if not self.is_numeric and (self.depth or self.reach):
+            raise ValueError("a category, an id or a text has no lags, changes or means")
+        if "recent_labels" in self.model_fields_set and self.type != "category":
+            raise ValueError("recent_labels is for a category; an id or a text always has them")
+        return self
+
+    @model_validator(mode="after")
+    def _is_a_whole_aggregate(self) -> Self:
+        if not self.model_fields_set & AGGREGATE:
+            return self
+        if not (self.aggregate and self.over):
+            raise ValueError(
+                'an aggregate needs both its kind and its window: aggregate = "count", over = "1h"'
+            )
+        if not self.of and self.aggregate not in ("count", "since_last"):
+            raise ValueError(
+                f'the aggregate {self.aggregate!r} needs a field to be of, as in of = "amount"'
+            )
+        if self.model_fields_set - AGGREGATE:
+            raise ValueError("an aggregate has only the keys aggregate, of, by and over")
         return self
 
 
@@ -117,4 +147,16 @@ class Transform(Table):
 
 def fields_of(features: Mapping[str, Feature]) -> dict[str, Feature]:
     """What must be read from an event to make these features, each with its type."""
-    return dict(features)
+    fields, aggregates = declared(features), [each for each in features.values() if each.aggregate]
+    for each in aggregates:
+        if each.of and each.aggregate in OF_NUMBERS:
+            fields.setdefault(each.of, Feature())
+    for name in [name for each in aggregates for name in (each.of, each.by) if name]:
+        fields.setdefault(name, Feature(type="id"))
+    return fields
+
+
+def declared(features: Mapping[str, Feature], *types: str) -> dict[str, Feature]:
+    """The features that are an event's own fields: all, or those of these types."""
+    own = {name: each for name, each in features.items() if not each.aggregate}
+    return {name: each for name, each in own.items() if not types or each.type in types}
