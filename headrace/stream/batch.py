@@ -1,14 +1,36 @@
 """Decoded records, as columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.stream.columns import Floats
 from headrace.stream.inputs import Role
 from headrace.stream.records import Command, Record, Target, Unusable
+
+# A `reading` is a pivot's message that is no target. A row is `skipped` if `where` finds another
+# value in it, and `unmarked` if it finds none: a stream skips that too, but `/predict` answers it.
+# `end` says that a file has no more records.
+RowRole: TypeAlias = Role | Literal["reading", "skipped", "unmarked", "end"]
+_LISTS = ("records", "roles", "faults", "commands", "fields", "ids", "keys", "times", "updates")
+_TABLES = ("categories", "targets", "links")
+
+
+class Update(Struct, gc=False):
+    """A source's record: from the time `known`, `values` hold for `key` at the time `about`.
+
+    `values` is a MessagePack list, or None for a tombstone.
+    """
+
+    key: str
+    kafka_key: str | None
+    about: float | None
+    known: float | None
+    values: bytes | None
 
 
 class Batch(Struct):
@@ -18,11 +40,12 @@ class Batch(Struct):
     no role, and a fault; its other columns mean nothing. An event always has an id and a key.
 
     `numbers` has a column for each of `names`. `categories` are by feature, and `targets` by task.
-    `fields` has each record's parsed value, whole.
+    `fields` has each record's parsed value, whole. Only a pipeline with sources has `updates`, and
+    `links`, which are by source the values that events are matched on.
     """
 
     records: Sequence[Record]
-    roles: list[Role | None]
+    roles: list[RowRole | None]
     faults: list[Unusable | None]
     commands: list[Command | None]
     fields: list[Mapping[str, Any]]
@@ -33,6 +56,8 @@ class Batch(Struct):
     numbers: Floats
     categories: dict[str, list[str | None]]
     targets: dict[str, list[Target | None]]
+    links: dict[str, list[str | None]] = {}
+    updates: list[Update | None] = []
 
     def __len__(self) -> int:
         return len(self.records)
@@ -42,12 +67,16 @@ class Batch(Struct):
 
     def take(self, rows: range | list[int]) -> "Batch":
         """Some of the rows, which must be in order."""
-        if len(rows) == len(self):
-            return self
+        return self if len(rows) == len(self) else self.ordered(rows)
+
+    def ordered(self, rows: range | list[int]) -> "Batch":
+        """A copy of these rows, in this order."""
         index = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
 
         def of(column: Any) -> Any:
-            return column[index] if isinstance(index, slice) else [column[row] for row in index]
+            if isinstance(index, slice) or not column:
+                return column[index] if column else []
+            return [column[row] for row in index]
 
         return Batch(
             *(of(self.records), of(self.roles), of(self.faults), of(self.commands)),
@@ -55,7 +84,26 @@ class Batch(Struct):
             *(self.names, self.numbers[index]),
             {name: of(column) for name, column in self.categories.items()},
             {task: of(column) for task, column in self.targets.items()},
+            {source: of(column) for source, column in self.links.items()},
+            of(self.updates),
         )
+
+    def blank(self, records: Sequence[Record]) -> "Batch":
+        """A batch with the same columns and no values, for the records of a source."""
+        count = len(records)
+        lists: dict[str, Any] = {name: [None] * count for name in _LISTS}
+        lists |= {"records": records, "roles": ["source"] * count, "fields": [{}] * count}
+        lists |= {name: {n: [None] * count for n in getattr(self, name)} for name in _TABLES}
+        return replace(self, numbers=np.full((count, len(self.names)), np.nan), **lists)
+
+    def followed_by(self, *others: "Batch") -> "Batch":
+        """A copy with the rows of the others after its own."""
+        parts = self, *others
+        lists: dict[str, Any] = {n: [*chain(*(getattr(p, n) for p in parts))] for n in _LISTS}
+        for table in _TABLES:
+            tables = [getattr(part, table) for part in parts]
+            lists[table] = {name: [*chain(*(each[name] for each in tables))] for name in tables[0]}
+        return replace(self, numbers=np.concatenate([part.numbers for part in parts]), **lists)
 
     def events(self) -> "Batch":
         if self.roles.count("events") == len(self):

@@ -7,7 +7,9 @@ from headrace.stream.batch import Batch
 from headrace.stream.errors import nearest
 from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import FAULT
+from headrace.stream.events.values import MAX_TEXT
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.sources import own_fields
 from headrace.stream.records import Rejection
 from headrace.stream.repeats import REPEAT
 from headrace.stream.stateful import Stateful
@@ -23,7 +25,9 @@ STRIDE = 1000
 class Health(Stateful):
     """`seen` has the pipeline's fields that some record has had, and `others` a sample of all.
 
-    `crowded` is the count of records until which a class too many is a problem.
+    `crowded` is the count of records until which a class too many is a problem. Of the rows that
+    go no further than the assembly, `skipped` counts those that are of no use and `assembled` the
+    rest, and `named` has a sample of a pivot's names.
     """
 
     kept = (
@@ -36,6 +40,9 @@ class Health(Stateful):
         "usable",
         "labels",
         "crowded",
+        "skipped",
+        "assembled",
+        "named",
     )
 
     def __init__(self, pipeline: Pipeline) -> None:
@@ -45,7 +52,7 @@ class Health(Stateful):
         self.moments: deque[int] = deque(maxlen=RECENT)
 
         defaults = pipeline.default_labels
-        self.roles = dict.fromkeys(pipeline.fields, "the feature")
+        self.roles = dict.fromkeys(own_fields(pipeline), "the feature")
         self.roles |= {
             t.target: "the target" for n, t in pipeline.tasks.items() if n not in defaults
         }
@@ -58,7 +65,24 @@ class Health(Stateful):
         self.seen: set[str] = set()
         self.others: dict[str, None] = {}
         self.unseen = set(self.roles)
-        self.usable = self.labels = self.crowded = 0
+        self.usable = self.labels = self.crowded = self.skipped = self.assembled = 0
+        self.named: dict[str, None] = {}
+        self._input = pipeline.input
+        self._assembles = bool(pipeline.sources or pipeline.input.pivot or pipeline.input.where)
+
+    def notice(self, batch: Batch) -> None:
+        """Before the assembly: count the rows that it will take, and look for fields in them."""
+        if not self._assembles:
+            return
+        roles, pivot = batch.roles, self._input.pivot
+        self.skipped += roles.count("skipped") + roles.count("unmarked")
+        self.assembled += roles.count("source") + roles.count("reading")
+        for role, fields in zip(roles, batch.fields, strict=True) if pivot and self.unseen else ():
+            if role in ("events", "reading"):
+                self.seen |= self.unseen & fields.keys()
+            elif pivot and role == "skipped" and len(self.named) < FIELDS_SHOWN:
+                self.named[str(fields.get(pivot.name))[:MAX_TEXT]] = None
+        self.unseen -= self.seen
 
     def inspect(self, batch: Batch) -> dict[int, Rejection]:
         """Count the rows, and look for the pipeline's fields in them. Gives rejections by row."""
@@ -95,7 +119,7 @@ class Health(Stateful):
             late = self._late_targets and role == "the target"
             count = self.labels if late else self.usable
             if name in self.unseen and count >= patience:
-                hint = nearest(name, self.others.keys() - self.roles.keys())
+                hint = nearest(name, {*self.others, *self.named} - self.roles.keys())
                 sentences.append(f"{role} {name!r} is in none of the records so far{hint}")
         return sentences
 
@@ -106,12 +130,20 @@ class Health(Stateful):
         if count >= 10 and count > span / 2:
             kind = self.recent[-1][2]
             sentences.append(f"most records are being rejected, the latest for its {kind}")
+        if self.skipped >= RECENT and not self.usable:
+            sentences.append(f"no record so far is an event: {self.skipping()}")
         if self.crowded > self.records:
             sentences.append(
                 "records with further classes are being rejected; raise limits.classes"
             )
         return sentences
 
+    def skipping(self) -> str:
+        """Why records are skipped."""
+        causes = ["do not match input.where"] * bool(self._input.where)
+        causes += ["name no target or feature of the pivot"] * bool(self._input.pivot)
+        return f"{self.skipped:,} were skipped, as they {' or '.join(causes) or 'do not match'}"
+
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
+        super().restore({"skipped": 0, "assembled": 0, "named": {}} | state)
         self.unseen = self.roles.keys() - self.seen

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from msgspec.structs import asdict, replace
 
 from headrace.stream.errors import InputError, UsageError
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer, Prediction, Rejection
 
 CHUNK = 10_000
@@ -49,14 +51,24 @@ def predictions_frame(pipeline: Pipeline, predictions: Sequence[Prediction]) -> 
         "time": pd.Series([each.time for each in predictions], dtype="datetime64[us, UTC]"),
     }
     for task, spec in pipeline.tasks.items():
-        answers = [each.tasks[task] for each in predictions]
+        answers = [_of_horizon(each.tasks[spec.name], spec) for each in predictions]
         own = _answer_columns(answers, bool(spec.interval))
+        if spec.horizon:
+            own["for"] = pd.Series([each.for_ for each in answers], dtype="datetime64[us, UTC]")
+        if task != spec.name:
+            del own["model"]
         values = own["prediction"]
         own["prediction"] = (
             values.astype(float) if spec.family == "regression" else values.convert_dtypes()
         )
         columns |= {f"{task}.{name}": column for name, column in own.items()}
     return pd.DataFrame(columns)
+
+
+def _of_horizon(answer: Answer, spec: TaskSpec) -> Answer:
+    if not answer.forecasts:
+        return answer
+    return replace(answer, **asdict(answer.forecasts[spec.horizons.index(spec.horizon or 0)]))
 
 
 def _answer_columns(answers: Sequence[Answer], intervals: bool) -> pd.DataFrame:

@@ -47,11 +47,19 @@ class Curve(Struct):
 
 
 class Judge(NamedTuple):
+    """A task with several `horizons`, which are tasks in a summary, has the mean of theirs."""
+
     task: str
     metric: str
+    horizons: Sequence[str]
 
     def figure(self, summary: Summary, model: str) -> float | None:
-        task = summary["tasks"][self.task]
+        tasks = [summary["tasks"][name] for name in self.horizons]
+        defined = [task for task in tasks if self._figure(task, SERVED) is not None]
+        figures = [each for task in defined if (each := self._figure(task, model)) is not None]
+        return statistics.fmean(figures) if len(figures) == len(defined) > 0 else None
+
+    def _figure(self, task: Summary, model: str) -> float | None:
         served = task[SERVED]["overall"]
         scores = served if model == SERVED else task["models"][model]["overall"]
         figure: float | None = scores[self.metric]
@@ -100,7 +108,7 @@ class Judge(NamedTuple):
 def judges(pipeline: Pipeline, metrics: Sequence[str]) -> dict[str, Judge]:
     """Each task's: the first of `metrics` that fits its kind, or else MAE or log loss."""
     fitting = {
-        name: ERRORS[task.family] + SCORES[task.family] for name, task in pipeline.tasks.items()
+        task.name: ERRORS[task.family] + SCORES[task.family] for task in pipeline.tasks.values()
     }
     known = list(dict.fromkeys(metric for each in fitting.values() for metric in each))
     for metric in metrics:
@@ -108,6 +116,10 @@ def judges(pipeline: Pipeline, metrics: Sequence[str]) -> dict[str, Judge]:
             hint = nearest(metric, known) or f"; use {', '.join(known)}"
             raise UsageError(f"no task of this pipeline has the metric {metric!r}{hint}")
     return {
-        name: Judge(name, next((metric for metric in metrics if metric in each), each[0]))
+        name: Judge(
+            name,
+            next((metric for metric in metrics if metric in each), each[0]),
+            [own for own, task in pipeline.tasks.items() if task.name == name],
+        )
         for name, each in fitting.items()
     }

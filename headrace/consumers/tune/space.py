@@ -131,10 +131,10 @@ def _lists_on_models(document: Document) -> Axes:
 
 def _defaults(pipeline: Pipeline) -> Axes:
     axes: Axes = {}
-    for task, spec in pipeline.tasks.items():
+    for task, table in pipeline.to_dict()["tasks"].items():
         # A model with a list is in the file under one name, and here under several others.
-        written = pipeline.to_dict()["tasks"][task].get("models", {})
-        for name, model in spec.models.items():
+        written = table.get("models", {})
+        for name, model in pipeline.tasks[task].models.items():
             if name not in written:
                 continue
             kind = "exact" if getattr(model, "solver", None) == "exact" else model.type

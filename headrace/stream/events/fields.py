@@ -52,8 +52,9 @@ def read_column(rows: Rows, names: Sequence[str], reader: Reader, faults: Faults
 def read_numbers(rows: Rows, names: Sequence[str], values: Values, faults: Faults) -> Floats:
     """A column for each name. Only a cell that is no ordinary number costs a call of Python."""
     cells: list[Any] = []
+    absent = repeat(np.nan)
     for row in rows:
-        cells += map(row.get, names)
+        cells += map(row.get, names, absent)
 
     def odd(place: int, _: object = None) -> float:
         try:

@@ -19,6 +19,7 @@ from headrace.stream.records import Class, class_name
 
 MAX_MAGNITUDE = 1e100
 MAX_TEXT = 256
+MAX_PROSE = 4096
 TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), 0.0),
@@ -155,6 +156,17 @@ class Values:
     def category(self, value: Any) -> str | None:
         class_ = self.class_(value)
         return None if class_ is None else class_name(class_)
+
+    def identifier(self, value: Any) -> str | None:
+        name = as_name(value)
+        return None if self.is_missing(name, NO_VALUE) else name
+
+    def text(self, value: Any) -> str | None:
+        """Free text is cut where it grows long, and a stray byte costs only its own character."""
+        if not isinstance(value, str):
+            return self.category(value)
+        text = value[:MAX_PROSE].encode(errors="replace").decode()
+        return None if self.is_missing(text.strip(), NO_VALUE) else text
 
     def rank(self, value: Any, order: Sequence[Class]) -> float:
         class_ = self.class_(value, order)

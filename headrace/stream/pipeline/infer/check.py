@@ -14,7 +14,7 @@ def check(draft: str, sample: Sample) -> list[str]:
     timing = Timing(pipeline)
     decoded = list(timing.decoder.rows(timing.watch(sample.records)))
     events = sum(row.role == "events" for row in decoded)
-    rejected = [row.fault for row in decoded if row.fault]
+    rejected = [row.fault for row in decoded if row.fault and row.fault.kind != "tombstone"]
     notes = [f"{len(rejected):,} records are rejected. The first: {e}" for e in rejected[:1]]
     if len(rejected) > events or 2 * events < len(sample.rows):
         cause = notes[0] if notes else "The rest are taken for late labels; see --id"

@@ -8,8 +8,9 @@ from typing import Any
 
 from headrace.stream.errors import InputError
 from headrace.stream.events.batches import batch_advice, batch_list, split
+from headrace.stream.events.envelopes import columns
 from headrace.stream.events.paths import leaves
-from headrace.stream.events.payload import FAULT, parse
+from headrace.stream.events.payload import FAULT, key_text, parse
 from headrace.stream.events.values import Values, as_name
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Record, Unusable
@@ -67,7 +68,7 @@ def take_sample(records: Iterable[Record], targets: Collection[str], ends: bool 
     joined_by, read = _join_labels(read, targets)
     return Sample(
         rows=[row for _, row in read],
-        keys=[record.key.decode(errors="replace") if record.key else None for record, _ in read],
+        keys=[key_text(record.key) if record.key else None for record, _ in read],
         times=[record.timestamp / 1000 if record.timestamp else None for record, _ in read],
         scanned=scanned,
         complete=complete,
@@ -103,7 +104,7 @@ def _width(record: Record) -> int:
 
 
 def _flat(record: Record) -> Row:
-    row = parse(record.value, LIMITS)
+    row = columns(parse(record.value, LIMITS))
     if FAULT in row:
         raise Unusable("shape", str(row[FAULT]))
     return dict(islice(leaves(row, LIMITS.nesting, places=False), 2 * LIMITS.features))

@@ -1,0 +1,1 @@
+"""Putting an event's row together from several records: sources, pivot and fill."""

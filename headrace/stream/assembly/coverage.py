@@ -1,0 +1,123 @@
+"""Whether events find values in a source, and if not, why."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from headrace.stream.assembly.versions import Version, Versions
+from headrace.stream.batch import Update
+from headrace.stream.errors import nearest
+from headrace.stream.events.paths import leaves
+from headrace.stream.pipeline.inputs import Source
+from headrace.stream.stateful import Stateful
+
+RECENT, FEWEST = 200, 20
+# Without `max_age`, a source is stale after so many times the longest pause that it has made.
+PAUSES = 10
+MATCHED, UNKNOWN, STALE, EARLY = range(4)
+
+
+class Coverage(Stateful):
+    """`outcomes` are those of the latest events, and `example` the last key that found nothing.
+
+    `filled` has the fields that some record has had a value for, and `names` the first record's.
+    `latest` is the time of the last record, and `pause` the longest of the `steps` up to it.
+    """
+
+    kept = (
+        *("records", "matched", "outcomes", "example", "filled", "names"),
+        *("latest", "pause", "steps"),
+    )
+
+    def __init__(self, name: str, spec: Source, fields: list[str]) -> None:
+        self._name, self._spec, self._fields = name, spec, fields
+        self.records = self.matched = self.steps = 0
+        self.outcomes: deque[int] = deque(maxlen=RECENT)
+        self.example: str | None = None
+        self.filled: set[str] = set()
+        self.names: list[str] = []
+        self.latest, self.pause = math.inf, 0.0
+
+    def record(self, update: Update, fields: Mapping[str, Any]) -> None:
+        self.records += 1
+        if not self.names:
+            self.names = [name for name, _ in leaves(fields, 4)][:100]
+        if update.values and not self.filled.issuperset(self._fields):
+            values = zip(self._fields, msgspec.msgpack.decode(update.values), strict=True)
+            self.filled.update(n for n, value in values if value is not None and value == value)
+        if (time := update.known) is not None:
+            if time > self.latest:
+                self.steps += 1
+                self.pause = max(self.pause, time - self.latest)
+            self.latest = time
+
+    def event(
+        self,
+        key: str | None,
+        time: float | None,
+        found: Version | None,
+        ahead: float,
+        versions: Versions,
+    ) -> None:
+        if found:
+            self.matched += 1
+            silent = time is not None and time - self.latest > PAUSES * self.pause
+            stale = silent and self.steps >= FEWEST and not self._spec.max_age
+            self.outcomes.append(STALE if stale else MATCHED)
+        elif key is None or key not in versions.series:
+            self.outcomes.append(UNKNOWN)
+            self.example = key
+        else:
+            older = time is not None and versions.find(key, time + ahead, time)
+            self.outcomes.append(STALE if older else EARLY)
+
+    def forget(self, fields: list[str]) -> None:
+        """No stored record has these fields."""
+        self.filled.difference_update(fields)
+
+    def is_missing(self) -> bool:
+        """Whether any recent event has found nothing."""
+        return self.outcomes.count(MATCHED) < len(self.outcomes)
+
+    def absent(self, patience: int = 1) -> list[str]:
+        """What shows that the pipeline does not fit the source, after so many events."""
+        name, counts = self._name, Counter(self.outcomes)
+        if len(self.outcomes) < patience or not self._fields:
+            return []
+        if not self.records:
+            return [f"the source {name!r} has had no usable record; check its topic, or --source"]
+        if not self.matched or (counts[UNKNOWN] + counts[EARLY] == RECENT):
+            return [f"no recent event has found a record of the source {name!r}: {self._cause()}"]
+        return [
+            f"the feature '{name}.{field}' is in none of the source's records so far"
+            + nearest(field, set(self.names) - set(self._fields))
+            for field in self._fields
+            if field not in self.filled
+        ]
+
+    def problems(self) -> list[str]:
+        stale = self.outcomes.count(STALE)
+        if found := self.absent(FEWEST):
+            return found
+        if stale < max(FEWEST, len(self.outcomes) / 10):
+            return []
+        effect = "no record within max_age" if self._spec.max_age else "only records from long ago"
+        return [
+            f"the source {self._name!r} is stale: recent events have found {effect}; check what "
+            "writes it"
+        ]
+
+    def _cause(self) -> str:
+        [(outcome, _)] = Counter(self.outcomes).most_common(1)
+        if outcome == STALE:
+            return "its records are older than max_age; check what writes it, and its time"
+        if outcome == EARLY:
+            return "its records are later than the events; check its time and timezone"
+        if not self._spec.on:
+            return "its records were deleted"
+        if self.example is None:
+            return f"events have no {self._spec.on!r}"
+        return f"it has none whose {self._spec.on!r} is like theirs, such as {self.example!r}"

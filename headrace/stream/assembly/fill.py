@@ -1,0 +1,85 @@
+"""Giving an event the fields that it lacks, from its key's earlier records."""
+
+import math
+from collections.abc import Container
+from typing import Any
+
+from headrace.stream.assembly.versions import ALWAYS, Bounds, Versions
+from headrace.stream.batch import Batch
+from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.sources import own_fields
+from headrace.stream.stateful import Parts, Stateful
+
+# Replaced values of each field that are kept for events that come out of order.
+SPARE = 500
+
+
+class Fill(Stateful):
+    """With `input.fill`, a value lasts that long. Without, until a pivot's message replaces it."""
+
+    kept = ("versions",)
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        spec, self._limit = pipeline.input, pipeline.limits.keys
+        self._age, self._key = spec.fill or math.inf, spec.key
+        own = own_fields(pipeline)
+        # A value means the same only to a field that is read in the same way.
+        self._types = {name: (field.is_numeric, field.order) for name, field in own.items()}
+        bounds = Bounds(2 * (self._limit + SPARE), SPARE, self._age)
+        self.versions = Parts({name: Versions(bounds) for name in own})
+
+    def run(self, batch: Batch) -> None:
+        """Note the values of events and readings, and fill the events' gaps in place."""
+        rows = [row for row, role in enumerate(batch.roles) if role in ("events", "reading")]
+        lasting = self._age < math.inf
+        for name, versions in self.versions.items():
+            column = _column(batch, name)
+            values = column if isinstance(column, list) else column.tolist()
+            for row in rows:
+                value, time, is_event = values[row], batch.times[row], batch.roles[row] == "events"
+                if is_event and time is not None and time < versions.asked:
+                    versions.asked = time
+                given = value is not None and value == value
+                if given or (not lasting and name in batch.fields[row]):
+                    time = ALWAYS if time is None else time
+                    versions.put(batch.keys[row], (time, time, value))
+                elif is_event:
+                    column[row] = self._last(versions, batch.keys[row], time, value)
+
+    def complete(self, events: Batch) -> None:
+        """As `run`, for events alone, noting nothing."""
+        for name, versions in self.versions.items():
+            column = _column(events, name)
+            for row, value in enumerate(column):
+                if value is None or value != value:
+                    column[row] = self._last(versions, events.keys[row], events.times[row], value)
+
+    def retain(self, keys: Container[str]) -> None:
+        for versions in self.versions.values():
+            versions.retain(keys)
+
+    def absorb(self, other: "Fill") -> None:
+        for name, versions in self.versions.items():
+            versions.absorb(other.versions[name])
+
+    def problems(self) -> list[str]:
+        if not any(each.lost and len(each.series) > self._limit for each in self.versions.values()):
+            return []
+        return ["the idlest keys have lost the values that fill their rows; raise limits.keys"]
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"types": self._types, "key": self._key}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        same = [n for n, type_ in state["types"].items() if self._types.get(n) == type_]
+        if state["key"] == self._key:
+            super().restore({"versions": {name: state["versions"][name] for name in same}})
+
+    def _last(self, versions: Versions, key: str, time: float | None, missing: Any) -> Any:
+        now = math.inf if time is None else time
+        version = versions.find(key, now, now)
+        return missing if not version or self._age < now - version[0] < math.inf else version[2]
+
+
+def _column(batch: Batch, name: str) -> Any:
+    return batch.categories[name] if name in batch.categories else batch.number(name)
