@@ -1,34 +1,49 @@
 """A shard's outputs between two commits."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, Self, TypeAlias
 
 import msgspec
 
 from headrace.consumers.worker import journal
 from headrace.consumers.worker.topics import LARGEST_REJECTION, Topics
 from headrace.stream import wire
+from headrace.stream.pipeline.output import Output
 from headrace.stream.records import Prediction, Record, Rejection
+from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Admin, Message
 
 KAFKA_DEFAULT_LIMIT = 1_000_000
 FRAMING = 4096
 KEPT_OF_KEY = 1024
 
+Serialize: TypeAlias = Callable[[Prediction], bytes]
+
+
+def serializer(connection: Connection, output: Output, topic: str) -> Serialize | None:
+    """For predictions that are not to be JSON. Registers their schema."""
+    if output.format == "json":
+        return None
+    from headrace.stream.schemas.predictions import SCHEMA, serialize
+
+    return partial(serialize, connection.resolver.schemas.id_for(f"{topic}-value", SCHEMA))
+
 
 class SizeLimits(NamedTuple):
-    """The bytes of key and value that each output topic takes in one record."""
+    """The bytes of key and value that each output topic takes in one record, and their format."""
 
     prediction: int
     rejection: int
+    serialize: Serialize | None = None
 
     @classmethod
-    def of(cls, admin: Admin, topics: Topics) -> Self:
+    def of(cls, admin: Admin, topics: Topics, serialize: Serialize | None = None) -> Self:
         def room(topic: str) -> int:
             limit = int(admin.configs(topic).get("max.message.bytes", KAFKA_DEFAULT_LIMIT))
             return min(limit, LARGEST_REJECTION) - FRAMING
 
-        return cls(room(topics.predictions), room(topics.rejected))
+        return cls(room(topics.predictions), room(topics.rejected), serialize)
 
 
 class Outbox:
@@ -45,6 +60,12 @@ class Outbox:
         """Take the outputs that these records gave. Returns their bytes."""
         values = wire.encode_all(outputs)
         self.digest = journal.digest(values, self.digest)
+        # The digest is of the JSON, so that it depends on neither the format nor a schema's id.
+        if serialize := self._room.serialize:
+            values = [
+                serialize(output) if isinstance(output, Prediction) else value
+                for output, value in zip(outputs, values, strict=True)
+            ]
         room, predictions = self._room.prediction, self.predictions
         for output, value in zip(outputs, values, strict=True):
             if isinstance(output, Rejection):

@@ -54,15 +54,19 @@ def payload_of(wrapper: dict[str, Any]) -> Any:
     return convert(wrapper["payload"]) if convert else wrapper["payload"]
 
 
+def _mapping(part: Any) -> dict[str, Any]:
+    return part if type(part) is dict else {}
+
+
 def _changed(record: dict[str, Any]) -> dict[str, Any]:
     # Debezium's own unwrapping transform can mark a delete so.
     if record.get("__deleted") in ("true", True):
         raise Deleted(record)
     before, after, operation = record.get("before"), record.get("after"), record.get("op")
-    if not ("after" in record or "before" in record or "source" in record):
-        return record
+    if operation in ("t", "m") and "connector" in _mapping(record.get("source")):
+        raise Unusable("shape", "the change event is a truncation or a message, and has no row")
     if operation == "d" and after is None and "before" in record:
-        raise Deleted(before if type(before) is dict else {})
+        raise Deleted(_mapping(before))
     if operation not in ("c", "r", "u") or type(after) is not dict:
         return record
     around = {

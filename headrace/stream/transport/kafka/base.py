@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Literal, TypeAlias, TypeVar
 
 from headrace.stream.records import Record
@@ -13,6 +13,7 @@ from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, TryAgain
 from headrace.stream.transport.kafka.interface import Partition, Span
 from headrace.stream.transport.kafka.partitioner import partition_of
+from headrace.stream.transport.registry.resolver import UnknownIds
 
 T = TypeVar("T")
 Edge: TypeAlias = Literal["first", "stable", "end"]
@@ -23,6 +24,7 @@ MESSAGE_BYTES = 16 << 20
 # Members learn of a rebalance from the answer to a heartbeat.
 HEARTBEAT_MS = 500
 CLOSE_SECONDS = 1.0
+LOOK_AHEAD_SECONDS = 1.0
 # A fetch waits its time for this much. A trickle of tiny fetches would cost more than the events.
 FETCH_BYTES = 64 * 1024
 
@@ -160,13 +162,28 @@ class BaseReader(ABC):
         arrived = self._poll(timeout)
         try:
             self._resolver.resolve(arrived)
-        except TryAgain:
-            self.seek({partition: records[0].offset for partition, records in arrived.items()})
+        except TryAgain as error:
+            starts = {each: self.position(each) for each in self._active}
+            starts |= {partition: records[0].offset for partition, records in arrived.items()}
+            try:
+                if isinstance(error, UnknownIds) and self._readable_later(error):
+                    return {}
+            finally:
+                self.seek(starts)
             raise
         return arrived
 
     def position(self, partition: Partition) -> int:
         return self._positions[partition]
+
+    def _readable_later(self, error: UnknownIds) -> bool:
+        """Read on for a moment from where the last try ended. One good record settles it."""
+        self.seek({each: end for each, end in error.seen.items() if each in self._active})
+        deadline = time.monotonic() + LOOK_AHEAD_SECONDS
+        while time.monotonic() < deadline and not self._resolver.has_read(error.topic):
+            with suppress(UnknownIds):
+                self._resolver.resolve(self._poll(0.1))
+        return self._resolver.has_read(error.topic)
 
     def _gone(self, partition: Partition) -> str:
         return (

@@ -16,6 +16,14 @@ AT_THE_START, LATER = 10, 1000
 NO_REGISTRY = Unresolved("they start with a schema's id, and no registry is set")
 
 
+class UnknownIds(TryAgain):
+    """Either the registry is the wrong one, or the topic starts with junk. `seen` is how far."""
+
+    def __init__(self, message: str, topic: str, seen: dict[Partition, int]) -> None:
+        super().__init__(message)
+        self.topic, self.seen = topic, seen
+
+
 @dataclass
 class _Topic:
     """`counted` has each partition's next offset, so that a record read twice counts once."""
@@ -39,6 +47,9 @@ class Resolver:
         if self.schemas.settings.waits:
             for name in {partition.topic for partition in arrived}:
                 self._watch(name, {p.number: arrived[p] for p in arrived if p.topic == name})
+
+    def has_read(self, topic: str) -> bool:
+        return self._topics[topic].was_read
 
     def _attach(self, records: list[Record]) -> None:
         values = [(r, r.value, id_of(r.value)) for r in records if has_header(r.value)]
@@ -68,10 +79,12 @@ class Resolver:
         topic.unreadable += count
         if cause and topic.unreadable >= (LATER if topic.was_read else AT_THE_START):
             remedy = "Pass --registry URL" if cause is NO_REGISTRY else "Check --registry"
-            raise TryAgain(
+            message = (
                 f"the records of {name} cannot be read: {cause.reason}. {remedy}, or set "
                 f"{variable('unreadable')}=reject to pass over them"
             )
+            seen = {Partition(name, number): end for number, end in topic.counted.items()}
+            raise UnknownIds(message, name, seen) if cause.unknown else TryAgain(message)
 
 
 def _fault(value: object) -> Unresolved | None:
