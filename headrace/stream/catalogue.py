@@ -12,6 +12,7 @@ MODELS = {
     "hoeffding_tree": "headrace.stream.models.trees:TreeSpec",
     "ridge": "headrace.stream.models.linear:RidgeSpec",
     "logistic": "headrace.stream.models.linear:LogisticSpec",
+    "boosting": "headrace.stream.models.boosting:BoostingSpec",
 }
 PLUGIN = "headrace.stream.models.plugin:PluginSpec"
 

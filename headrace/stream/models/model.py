@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Container, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -90,6 +90,9 @@ class Model(Stateful, abc.ABC):
 
     def retain(self, keys: Container[str]) -> None:
         """The shard has forgotten every other key."""
+
+    def absorb(self, other: Self) -> None:
+        """Take in what another shard's model knows of its keys. What is shared stays ours."""
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note="This model has no explanation.")

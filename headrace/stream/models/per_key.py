@@ -3,7 +3,7 @@
 import itertools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -69,6 +69,15 @@ class PerKey(Model):
         self.used[key] = self.labels
         self.used.move_to_end(key)
         return self.models[key]
+
+    def absorb(self, other: Self) -> None:
+        """Each key stays as idle as it was. Past the limit, the idlest lose their models."""
+        theirs = {key: used + self.labels - other.labels for key, used in other.used.items()}
+        latest = sorted((self.used | theirs).items(), key=lambda each: each[1])[-self.limit :]
+        if len(latest) < len(self.used) + len(theirs):
+            self.refused = self.labels
+        models = self.models | other.models
+        self.used, self.models = OrderedDict(latest), {key: models[key] for key, _ in latest}
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         if key is not None:

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Container
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,6 +31,9 @@ class Wrapper(Model):
 
     def retain(self, keys: Container[str]) -> None:
         self.model.retain(keys)
+
+    def absorb(self, other: Self) -> None:
+        self.model.absorb(other.model)
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return self.model.explain(context, key)

@@ -1,0 +1,36 @@
+"""How large each key's labels are, so that keys of any size can share a model."""
+
+from collections.abc import Container, Sequence
+
+from headrace.stream.columns import Floats, floats
+from headrace.stream.stateful import Stateful
+
+MEMORY = 200
+# No label counts for more than this many of its key's usual ones.
+WILD = 30.0
+
+
+class Sizes(Stateful):
+    """A fading mean of each key's absolute labels. Zeros say nothing of size, and are left out."""
+
+    kept = ("means",)
+
+    def __init__(self) -> None:
+        self.means: dict[str, tuple[float, int]] = {}
+
+    def run(self, keys: Sequence[str], y: Floats) -> Floats:
+        """Each row's size, from the labels before it. It is 0 until the key has shown one."""
+        means, found = self.means, []
+        for key, label in zip(keys, abs(y).tolist(), strict=True):
+            size, count = means.get(key, (0.0, 0))
+            found.append(size)
+            if label > 0:
+                count = min(count + 1, MEMORY)
+                means[key] = size + (min(label, WILD * size or label) - size) / count, count
+        return floats(found)
+
+    def retain(self, keys: Container[str]) -> None:
+        self.means = {key: each for key, each in self.means.items() if key in keys}
+
+    def absorb(self, other: "Sizes") -> None:
+        self.means |= other.means
