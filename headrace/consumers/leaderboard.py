@@ -9,7 +9,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from headrace.stream.pipeline.models import BASELINE
+from headrace.consumers.verdicts import ranked_by, verdict
+from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.tasks import TaskSpec
 
@@ -23,24 +24,23 @@ COLUMNS = {
         ("log loss", "log_loss", 1),
     ],
 }
+TONES = {"good": "bold green", "bad": "bold red", None: "bold"}
 
 
 def leaderboard(pipeline: Pipeline, summary: Mapping[str, Any]) -> RenderableType:
     """The counts, a table of models for each task, and whatever went wrong."""
     parts: list[RenderableType] = list(_counts(summary))
     for name, task in summary["tasks"].items():
-        table = _table(task, ranked_by(pipeline.tasks[name]))
-        parts += ["", _title(name, task), table, *_notes(task)]
+        if (spec := pipeline.tasks[name]).name != name:
+            parts += _notes(task, f"{name}, ")
+            continue
+        parts += ["", _title(name, task), _table(task, spec), _verdict(task, spec)]
+        if spec.horizons:
+            parts += ["", _horizons(pipeline, name, summary)]
+        parts += _notes(task)
     for problem in summary["problems"]:
         parts += ["", _text(f"! {problem}", "bold red")]
     return Group(*parts)
-
-
-def ranked_by(task: TaskSpec) -> str:
-    """The metric that orders a leaderboard. A threshold of one's own gives up accuracy."""
-    if task.family == "regression":
-        return "mae"
-    return "accuracy" if task.threshold == 0.5 else "roc_auc"
 
 
 def _counts(summary: Mapping[str, Any]) -> Iterator[Text]:
@@ -65,8 +65,39 @@ def _title(name: str, task: Mapping[str, Any]) -> Text:
     return _text(name, "bold cyan") + _text("  " + " · ".join(facts), "not bold default dim")
 
 
-def _table(task: Mapping[str, Any], main: str) -> Table:
+def _verdict(task: Mapping[str, Any], spec: TaskSpec) -> Text:
+    said = verdict(task, spec, "overall")
+    return Text.assemble((said.figure, TONES[said.tone]), f" {said.words}")
+
+
+def _horizons(pipeline: Pipeline, name: str, summary: Mapping[str, Any]) -> Table:
+    """What was served at each horizon of a task. Its table of models is the nearest one's."""
+    main = ranked_by(pipeline.tasks[name])
+    heading = next(c[0] for c in COLUMNS[pipeline.tasks[name].family] if c[1] == main)
+    table = _blank("horizon", heading, "coverage")
+    table.add_column("champion", overflow="fold")
+    table.add_column("")
+    for own, spec in pipeline.tasks.items():
+        if spec.name == name:
+            task = summary["tasks"][own]
+            served = task["served"]["overall"]
+            coverage = "–" if served.get("coverage") is None else f"{served['coverage']:.1%}"
+            figures = spelled(spec.horizon or 0), _number(served[main]), coverage
+            table.add_row(*figures, _text(task["champion"] or "", ""), _verdict(task, spec))
+    return table
+
+
+def _blank(first: str, *figures: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def _table(task: Mapping[str, Any], spec: TaskSpec) -> Table:
     """The metric that ranks the models comes first."""
+    main = ranked_by(spec)
     columns = [(*column, "overall") for column in COLUMNS[task["kind"]]]
     columns.sort(key=lambda column: column[1] != main)
     _, _, direction, _ = columns[0]
@@ -77,10 +108,7 @@ def _table(task: Mapping[str, Any], main: str) -> Table:
         return math.inf if model[span][metric] is None else float(model[span][metric] * direction)
 
     models = sorted(task["models"].items(), key=lambda item: loss(item[1], columns[0]))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("model", overflow="fold")
-    for heading, *_ in columns:
-        table.add_column(heading, justify="right", overflow="fold")
+    table = _blank("model", *(heading for heading, *_ in columns))
     table.add_column("", style="dim")
     served = [_number(task["served"][span][metric]) for _, metric, _, span in columns]
     table.add_row("served", *served, style="bold")
@@ -90,15 +118,17 @@ def _table(task: Mapping[str, Any], main: str) -> Table:
             Text(_number(model[c[3]][c[1]]), "green" if loss(model, c) == least < math.inf else "")
             for c, least in zip(columns, best, strict=True)
         ]
-        roles = ["champion"] * (name == task["champion"]) + ["baseline"] * (name == BASELINE)
+        roles = ["champion"] * (name == task["champion"]) + ["baseline"] * (name in spec.baselines)
         table.add_row(_text(name, "bold" if "champion" in roles else ""), *cells, ", ".join(roles))
     return table
 
 
-def _notes(task: Mapping[str, Any]) -> Iterator[Text]:
+def _notes(task: Mapping[str, Any], where: str = "") -> Iterator[Text]:
     for name, model in task["models"].items():
         if model["errors"]:
-            yield _text(f"{name}: {model['errors']:,} errors, last {model['last_error']}", "yellow")
+            yield _text(
+                f"{where}{name}: {model['errors']:,} errors, last {model['last_error']}", "yellow"
+            )
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -21,7 +21,13 @@ def test_served_scores_are_those_of_the_predictions_emitted_on_all_shards():
         overall = summary["tasks"][task]["served"]["overall"]
         assert overall["n"] == len(labels)
         assert overall[metric] == pytest.approx(oracle(labels, [a.prediction for a in answers]))
-    assert summary["tasks"]["mode"]["models"].keys() == {"knn", "tree", "logistic", "last_label"}
+    assert summary["tasks"]["mode"]["models"].keys() == {
+        "knn",
+        "tree",
+        "logistic",
+        "last_label",
+        "commonest_class",
+    }
 
 
 def test_the_order_of_the_shards_does_not_matter():

@@ -8,13 +8,12 @@ from typing import Any
 from msgspec.structs import asdict
 
 from headrace.consumers.host import Status
-from headrace.consumers.leaderboard import ranked_by
 from headrace.consumers.page.curves import curves
 from headrace.consumers.page.timelines import error_lines
 from headrace.consumers.page.traces import traces
 from headrace.consumers.summary import summarise
+from headrace.consumers.verdicts import ranked_by, verdict
 from headrace.stream.metrics.scores import Scores
-from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.view import ShardView
@@ -38,7 +37,6 @@ def overview(
     summary = summarise(views)
     return {
         "name": pipeline.name,
-        "baseline": BASELINE,
         "not_ready": sorted({status.not_ready for status in statuses if status.not_ready}),
         "problems": summary["problems"],
         "workers": len(workers),
@@ -84,6 +82,8 @@ def _task(
         "name": name,
         "kind": spec.family,
         "ranked_by": ranked_by(spec),
+        "baselines": spec.baselines,
+        "verdicts": {span: asdict(verdict(summary, spec, span)) for span in summary["served"]},
         "interval": spec.interval,
         "costs": spec.costs and spec.costs.model_dump(),
         "classes": scores.classes,

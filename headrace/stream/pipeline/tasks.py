@@ -38,6 +38,8 @@ ONLY_FOR = {
     "regression": {"learn", "interval", "huber"},
     "classification": {"classes", "positive", "balance", "threshold", "costs"},
 }
+AVERAGES = {"regression": "running_mean", "classification": "commonest_class"}
+SEASONAL = ("yesterday", "last_week")
 
 
 class Costs(Table):
@@ -129,9 +131,15 @@ class TaskSpec(Table):
         return self.objective.family
 
     @property
+    def baselines(self) -> list[str]:
+        """What the models have to beat. A model of one of these names takes its place."""
+        names = [BASELINE, AVERAGES[self.family], *(SEASONAL if self.horizon else ())]
+        return [name for name in names if name not in self.models]
+
+    @property
     def contenders(self) -> list[str]:
         """Every name that can be served."""
-        return [*self.models, BASELINE, *([BLEND] if self.blend else [])]
+        return [*self.models, *self.baselines, *([BLEND] if self.blend else [])]
 
     @model_validator(mode="wrap")
     @classmethod

@@ -3,7 +3,6 @@
 import msgspec
 
 from headrace.stream.errors import UsageError, nearest
-from headrace.stream.pipeline.models import BASELINE, BLEND
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command, Record, Unusable
 
@@ -24,7 +23,8 @@ def check_names(pipeline: Pipeline, task: str | None, model: str | None) -> None
 
 def check_command(pipeline: Pipeline, command: Command) -> None:
     check_names(pipeline, command.task, command.model)
-    if command.action != "promote" and command.model in (BASELINE, BLEND):
+    models = pipeline.tasks[command.task].models if command.task else {}
+    if command.action != "promote" and command.model not in (None, *models):
         raise UsageError(f"{command.model} learns nothing of its own; {command.action} the task")
 
 

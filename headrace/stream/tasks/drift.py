@@ -5,8 +5,10 @@ from river.drift import ADWIN
 
 from headrace.stream.columns import Floats
 from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.overlap import Blocks
 
 WARM_UP = 96
+FEWEST = 10
 RECENT = 128
 # One wild label must not pass for a drift.
 CEILING = 4.0
@@ -15,24 +17,32 @@ RISE = 1.15
 
 
 class ErrorDrift(Stateful):
-    """river's ADWIN on the served error, in units of the usual error."""
+    """river's ADWIN on the served error, in units of the usual error.
 
-    kept = ("detector", "usual", "recent", "labels")
+    Errors that overlap count as one label, with their mean.
+    """
+
+    kept = ("detector", "usual", "recent", "labels", "blocks")
 
     def __init__(self) -> None:
         self.detector = ADWIN(delta=1e-4, clock=8)
         self.usual = self.recent = 0.0
-        self.labels = 0
+        self.labels, self.blocks = 0, Blocks()
 
-    def risen(self, errors: Floats) -> bool:
+    def risen(self, errors: Floats, span: int) -> bool:
         """Take the errors since the last review. Gives whether they raise an alarm."""
-        count, watched = len(errors), self.labels - WARM_UP
+        errors = self.blocks.means(errors, span)
+        if not (count := len(errors)):
+            return False
+        watched = self.labels - max(WARM_UP // span, FEWEST)
         self.labels += count
         if watched >= 0:
             unit, before = self.usual + 1e-300, self.detector.estimation
             shares = (np.minimum(errors, CEILING * unit) / unit).tolist()
             self.recent += (
-                count / min(watched + count, RECENT) * (sum(shares) / count - self.recent)
+                count
+                / max(min(watched + count, max(RECENT // span, FEWEST)), count)
+                * (sum(shares) / count - self.recent)
             )
             # Below ADWIN's own `update`, which would empty the window at a fall of the error, and
             # so miss a rise that follows.

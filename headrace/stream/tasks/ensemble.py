@@ -14,7 +14,9 @@ from headrace.stream.models.build import build
 from headrace.stream.models.model import Context, Model, Rows
 from headrace.stream.models.per_key import PerKey
 from headrace.stream.pipeline.models import BASELINE
+from headrace.stream.pipeline.tasks import AVERAGES
 from headrace.stream.stateful import Parts, Stateful
+from headrace.stream.tasks.baselines import CommonestClass, RunningMean
 from headrace.stream.tasks.settings import change
 from headrace.stream.tasks.trial import Trial
 
@@ -41,7 +43,7 @@ class Status(Stateful):
 
 
 class Ensemble:
-    """The pipeline's models, the baseline, and challengers.
+    """The pipeline's models, the baselines, and challengers.
 
     A challenger is a fresh copy of a model, started by a drift. It is never served or reported.
     """
@@ -51,6 +53,10 @@ class Ensemble:
         self.specs = context.objective.spec.models
         self.models = {name: self._build(name) for name in self.specs}
         self.models[BASELINE] = LastLabel(context)
+        family, baselines = context.objective.family, context.objective.spec.baselines
+        if AVERAGES[family] in baselines:
+            average = RunningMean if family == "regression" else CommonestClass
+            self.models[AVERAGES[family]] = average(context)
         self.status = Parts({name: Status() for name in self.models})
         self.challengers: dict[str, Model] = {}
         self.trials: dict[str, Trial] = {}
@@ -82,11 +88,11 @@ class Ensemble:
                 except PipelineError as error:
                     self.status[name].fail([(serial, str(error))])
 
-    def judge(self, losses: dict[str, Floats]) -> dict[str, float]:
+    def judge(self, losses: dict[str, Floats], span: int) -> dict[str, float]:
         """Swap models and challengers where these losses decide it. Gives what each swap gains."""
         swaps = {}
         for name, trial in list(self.trials.items()):
-            if (gain := trial.add(losses[name] - losses[trial.column])) is not None:
+            if (gain := trial.add(losses[name] - losses[trial.column], span)) is not None:
                 swaps[name], challenger = gain, self.challengers[name]
                 self.models[name], self.challengers[name] = challenger, self.models[name]
             if trial.over:
@@ -157,7 +163,7 @@ class Ensemble:
     def _settings(self, name: str) -> dict[str, Any] | None:
         """What gives a model's learned state its meaning."""
         if name not in self.specs:
-            return {} if name == BASELINE else None
+            return {} if name in self.models else None
         spec, context = self.specs[name], self.context
         settings = spec.fixed() | (
             {"input.key": context.pipeline.input.key} if spec.per_key else {}

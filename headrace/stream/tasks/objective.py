@@ -19,6 +19,8 @@ from headrace.stream.stateful import Stateful
 SERVED, DECISION, INTERVAL, TIME = "(served)", "(decision)", "(interval)", "(time)"
 # A table of outcomes has these as well.
 LABEL, KEY = "(label)", "(key)"
+# A prediction that waits has this: how many labels had been reviewed when it was made.
+SEEN = "(seen)"
 LARGEST = 1e120
 
 

@@ -11,6 +11,8 @@ from headrace.stream.pipeline.models import BLEND
 
 # A model whose loss is a tenth higher gets about a third of the weight in the blend.
 SHARPNESS = 12
+# However errors overlap, the memory is worth so many independent ones.
+SPANS = 30
 
 
 class Ranking:
@@ -28,44 +30,46 @@ class Ranking:
         # The sum of the squared weights in the means: one over their effective sample size.
         self.concentration = 1.0
 
-    def add(self, losses: Floats) -> None:
-        """One row for each label, one column for each model."""
+    def add(self, losses: Floats, span: int) -> None:
+        """One row for each label, one column for each model. For `span`, see `Overlap`."""
         count = len(losses)
         self.labels += count
-        share = max(
-            count / self.labels, 1 - (1 - 1 / min(self.window, 10 + self.labels / 3)) ** count
-        )
+        memory = min(max(self.window, SPANS * span), 10 * span + self.labels / 3)
+        share = max(count / self.labels, 1 - (1 - 1 / memory) ** count)
         # Only differences matter, and an absurd label would drown them in its square.
         centred = losses - losses[:, :1]
         self.losses += share * (losses.sum(axis=0) / count - self.losses)
         self.products += share * (np.einsum("ij,ik->jk", centred, centred) / count - self.products)
         self.concentration = (1 - share) ** 2 * self.concentration + share**2 / count
 
-    def order(self, champion: int) -> list[int]:
+    def order(self, champion: int, span: int) -> list[int]:
         """Best first, except that the champion stays first until a model leads it by a
         standard error of their paired difference."""
         order: list[int] = np.argsort(self.losses, kind="stable").tolist()
-        first = next((index for index in order if self._beats(index, champion)), champion)
-        # Of equals, the blend is the safest: it is never far behind whichever turns out best.
-        if first != champion and self.names[-1] == BLEND:
-            blend = len(self.names) - 1
-            first = first if self._beats(first, blend) else blend
+        concentration, blend = min(self.concentration * span, 1), len(self.names) - 1
+        # The less the labels tell, the more proof a single model needs, and the less the blend
+        # does: it is never far behind whichever model turns out best.
+        if self.names[blend] == BLEND and self._beats(blend, champion, self.concentration / span):
+            champion = blend
+        first = next((n for n in order if self._beats(n, champion, concentration)), champion)
+        if self.names[blend] == BLEND and first != champion:
+            first = first if self._beats(first, blend, concentration) else blend
         return [first, *(index for index in order if index != first)]
 
-    def _beats(self, one: int, other: int) -> bool:
+    def _beats(self, one: int, other: int, concentration: float) -> bool:
         gain = self.losses[other] - self.losses[one]
         if gain <= 0:
             return False
         square = (
             self.products[one, one] + self.products[other, other] - 2 * self.products[one, other]
         )
-        variance = max(square - gain**2, 0) * self.concentration
-        return bool(gain > math.hypot(math.sqrt(variance), self.luck * self.concentration))
+        variance = max(square - gain**2, 0) * concentration
+        return bool(gain > math.hypot(math.sqrt(variance), self.luck * concentration))
 
     def weights(self, count: int) -> Floats:
         """The first `count` models' weights in the blend."""
         losses = self.losses[:count] + 1e-300
-        weights: Floats = np.maximum((losses.min() / losses) ** SHARPNESS, 1e-12)
+        weights: Floats = np.maximum((losses.min() / losses) ** SHARPNESS, 1e-200)
         return weights
 
     def credit(self, name: str, gain: float) -> None:
@@ -73,9 +77,9 @@ class Ranking:
         index = self.names.index(name)
         self.losses[index] = max(self.losses[index] - gain, self.losses.min())
 
-    def forget(self) -> None:
+    def forget(self, span: int) -> None:
         """After a drift, the past says little."""
-        self.labels = min(self.labels, 16)
+        self.labels = min(self.labels, 16 * span)
 
     def state(self) -> dict[str, Any]:
         return {

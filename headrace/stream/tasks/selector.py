@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from headrace.stream.columns import Columns, Floats, concatenate, length
+from headrace.stream.columns import Columns, Floats, concatenate, fitted, length
 from headrace.stream.pipeline.models import BASELINE, BLEND
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.drift import ErrorDrift
 from headrace.stream.tasks.ensemble import Ensemble
-from headrace.stream.tasks.objective import LABEL, SERVED, Objective
+from headrace.stream.tasks.objective import KEY, LABEL, SEEN, SERVED, Objective
+from headrace.stream.tasks.overlap import Overlap
 from headrace.stream.tasks.ranking import Ranking
 from headrace.stream.tasks.regret import Regret
 
@@ -25,18 +26,22 @@ class Selector(Stateful):
     Nothing else changes the champion, the blend's `weights` or the challengers, commands aside.
     """
 
-    kept = ("ranked", "drift", "pinned", "frozen", "drifts", "marks", "regret", "reviewed")
+    kept = (
+        *("ranked", "drift", "overlap", "pinned", "frozen"),
+        *("drifts", "marks", "regret", "reviewed"),
+    )
 
     def __init__(self, objective: Objective) -> None:
         self.spec = spec = objective.spec
         self.names = spec.contenders
+        self._baselines = [self.names.index(name) for name in spec.baselines]
         self.ranking = Ranking(self.names, objective.memory * spec.window, objective.luck)
         # The user's first guess, or else the baseline, serves until a model is shown to be better.
         primed = [
             n for n, each in spec.models.items() if getattr(each, "initial", None) is not None
         ]
         self.ranked = list(dict.fromkeys([*primed, BASELINE, *self.names]))
-        self.drift = ErrorDrift()
+        self.drift, self.overlap = ErrorDrift(), Overlap()
         self.pinned: str | None = None
         self.frozen = False
         self.drifts = self.reviewed = 0
@@ -80,10 +85,13 @@ class Selector(Stateful):
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
         outcomes, self.reviewed = concatenate(self._unreviewed), moment[1]
-        drifted = self.spec.drift != "off" and self.drift.risen(objective.errors(outcomes))
+        errors = objective.errors(outcomes)
+        self.overlap.add(fitted(outcomes, SEEN, ()), outcomes[KEY], errors)
+        drifted = self.spec.drift != "off" and self.drift.risen(errors, self.overlap.span)
         names = [*self.names, *(trial.column for trial in ensemble.trials.values()), SERVED]
         losses = objective.losses(outcomes[LABEL], objective.stack(outcomes, names))
-        self.regret.add(losses[-1], losses[names.index(BASELINE)])
+        baseline = min(self._baselines, key=self.ranking.losses.__getitem__)
+        self.regret.add(losses[-1], losses[baseline])
         if not self.frozen:
             objective.review(outcomes)
             self._rank(names, losses, ensemble, moment)
@@ -93,7 +101,7 @@ class Selector(Stateful):
             # Alarms that follow one another are a bursty stream, and must not keep erasing memory.
             if self.spec.drift == "respond" and not self.frozen and not ensemble.trials:
                 ensemble.challenge(moment[1])
-                self.ranking.forget()
+                self.ranking.forget(self.overlap.span)
         self._begin()
 
     def problems(self) -> list[str]:
@@ -105,7 +113,7 @@ class Selector(Stateful):
             if self.pinned:
                 remedy = "release the pinned champion with `headrace model promote`"
             found.append(
-                f"what is served has long had {ratio:.2f} times the baseline's loss; {remedy}"
+                f"what is served has long had {ratio:.2f} times the best baseline's loss; {remedy}"
             )
         return found
 
@@ -141,12 +149,12 @@ class Selector(Stateful):
         # labels, it had not started when the first of them were predicted.
         named = losses[: len(self.names)]
         np.copyto(named, np.fmax.reduce(named, initial=0.0), where=np.isnan(named))
-        self.ranking.add(named.T)
-        for name, gain in ensemble.judge(dict(zip(names, losses, strict=True))).items():
+        self.ranking.add(named.T, span := self.overlap.span)
+        for name, gain in ensemble.judge(dict(zip(names, losses, strict=True)), span).items():
             self.ranking.credit(name, gain)
             self.marks.append(("replaced", name, *moment))
         champion = self.champion
-        order = self.ranking.order(self.names.index(self.ranked[0]))
+        order = self.ranking.order(self.names.index(self.ranked[0]), span)
         self.ranked = [self.names[index] for index in order]
         if self.champion != champion:
             self.marks.append(("champion", self.champion, *moment))

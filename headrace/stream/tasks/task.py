@@ -18,8 +18,9 @@ from headrace.stream.pipeline.models import BLEND
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.baselines import seasonal
 from headrace.stream.tasks.ensemble import Ensemble, Status, Timer, unlabelled
-from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SERVED, TIME
+from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, TIME
 from headrace.stream.tasks.selector import Selector
 from headrace.stream.view import Explanation, Mark, ModelView, TaskView
 
@@ -35,7 +36,7 @@ class Task(Stateful):
         self.name = name
         self.spec = spec = pipeline.tasks[name]
         self.objective = spec.objective(name, spec, pipeline.limits)
-        self.labels = LabelFeatures(pipeline, features, self.objective)
+        self.labels = LabelFeatures(pipeline, features, self.objective, bool(spec.horizon))
         self.waiting = WaitingRows(self.labels.layout)
 
         def units() -> dict[str, tuple[float, float]]:
@@ -51,7 +52,7 @@ class Task(Stateful):
         """Answer the events, and learn their targets and the labels among them, in order."""
         y = self.objective.encode(targets)
         self.unlabelled += targets.count(None) - len(matches.late)
-        events, last = self.labels.run(
+        events, last, earlier = self.labels.run_with_earlier(
             events, y, matches.late, self.objective, self.waiting.features
         )
         rows = _asking(events, last, y + np.nan if self.spec.horizon else y)
@@ -66,9 +67,11 @@ class Task(Stateful):
             learns = not self.selector.frozen
             taught = self.waiting.learnable(part) if learns else unlabelled(part)
             predictions = self.ensemble.run(taught)
-            predictions, said = self._serve(take(predictions, part.predict) if due else predictions)
+            predictions = take(predictions, part.predict) if due else predictions
+            predictions, said = self._serve(predictions | seasonal(self.objective, part, earlier))
             predictions[TIME] = part.frame.times[part.at[part.predict]]
             if matches.waiting or due:
+                predictions[SEEN] = np.full(len(said), float(self.selector.overlap.labels))
                 predictions = self.waiting.exchange(part, predictions, waiting)
             self._judge(part, predictions)
             answers += said
@@ -79,8 +82,9 @@ class Task(Stateful):
     def predict(self, events: Frame, targets: Sequence[Target | None]) -> list[Answer]:
         """What `run` would answer. Changes nothing."""
         y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
-        events, last = labels.run(events, y, Labels(), self.objective)
-        return self._serve(self.ensemble.predict(_asking(events, last, y + np.nan)))[1]
+        events, last, earlier = labels.run_with_earlier(events, y, Labels(), self.objective)
+        rows = _asking(events, last, y + np.nan)
+        return self._serve(self.ensemble.predict(rows) | seasonal(self.objective, rows, earlier))[1]
 
     def _until_reviews(self, rows: Rows) -> Iterator[Rows]:
         """Cut where the next review may be, since it can change the models and what is served."""
@@ -201,10 +205,14 @@ class Task(Stateful):
         self.objective.widen()
 
     def explain(self, model: str | None, key: str | None) -> Explanation:
-        if (name := model or self.selector.champion) != BLEND:
+        if (name := model or self.selector.champion) in self.ensemble.models:
             return self.ensemble.models[name].explain(self.ensemble.context, key)
+        if name != BLEND:
+            return Explanation(
+                note=f"Repeats the key's label at this time {name.replace('_', ' ')}."
+            )
         shares = (self.selector.weights / self.selector.weights.sum()).tolist()
-        weights = dict(zip(self.ensemble.models, shares, strict=True))
+        weights = dict(zip(self.selector.names[:-1], shares, strict=True))
         return Explanation(weights=weights, note="A weighted mean of the other models.")
 
     def view(self, detail: bool) -> TaskView:

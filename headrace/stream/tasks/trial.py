@@ -4,11 +4,13 @@ import numpy as np
 
 from headrace.stream.columns import Floats
 from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.overlap import Blocks
 
-# A trial is judged on its latest labels, and ends after a limited number.
+# A trial is judged on its latest blocks of labels, and ends after enough labels and blocks.
 FEWEST = 10
 WINDOW = 200
 LABELS = 2000
+SPANS = 30
 
 
 class Trial(Stateful):
@@ -19,24 +21,23 @@ class Trial(Stateful):
     predictions, apart from those of an earlier trial that still wait for labels.
     """
 
-    kept = ("column", "labels", "gains", "displaced")
+    kept = ("column", "labels", "gains", "displaced", "blocks", "over")
 
     def __init__(self, column: str) -> None:
         self.column = column
         self.labels, self.gains, self.displaced = 0, np.empty(0), False
+        self.blocks, self.over = Blocks(), False
 
-    @property
-    def over(self) -> bool:
-        return self.labels >= LABELS
-
-    def add(self, gains: Floats) -> float | None:
+    def add(self, gains: Floats, span: int) -> float | None:
         """Take how much lower the challenger's losses were. Gives the mean if they must swap."""
         gains = gains[gains == gains]
         self.labels += len(gains)
-        gains = self.gains = np.concatenate([self.gains, gains])[-WINDOW:]
+        self.over = self.labels >= max(LABELS, SPANS * span)
+        window = max(WINDOW // span, FEWEST)
+        gains = self.gains = np.concatenate([self.gains, self.blocks.means(gains, span)])[-window:]
         if len(gains) < FEWEST:
             return None
-        slight = self.displaced and len(gains) == WINDOW
+        slight = self.displaced and len(gains) == window
         if (mean := float(gains.mean())) <= (0 if slight else 3 * gains.std() / len(gains) ** 0.5):
             return None
         self.gains, self.displaced = np.empty(0), not self.displaced

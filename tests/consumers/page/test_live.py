@@ -70,7 +70,7 @@ def test_the_first_screen_shows_the_whole_pipeline_and_the_best_model(live):
     board = live.locator(".leaderboard").first
     expect(board).to_be_in_viewport(ratio=1)
     expect(board.locator("tbody td:first-child")).to_have_text(
-        ["served", "ridgechampion", "tree", "last_labelbaseline"]
+        ["served", "ridgechampion", "tree", "running_meanbaseline", "last_labelbaseline"]
     )
     expect(board.locator(".verdict .good")).to_contain_text("less")
     expect(live.get_by_role("button", name="Inject drift")).to_be_hidden()
@@ -137,7 +137,9 @@ def test_hovering_reads_every_model_and_the_legend_hides_one(live):
     chart = live.locator(".errors").first
     chart.get_by_role("button", name="tree").click()
     chart.locator(".frame").hover()
-    expect(chart.locator(".tooltip p:has(b) span")).to_have_text(["served", "ridge", "last_label"])
+    expect(chart.locator(".tooltip p:has(b) span")).to_have_text(
+        ["served", "ridge", "last_label", "running_mean"]
+    )
 
 
 def test_a_narrow_window_needs_no_sideways_scrolling(live):

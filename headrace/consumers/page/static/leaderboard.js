@@ -2,7 +2,7 @@
 
 import { swatch } from "./chart.js";
 import { card, fill, html, note, table } from "./dom.js";
-import { METRICS, compact, count, percent, plural, ratio } from "./format.js";
+import { METRICS, count, percent, plural } from "./format.js";
 
 const COLUMNS = { regression: ["mae", "rmse", "r2"], classification: ["accuracy", "f1", "roc_auc"] };
 
@@ -16,7 +16,7 @@ export function leaderboard({ name, kind }, index) {
   const body = html("div", { class: "scroll" });
   const footer = html("footer");
 
-  function update(task, { span, baseline, look }) {
+  function update(task, { span, look }) {
     const main = task.ranked_by;
     const heading = (metric) => `>${METRICS[metric][0]}${metric === main ? " ▾" : ""}`;
     const rank = (model) => loss(model[span], main) ?? Number.MAX_VALUE;
@@ -26,12 +26,12 @@ export function leaderboard({ name, kind }, index) {
       html("span", { class: "model" },
         swatch(look(model)), html("span", { title: model }, model), badges);
     const served = task.served[span];
-    const reference = task.models.find((model) => model.name === baseline)[span];
-    fill(verdict, judge(served, reference, main));
+    const { figure, words, tone } = task.verdicts[span];
+    fill(verdict, html("b", { class: tone }, figure), ` ${words}`);
     fill(body, table(["Model", ...columns.map(heading)], [
       [title("served"), ...figures(served)],
       ...ranked.map((model) =>
-        [title(model.name, badges(model, task, baseline)), ...figures(model[span])]),
+        [title(model.name, badges(model, task)), ...figures(model[span])]),
     ]));
     const labels = `${span === "rolling" ? "The last" : "All"} ${plural(served.n ?? 0, "label")}`;
     fill(footer,
@@ -47,32 +47,14 @@ export function leaderboard({ name, kind }, index) {
   return { node: card("leaderboard", link, aside, verdict, body, footer), update };
 }
 
-function badges(model, task, baseline) {
+function badges(model, task) {
   const badge = (kind, text, title) => html("span", { class: `badge ${kind}`, title }, text);
   const shards = task.models.reduce((sum, each) => sum + each.serves, 0);
   const part = model.serves < shards ? ` ${model.serves}/${shards}` : "";
   const where = `Serves ${count(model.serves)} of ${plural(shards, "shard")}`;
   return [
     model.serves > 0 && badge("champion", (task.pinned ? "pinned" : "champion") + part, where),
-    model.name === baseline && badge("", "baseline", "Repeats the key's last label"),
+    task.baselines.includes(model.name) && badge("", "baseline", "What the models have to beat"),
     model.frozen && badge("", "frozen", "Predicts, and does not learn"),
   ];
-}
-
-function judge(servedScores, baselineScores, metric) {
-  const [served, baseline] = [loss(servedScores, metric), loss(baselineScores, metric)];
-  if (served === null || baseline === null) {
-    return metric === "roc_auc" ? "Waiting for labels of two classes" : "Waiting for labels";
-  }
-  const level = Math.abs(served - baseline) <= 0.005 * baseline;
-  const tone = level ? null : served < baseline ? "good" : "bad";
-  const say = (figure, rest) => [html("b", { class: tone }, figure), ` ${rest}`];
-  if (level) return say("Level", "with the baseline");
-  if (metric === "roc_auc") {
-    return say(`AUC ${ratio(1 - served)}`, `against the baseline's ${ratio(1 - baseline)}`);
-  }
-  if (baseline === 0) return say("Worse", "than the baseline, which is never wrong");
-  const [less, what] = metric === "mae" ? ["less", "error"] : ["fewer", "mistakes"];
-  const change = compact(Math.round(100 * Math.abs(served / baseline - 1)));
-  return say(`${change}% ${served < baseline ? less : "more"}`, `${what} than the baseline`);
 }

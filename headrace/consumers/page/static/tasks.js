@@ -14,7 +14,7 @@ const SPANS = { rolling: "Recent", overall: "Overall" };
  *  `span` is the one to start on, `chooseKey` hears of the key that is asked for, and
  *  `more(task, look)` gives further cards for a task. */
 export function tasks(overview, span, chooseKey, more = () => null) {
-  const view = { span, key: null, baseline: overview.baseline, look: looks(overview) };
+  const view = { span, key: null, look: looks(overview) };
   const panels = overview.tasks.map((task, index) =>
     [leaderboard, errors, trace, worstKeys, task.kind === "classification" && decisions]
       .filter(Boolean)
