@@ -4,7 +4,7 @@ PORT ?= 9092
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 
-.PHONY: install demo test lint broker chaos bench lock
+.PHONY: install demo test lint broker registry chaos bench lock
 
 install: .venv/dev
 
@@ -22,6 +22,9 @@ lint: .venv/dev
 
 broker: .venv/dev
 	$(BIN)/python -m tools.broker $(PORT)
+
+registry: .venv/dev
+	$(BIN)/python -m tools.registry $(ARGS)
 
 chaos: .venv/dev
 	$(BIN)/python -m tests.chaos.run $(ARGS)

@@ -1,7 +1,7 @@
 # Simulated air conditioners -> Kafka -> headrace -> Prometheus -> Grafana.
 #
 #   docker compose up                       Grafana is at http://127.0.0.1:3000
-#   docker compose up --scale learner=3     up to four learners share the partitions
+#   docker compose up --scale learner=3     up to four learners share the four shards
 #   docker compose port learner 8000        where a learner's live page is
 #   docker compose exec learner cat /var/lib/headrace/token     the token that the page asks for
 name: headrace
@@ -63,7 +63,7 @@ services:
 
   learner:
     <<: *headrace
-    command: [run, /etc/headrace/pipeline.toml]
+    command: [run, /etc/headrace/pipeline.toml, --shards, "4"]
     environment:
       HEADRACE_BROKER: kafka:19092
       HEADRACE_HOST: 0.0.0.0

@@ -29,9 +29,9 @@ ROWS = {
         stat("Latency, p99", LATENCY, latency(0.99), "s"),
         stat("Workers ready", "Worker processes that are ready.", now("ready")),
         stat(
-            "Partitions owned",
-            "Below 100%, some partitions have no worker.",
-            f"{now('shards')} / {now('partitions', how='max')}",
+            "Shards owned",
+            "Below 100%, some shards have no worker.",
+            f"{now('shards')} / {now('shard_count', how='max')}",
             "percentunit",
         ),
         stat("Problems", "/status and the live page spell them out.", now("problems")),
@@ -40,7 +40,7 @@ ROWS = {
         lines("Rate", "Events a second.", {"{{instance}}": rate("events_total", "instance")}),
         lines(
             "Lag",
-            "Records not yet read, by partition.",
+            "Records not yet read, by shard.",
             {"{{source}} {{partition}}": now("lag_records", "source, partition", "max")},
         ),
         lines("Latency", LATENCY, {"p50": latency(0.5), "p99": latency(0.99)}, "s"),
@@ -84,13 +84,13 @@ ROWS = {
     "State": [
         lines(
             "Snapshot age",
-            "By partition. A worker takes one at least every five minutes.",
+            "By shard. A worker takes one at least every five minutes.",
             {"{{partition}}": now("snapshot_age_seconds", "partition", "min")},
             "s",
         ),
         lines(
             "Snapshot size",
-            "Compressed, by partition.",
+            "Compressed, by shard.",
             {"{{partition}}": now("snapshot_size_bytes", "partition", "max")},
             "bytes",
         ),

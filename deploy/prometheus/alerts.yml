@@ -35,7 +35,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pipeline }} is falling behind its topics"
-          action: Add workers, up to one a partition, or drop the model that takes the most time.
+          action: Add workers, up to one a shard; add shards with `headrace state reshard`; or drop the model that takes the most time.
 
       - alert: HeadraceNoEvents
         expr: pipeline:headrace_events:rate5m == 0
@@ -95,11 +95,11 @@ groups:
 
       # A stopped container leaves the DNS, and `up` with it, so count the shards too.
       - alert: HeadraceShardsUnowned
-        expr: sum by (pipeline) (headrace_shards) < max by (pipeline) (headrace_partitions)
+        expr: sum by (pipeline) (headrace_shards) < max by (pipeline) (headrace_shard_count)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.pipeline }}: some partitions are on no worker that is scraped"
+          summary: "{{ $labels.pipeline }}: some shards are on no worker that is scraped"
           action: Read `/readyz` on each worker, and check that Prometheus finds them all.
 
       - alert: HeadraceNotReady

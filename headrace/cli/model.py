@@ -1,5 +1,6 @@
 """`headrace model`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +14,7 @@ from headrace.stream.errors import UsageError
 if TYPE_CHECKING:
     from headrace.consumers.worker.operations import Operations
     from headrace.stream.pipeline.pipeline import Pipeline
+    from headrace.stream.shard import Shard
     from headrace.stream.view import Explanation
 
 model = Typer(
@@ -64,7 +66,7 @@ def explain(
     model: Annotated[str | None, Argument(help="[default: the champion]")] = None,
     task: Task = None,
     key: Annotated[str | None, Option(help="The key, for a model that each key has.")] = None,
-    shard: Annotated[int | None, Option(min=0, help="[default: the key's, or the first]")] = None,
+    shard: Annotated[int | None, Option(min=0, help="[default: the key's, or the busiest]")] = None,
     broker: OptionalBroker = None,
     state: Annotated[Path | None, Option(metavar="FILE", help="Read this, not Kafka.")] = None,
     json: Json = False,
@@ -75,23 +77,19 @@ def explain(
     """Show a tree's rules, a linear model's weights or the smoothed levels, as of now."""
     from headrace.stream import snapshot
     from headrace.stream.pipeline.pipeline import Pipeline
-    from headrace.stream.transport.kafka.partitioner import partition_of
-
-    def choose(count: int) -> int:
-        return shard if shard is not None else partition_of(key.encode(), count) if key else 0
 
     loaded = Pipeline.load(pipeline)
     wanted = _tasks(loaded, task, model)
     if state:
-        snapshots = read_state(state, shard)
-        number = shard if shard is not None else sorted(snapshots)[choose(len(snapshots))]
-        found = snapshot.load(snapshots[number], loaded, discard=True)
-    elif broker:
-        [(number, found)] = operations(pipeline, broker, client, kafka_option, registry).shards(
-            choose
+        snapshots = sorted(read_state(state, shard).items())
+        shards: Iterable[tuple[int, Shard]] = (
+            (n, snapshot.load(blob, loaded, discard=True)) for n, blob in snapshots
         )
+    elif broker:
+        shards = operations(pipeline, broker, client, kafka_option, registry).shards(shard)
     else:
         raise UsageError("say where the models are, with --broker or --state")
+    number, found = max(shards, key=lambda each: (key in each[1].keys, each[1].events))
     tasks = found.view().tasks
     names = {name: model or tasks[name].champion for name in wanted}
     explained = {name: found.explain(name, model, key) for name in names}

@@ -43,6 +43,10 @@ def run(
             help="For input topics that do not exist yet. [default: 4; 1 without input.key]",
         ),
     ] = None,
+    shards: Annotated[
+        int | None,
+        Option(envvar="HEADRACE_SHARDS", min=1, max=1024, help="In place of the file's `shards`."),
+    ] = None,
     session_timeout: Annotated[
         float,
         Option(
@@ -76,6 +80,7 @@ def run(
 
     stop = stop_on_signals()
     loaded, connection = Pipeline.load(pipeline), connect(broker, client, kafka_option, registry)
+    loaded = loaded.model_copy(update={"shards": shards or loaded.shards})
     with closing(Port(host, port, read_token(token_file), advertise)) as bound:
         address = bound.access.address
         job = Job(loaded, connection, address, partitions, session_timeout, discard_state)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 state = Typer(
-    help="List, roll back, reset, export or import what a pipeline has learned.",
+    help="List, roll back, reset, reshard, export or import what a pipeline has learned.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -97,6 +97,26 @@ def reset(
 
 
 @state.command()
+def reshard(
+    pipeline: PipelineFile,
+    broker: Broker,
+    shards: Annotated[int, Option(min=1, max=1024, help="How many shards there are to be.")],
+    discard_state: Discard = False,
+    client: Client = "kafka-python",
+    kafka_option: KafkaOptions = None,
+    registry: Registry = None,
+) -> None:
+    """Change the number of shards, and keep what was learned. Stop the workers first."""
+    live = operations(pipeline, broker, client, kafka_option, registry)
+    before = live.reshard(shards, discard_state)
+    print(
+        f"the number of shards {'stays' if before == shards else f'was {before}, and is'} {shards}"
+    )
+    if live.pipeline.shards not in (None, shards):
+        print(f"set shards = {shards} in {pipeline} before you start the workers")
+
+
+@state.command()
 def export(
     pipeline: PipelineFile,
     broker: Broker,
@@ -122,7 +142,7 @@ def import_(
     file: Annotated[Path, Argument(help="From `replay --save-state`, `tune` or `state export`.")],
     broker: Broker,
     shard: Annotated[
-        int | None, Option(min=0, help="Give every partition this shard of the file.")
+        int | None, Option(min=0, help="Give every shard this one of the file.")
     ] = None,
     skip_backlog: Annotated[
         bool, Option("--skip-backlog", help="Leave unread what the input topics hold now.")

@@ -28,11 +28,13 @@ class PartitionStatus(Struct):
 class Status(Struct):
     """What only the driver knows. `not_ready` says why `/readyz` fails, or is None.
 
+    `partition_count` is that of the events' first topic, and `partitions` is by shard.
     `latencies` counts events by the seconds from their Kafka timestamp to the commit of their
     prediction, under the upper bound of each bucket; the buckets do not overlap.
     """
 
     not_ready: str | None = "starting"
+    shard_count: int = 1
     partition_count: int = 1
     partitions: dict[int, PartitionStatus] = {}
     rebalances: int = 0

@@ -58,26 +58,28 @@ def to_file(rows: Rows, path: Path) -> None:
 def to_kafka(
     rows: Rows, connection: Connection, topics: Mapping[Source, str], partitions: int
 ) -> None:
-    """Send each row under its unit's key, once the broker answers and has the topics."""
-    _create(connection, topics.values(), partitions)
+    """Send each row under its unit's key, once the broker answers and has the topics.
+
+    Units are dealt out to the partitions in turn, since a hash of so few can leave one empty.
+    """
+    counts, units = _create(connection, topics.values(), partitions), dict[str, int]()
     log.info("sending to %s", " and ".join(topics.values()))
     with closing(connection.producer()) as producer:
         try:
             for source, row in rows:
-                producer.send(topics[source], row["unit"].encode(), msgspec.json.encode(row))
+                topic, unit = topics[source], row["unit"]
+                partition = units.setdefault(unit, len(units)) % counts[topic]
+                producer.send(topic, unit.encode(), msgspec.json.encode(row), partition)
         except KeyboardInterrupt:
             log.info("stopping")
         producer.flush()
 
 
-def _create(connection: Connection, topics: Iterable[str], partitions: int) -> None:
+def _create(connection: Connection, topics: Iterable[str], partitions: int) -> dict[str, int]:
     while True:
         try:
             with closing(connection.admin()) as admin:
-                # A label finds its event only if both topics have the same number of partitions.
-                for topic in topics:
-                    partitions = admin.create(topic, partitions)
-            return
+                return {topic: admin.create(topic, partitions) for topic in topics}
         except TryAgain as error:
             log.warning("%s; trying again", error)
             time.sleep(RETRY_SECONDS)

@@ -11,14 +11,16 @@ from headrace.stream.stateful import Stateful
 class Keys(Stateful):
     """`known` has the serial of each key's first event, the idlest key first.
 
+    `partitions` has the partition of each key's latest event.
     `crowded` counts events down from the last eviction, for as long as the next may take to come.
     """
 
-    kept = ("known", "evicted", "crowded")
+    kept = ("known", "partitions", "evicted", "crowded")
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.known: OrderedDict[str, int] = OrderedDict()
+        self.partitions: dict[str, int] = {}
         self.evicted = self.crowded = 0
 
     def __contains__(self, key: object) -> bool:
@@ -38,9 +40,10 @@ class Keys(Stateful):
                     return row + 1
         return len(batch)
 
-    def touch(self, keys: Sequence[str], first: int) -> None:
+    def touch(self, keys: Sequence[str], partitions: Sequence[int], first: int) -> None:
         """Note the keys of events whose serials count up from `first`."""
         self.crowded = max(self.crowded - len(keys), 0)
+        self.partitions.update(zip(keys, partitions))  # noqa: B905
         known, renew = self.known, self.known.move_to_end
         for serial, key in enumerate(keys, first):
             if key in known:
@@ -53,7 +56,7 @@ class Keys(Stateful):
         if len(self.known) <= self.limit:
             return False
         while len(self.known) > self.limit - self.limit // 100:
-            self.known.popitem(last=False)
+            del self.partitions[self.known.popitem(last=False)[0]]
             self.evicted += 1
         self.crowded = LATELY + self.limit // 10
         return True
@@ -64,3 +67,14 @@ class Keys(Stateful):
 
     def adopt(self, other: "Keys") -> None:
         self.known = OrderedDict.fromkeys(other.known, -1)
+        self.partitions = other.partitions | {
+            key: partition for key, partition in self.partitions.items() if key in other
+        }
+
+    def keep(self, keys: Sequence[str]) -> None:
+        self.known = OrderedDict((key, self.known[key]) for key in keys)
+        self.partitions = {key: self.partitions[key] for key in keys}
+
+    def absorb(self, other: "Keys") -> None:
+        self.known.update(dict.fromkeys(other.known, -1))
+        self.partitions |= other.partitions

@@ -12,7 +12,7 @@ Class: TypeAlias = bool | int | str
 Target: TypeAlias = float | Class
 
 REJECTIONS = (
-    *("tombstone", "size", "nesting", "json", "shape", "value", "fields"),
+    *("tombstone", "size", "nesting", "json", "schema", "shape", "value", "fields"),
     *("classes", "repeat", "command"),
 )
 

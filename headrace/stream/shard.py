@@ -1,17 +1,19 @@
-"""Everything that is learned from one partition, as a fold over its batches."""
+"""Everything that is learned from one share of a stream, as a fold over its batches."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
 import msgspec
 
+from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.batch import Batch
 from headrace.stream.columns import dicts
 from headrace.stream.features.features import Features
 from headrace.stream.health import Health
 from headrace.stream.keys import Keys
 from headrace.stream.labels.pending import Pending
+from headrace.stream.ownership import Ownership
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Prediction, Rejection, Unusable
 from headrace.stream.repeats import Repeats
@@ -37,16 +39,20 @@ class _Moments(msgspec.Struct, array_like=True):
 class Shard(Stateful):
     """Does no I/O, reads no clock, and gives the same result however records are batched.
 
-    A `timer` is used only to report the time that each model takes.
+    A `timer` is used only to report the time that each model takes. `serial` is the next event's,
+    and `notices` are problems that only the driver can see.
     """
 
-    kept = ("events", "repeats", "keys", "features", "health")
+    kept = ("events", "serial", "ownership", "repeats", "keys", "features", "health")
 
     def __init__(self, pipeline: Pipeline, partition: int = 0, timer: Timer | None = None) -> None:
         self.pipeline, self.partition = pipeline, partition
-        self.events = 0
+        self.events = self.serial = 0
+        self.notices: list[str] = []
+        self.ownership = Ownership()
         self.health = Health(pipeline)
         self.repeats = Repeats(pipeline)
+        self.assembly = Assembly(pipeline)
         self.keys = Keys(pipeline.limits.keys)
         self.features = Features(pipeline)
         self.pending = Pending(pipeline)
@@ -55,7 +61,10 @@ class Shard(Stateful):
 
     def apply(self, batch: Batch) -> list[Output]:
         """One output for each event. A label or a command gives one only if it is rejected."""
-        batch, outputs, start = batch.rejecting(self.repeats.find(batch)), [], 0
+        batch = self.ownership.own(batch)
+        self.health.notice(batch)
+        batch = self.assembly.run(batch.rejecting(self.repeats.find(batch)))
+        outputs, start = [], 0
         while start < len(batch):
             run = self._cut(self._screen(batch.take(range(start, min(start + RUN, len(batch))))))
             outputs += self._run(run)
@@ -64,9 +73,9 @@ class Shard(Stateful):
 
     def _run(self, run: Batch) -> list[Output]:
         rejections = self.health.inspect(run)
-        events, first = run.events(), self.events
-        self.events += len(events)
-        self.keys.touch(events.keys, first)
+        events, first = run.events(), self.serial
+        self.events, self.serial = self.events + len(events), first + len(events)
+        self.keys.touch(events.keys, [record.partition for record in events.records], first)
 
         frame = self.features.run(events, first)
         matches = self.pending.match(run, first, self.keys)
@@ -83,7 +92,7 @@ class Shard(Stateful):
 
     def predict(self, batch: Batch) -> list[Output]:
         """What `apply` would give for each of these events, were it the next. Changes nothing."""
-        batch = self._screen(batch)
+        batch = self._screen(self.assembly.complete(batch))
         return [self._predict(batch.take(range(row, row + 1))) for row in range(len(batch))]
 
     def _predict(self, event: Batch) -> Output:
@@ -91,7 +100,7 @@ class Shard(Stateful):
             label = Unusable("fields", "it has a target and no feature, so it is a label")
             fault = event.faults[0] or label
             return Rejection(event.records[0], fault.kind, str(fault))
-        frame = self.features.fork(event.keys).run(event, self.events)
+        frame = self.features.fork(event.keys).run(event, self.serial)
         answers = [task.predict(frame, event.targets[name]) for name, task in self.tasks.items()]
         return self._outputs(event, event, answers, {})[0]
 
@@ -160,6 +169,7 @@ class Shard(Stateful):
     def state(self) -> dict[str, Any]:
         return super().state() | {
             "key": self.pipeline.input.key,
+            "assembly": self.assembly.state(),
             "pending": self.pending.state(),
             "tasks": {name: task.state() for name, task in self.tasks.items()},
         }
@@ -167,7 +177,7 @@ class Shard(Stateful):
     def resume(self, state: dict[str, Any]) -> list[str]:
         """Restore all that means the same under today's pipeline. Says what is lost, and why."""
         self.restore(state)
-        losses, kept = [], []
+        losses, kept = self.assembly.resume(state["assembly"]), []
         for name, stored in state["tasks"].items():
             task = self.tasks.get(name)
             if (why := change(stored["settings"], task.settings() if task else None)) or not task:
@@ -180,20 +190,33 @@ class Shard(Stateful):
             self.tasks[name].waiting.retain(self.pending.serials(name))
         if state["key"] != self.pipeline.input.key:
             losses.append("each key's history, latest labels and own models: input.key changed")
-            self.keys.known.clear()
-            self._retain(())
+            self.keep([])
         self._freeze_features()
         self._expect_labels()
         return losses
 
     def adopt(self, other: "Shard") -> None:
         """Take over what `other` has learned. Counts, scores, orders and what waits stay ours."""
+        self.assembly.adopt(other.assembly)
         self.keys.adopt(other.keys)
         self.features.adopt(other.features)
         for name, task in self.tasks.items():
             task.adopt(other.tasks[name])
         self._freeze_features()
         self._expect_labels()
+
+    def keep(self, keys: Sequence[str]) -> None:
+        """Forget every other key."""
+        self.keys.keep(keys)
+        self._retain(self.keys)
+
+    def absorb(self, other: "Shard") -> None:
+        """Take in what `other` knows of each of its keys, which must be none of ours."""
+        self.assembly.absorb(other.assembly)
+        self.keys.absorb(other.keys)
+        self.features.absorb(other.features)
+        for name, task in self.tasks.items():
+            task.absorb(other.tasks[name])
 
     def reset_scores(self) -> None:
         for task in self.tasks.values():
@@ -204,9 +227,6 @@ class Shard(Stateful):
         for task in self.tasks.values():
             task.ensemble.state()
 
-    def waits_for(self, id_: str, key: str | None) -> bool:
-        return self.pending.waits_for(id_, key if key in self.keys else None)
-
     def explain(self, task: str, model: str | None = None, key: str | None = None) -> Explanation:
         """What a model, or else the champion, has learned."""
         check_names(self.pipeline, task, model)
@@ -215,12 +235,13 @@ class Shard(Stateful):
     def problems(self) -> list[str]:
         parts: list[Any] = [
             self.health,
+            self.assembly,
             self.pending,
             self.keys,
             self.features,
             *self.tasks.values(),
         ]
-        return [problem for part in parts for problem in part.problems()]
+        return [problem for part in parts for problem in part.problems()] + self.notices
 
     def view(self, detail: bool = False) -> ShardView:
         return ShardView(
@@ -238,5 +259,5 @@ class Shard(Stateful):
             marks=[Mark(*mark) for mark in self.features.drift.marks],
             tasks={name: task.view(detail) for name, task in self.tasks.items()},
             problems=self.problems(),
-            absent=self.health.absent(),
+            absent=self.health.absent() + self.assembly.absent(),
         )

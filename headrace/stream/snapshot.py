@@ -107,11 +107,16 @@ def load(
         if head.format == 1:
             state = from_format_1(state, msgspec.json.decode(blob[PREFIX.size : start]), pipeline)
         if head.format < 3:
-            from_format_2(state, pipeline)
+            from_format_2(state, head.partition, pipeline)
         losses = shard.resume(state)
     if losses and not discard:
         raise WouldDiscardState(losses)
     return shard
+
+
+def load_models(blob: bytes, pipeline: Pipeline) -> Shard:
+    """The shard of a snapshot that was `split`, less its older waiting rows."""
+    return load(blob, pipeline, parts=[Part() for _ in header(blob).parts])
 
 
 def check(pipeline: Pipeline) -> None:

@@ -67,11 +67,10 @@ async def read_batch(
         index, value = decoded.record.offset, to_bytes(decoded.record.value) or b""
         if fault := decoded.fault:
             raise batch.refusal(index, fault, 413 if fault.kind == "size" else 422)
-        if decoded.role != expected:
+        if (decoded.role == "labels") != (expected == "labels"):
             raise batch.refusal(index, _MISTAKEN[expected])
         kafka_key = decoded.key.encode() if given is None and decoded.key else given
-        label_id = decoded.id if expected == "labels" else None
-        batch.records.append(Posted(value, kafka_key, now, decoded.key, label_id))
+        batch.records.append(Posted(value, kafka_key, now, decoded.key))
     return batch
 
 

@@ -21,7 +21,9 @@ class Intake:
         self._producer: Producer | None = None
         self._turn = asyncio.Lock()
 
-    async def write(self, topic: str, records: Sequence[Posted], partitions: Sequence[int]) -> None:
+    async def write(
+        self, topic: str, records: Sequence[Posted], partitions: Sequence[int | None]
+    ) -> None:
         """Returns once Kafka has them all. Raises `KafkaError`."""
         try:
             await asyncio.wait_for(self._turn.acquire(), QUEUE_SECONDS)
@@ -37,7 +39,9 @@ class Intake:
         if producer:
             producer.close()
 
-    def _write(self, topic: str, records: Sequence[Posted], partitions: Sequence[int]) -> None:
+    def _write(
+        self, topic: str, records: Sequence[Posted], partitions: Sequence[int | None]
+    ) -> None:
         producer = self._producer = self._producer or self._connection.producer()
         try:
             for posted, partition in zip(records, partitions, strict=True):

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from headrace.consumers.http.batch import Posting, read_batch
 from headrace.consumers.http.intake import Intake
-from headrace.consumers.http.questions import Claim, Find
+from headrace.consumers.http.questions import Find
 from headrace.consumers.http.schemas import JSON, PREDICTIONS, REFUSALS, event_body, label_body
 from headrace.consumers.http.workers import Workers
 from headrace.stream.events.decoder import Decoder
@@ -43,31 +43,29 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
     async def events(request: Request, key: Key = None) -> dict[str, int]:
         """Write events to the pipeline's topic. The answer comes once Kafka has them all."""
         batch = await read_batch(request, key, decoder, "events", "events")
-        return await write(pipeline.events_topic, batch)
+        return await write(pipeline.events_topic, batch, to_shards=True)
 
     @router.post("/labels", openapi_extra=label_body(pipeline))
     async def labels(request: Request, key: Key = None) -> dict[str, int]:
-        """Write labels, each to its event's partition. The answer comes once Kafka has them all."""
+        """Write labels to their topic. The answer comes once Kafka has them all."""
         if pipeline.labels is None:
             raise HTTPException(409, "the pipeline has no [labels]; put targets in the events")
         source: Source = "labels" if pipeline.labels_topic else "events"
         batch = await read_batch(request, key, decoder, source, "labels")
-        return await write(pipeline.labels_topic or pipeline.events_topic, batch)
+        return await write(pipeline.labels_topic or pipeline.events_topic, batch, to_shards=False)
 
-    async def write(topic: str, batch: Posting) -> dict[str, int]:
+    async def write(topic: str, batch: Posting, to_shards: bool) -> dict[str, int]:
+        """An event goes to its key's shard. A label reaches every shard from any partition."""
         if intake is None:
             raise HTTPException(409, "the demo has no Kafka to write to; use `headrace run`")
-        findings = await workers.find(Find(batch.records))
-        for index, finding in enumerate(findings):
-            if finding.claim is Claim.NONE:
-                where = f"the field {pipeline.input.key!r}" if pipeline.input.key else "?key="
-                reason = f"no prediction waits for this {pipeline.input.id}; give its key in "
-                raise batch.refusal(index, reason + where)
+        partitions: list[int | None] = [None] * len(batch.records)
+        if to_shards:
+            partitions = [finding.partition for finding in await workers.find(Find(batch.records))]
         try:
-            await intake.write(topic, batch.records, [finding.partition for finding in findings])
+            await intake.write(topic, batch.records, partitions)
         except KafkaError as error:
             detail = f"Kafka did not confirm the records, and may have some of them: {error}"
             raise HTTPException(503, detail) from error
-        return {"written": len(findings)}
+        return {"written": len(partitions)}
 
     return router

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from headrace.consumers.host import Host, Status
+from headrace.stream.ownership import shard_of
 from headrace.stream.records import Record, Rejection
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.partitioner import partition_of
@@ -30,17 +31,16 @@ class Look(Struct, tag=True):
 
 
 class Posted(Struct):
-    """A valid record from a request. `key` is as decoded; only a label has a `label_id`."""
+    """A valid record from a request. `key` is as decoded."""
 
     value: bytes
     kafka_key: bytes | None
     timestamp: int
     key: str | None
-    label_id: str | None = None
 
 
 class Find(Struct, tag=True):
-    """Which shard has the best claim to each record, and if `preview`, what does it predict?"""
+    """Which shard has the best claim to each event, and if `preview`, what does it predict?"""
 
     records: list[Posted]
     preview: bool = False
@@ -50,7 +50,7 @@ Question: TypeAlias = Look | Find
 
 
 class Claim(IntEnum):
-    """Why a record belongs to a shard, weakest first.
+    """Why an event belongs to a shard, weakest first.
 
     Producers differ in how they partition, so having seen the key counts for more than its hash.
     """
@@ -59,11 +59,12 @@ class Claim(IntEnum):
     HASH = 1
     KEY = 2
     KEY_AND_HASH = 3
-    WAITING = 4
 
 
 class Finding(Struct):
-    """`output` is a prediction's JSON; `refusal` is why there is none."""
+    """`partition` is the one to write to. `output` is a prediction's JSON, and
+    `refusal` is why there is none.
+    """
 
     claim: Claim = Claim.NONE
     partition: int = -1
@@ -126,12 +127,12 @@ def answer(host: Host, question: Question) -> Reply:
     status = msgspec.convert(msgspec.to_builtins(host.status), Status)
     reply = Reply(worker_name(os.getpid()), status)
     if isinstance(question, Find):
-        held = set(range(status.partition_count))
+        held = set(range(status.shard_count))
         for start in range(0, len(question.records), RECORDS_PER_TURN):
             with host.turn() as shards:
                 held &= shards.keys()
                 reply.findings += (
-                    _find(host, shards, status.partition_count, posted, question.preview)
+                    _find(host, shards, status, posted, question.preview)
                     for posted in question.records[start : start + RECORDS_PER_TURN]
                 )
         reply.partitions = sorted(held)
@@ -147,26 +148,28 @@ def answer(host: Host, question: Question) -> Reply:
 
 
 def _find(
-    host: Host, shards: dict[int, Shard], count: int, posted: Posted, preview: bool
+    host: Host, shards: dict[int, Shard], status: Status, posted: Posted, preview: bool
 ) -> Finding:
-    hashed = None if posted.key is None else partition_of(posted.kafka_key or b"", count)
-    best = Finding()
-    for partition, shard in sorted(shards.items()):
-        if posted.label_id is not None and shard.waits_for(posted.label_id, posted.key):
-            claim = Claim.WAITING
-        elif posted.key is not None and posted.key in shard.keys:
-            claim = Claim.KEY_AND_HASH if partition == hashed else Claim.KEY
+    hashed = partition_of(posted.kafka_key or b"", status.partition_count)
+    best, chosen = Finding(), None
+    for number, shard in sorted(shards.items()):
+        by_hash = shard_of(hashed, status.shard_count) == number
+        if posted.key is not None and posted.key in shard.keys:
+            claim = Claim.KEY_AND_HASH if by_hash else Claim.KEY
         else:
-            claim = Claim.HASH if partition == hashed or count == 1 else Claim.NONE
+            claim = Claim.HASH if by_hash else Claim.NONE
         if claim > best.claim:
-            best = Finding(claim, partition)
-    if preview and best.claim:
+            known = shard.keys.partitions.get(posted.key or "", hashed)
+            # The key may be known from another topic, which has more partitions.
+            fits = known < status.partition_count
+            best, chosen = Finding(claim, known if fits else number % status.partition_count), shard
+    if preview and chosen:
         record = Record(
             posted.value, "events", best.partition, -1, posted.kafka_key, posted.timestamp
         )
         # An id that changes with the offset was made from it, and this event is at none.
         batch = host.decoder.decode([record, msgspec.structs.replace(record, offset=0)])
-        [output] = shards[best.partition].predict(batch.take([0]))
+        [output] = chosen.predict(batch.take([0]))
         if isinstance(output, Rejection):
             best.refusal = output.reason
         else:

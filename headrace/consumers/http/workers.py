@@ -38,29 +38,21 @@ class Workers:
         return replies
 
     async def find(self, question: Find) -> list[Finding]:
-        """Each record's shard. Raises `Unavailable` rather than settle for the wrong one.
-
-        A label without a key has no claim until its event is read, so that is waited for too.
-        """
+        """Each event's shard. Raises `Unavailable` rather than settle for the wrong one."""
         deadline, fresh = time.monotonic() + self._patience, False
         while True:
             replies = await self._search(question, fresh)
             findings, gaps = _best(question, replies), missing(replies)
-            if min(finding.claim for finding in findings) >= (Claim.KEY if gaps else Claim.HASH):
+            if not gaps or min(finding.claim for finding in findings) >= Claim.KEY:
                 return findings
             if time.monotonic() > deadline:
-                if gaps:
-                    raise Unavailable("; ".join(gaps))
-                return findings
+                raise Unavailable("; ".join(gaps))
             await asyncio.sleep(RETRY_SECONDS * fresh)
             fresh = True
 
     async def _search(self, question: Find, fresh: bool) -> list[Reply]:
         """Stops at claims that none can beat, so a stalled worker delays only its own keys."""
-        strongest = [
-            Claim.KEY_AND_HASH if posted.label_id is None else Claim.WAITING
-            for posted in question.records
-        ]
+        strongest = [Claim.KEY_AND_HASH] * len(question.records)
         replies: list[Reply] = []
 
         async def settled_by(asks: Sequence[Ask]) -> bool:
@@ -81,14 +73,14 @@ class Workers:
 
 
 def missing(replies: Sequence[Reply]) -> list[str]:
-    """Which partitions these replies leave out, and why. Nothing if they cover the pipeline."""
-    count = max((reply.status.partition_count for reply in replies if reply.status), default=1)
+    """Which shards these replies leave out, and why. Nothing if they cover the pipeline."""
+    count = max((reply.status.shard_count for reply in replies if reply.status), default=1)
     absent = set(range(count)).difference(*(reply.partitions for reply in replies))
     if not absent:
         return []
     listed = ", ".join(map(str, sorted(absent)))
     causes = [reply.status.not_ready if reply.status else reply.problems[0] for reply in replies]
-    return [f"no worker answers for partition {listed}", *dict.fromkeys(filter(None, causes))]
+    return [f"no worker answers for shard {listed}", *dict.fromkeys(filter(None, causes))]
 
 
 def _best(question: Find, replies: Sequence[Reply]) -> list[Finding]:

@@ -3,9 +3,7 @@
 import logging
 import time
 
-from headrace.consumers.worker.topics import Topics, ensure
 from headrace.stream.errors import WouldDiscardState
-from headrace.stream.transport.kafka.interface import Admin
 
 log = logging.getLogger(__name__)
 
@@ -30,28 +28,9 @@ class Consent:
         return self._ends is not None and time.monotonic() < self._ends
 
 
-def count_changed(topics: Topics, before: int, now: int) -> str:
-    return (
-        f"the history and waiting predictions of keys that moved when {topics.events} went from "
-        f"{before} partitions to {now} (shards keep their models, and new ones start cold)"
-    )
-
-
 def consent(losses: list[str], discard: bool) -> None:
     """Refuse to go on, unless nothing is lost or the user has agreed."""
     if losses and not discard:
         raise WouldDiscardState(losses)
     for loss in losses:
         log.warning("discarding, as told: %s", loss)
-
-
-def prepare(admin: Admin, topics: Topics, partitions: int | None, discard: bool) -> int:
-    """Give each of the pipeline's topics a partition for every shard. Returns how many shards."""
-    count = ensure(admin, topics, partitions)
-    counts = admin.partition_counts(topics.own)
-    if (before := counts.get(topics.journal, count)) < count:
-        consent([count_changed(topics, before, count)], discard)
-    for topic, found in counts.items():
-        if found < count:
-            admin.grow(topic, count)
-    return count

@@ -1,41 +1,69 @@
 """Filling the shards' queues from Kafka, in bounded memory."""
 
-from collections.abc import Iterable
+import copy
+import time
+from collections import defaultdict
+from collections.abc import Sequence
 
-from headrace.consumers.worker.merge import Queue
+from headrace.consumers.worker.queue import Queue
 from headrace.stream.transport.kafka.interface import Admin, Partition, Reader
 
 HELD_BYTES = 128 * 2**20
-SMALLEST_SHARE = 4 * 2**20
+SMALLEST_SHARE = 2**20
+# After a poll with fewer records than this, the client is taken to have no more in hand.
+FEW = 1000
 
 
 class Fetcher:
-    def __init__(self, reader: Reader, queues: Iterable[tuple[Partition, Queue]]) -> None:
-        self._reader, self._queues = reader, dict(queues)
-        self._share = max(SMALLEST_SHARE, HELD_BYTES // len(self._queues))
+    """A partition that several shards read is fetched once, from where the last of them stands."""
+
+    def __init__(self, reader: Reader, queues: Sequence[tuple[Partition, Queue]]) -> None:
+        self._reader, self._all = reader, queues
+        self._queues: defaultdict[Partition, list[Queue]] = defaultdict(list)
+        for where, queue in queues:
+            self._queues[where].append(queue)
+        self._share = max(SMALLEST_SHARE, HELD_BYTES // len(queues))
         self._paused: set[Partition] = set()
-        reader.seek({where: queue.read for where, queue in self._queues.items()})
+        self._applied = -1
+        reader.seek({where: min(q.read for q in each) for where, each in self._queues.items()})
 
     @property
     def behind(self) -> bool:
-        return any(queue.read < queue.end for queue in self._queues.values())
+        return any(queue.read < queue.end for _, queue in self._all)
 
     def look_ahead(self, admin: Admin) -> None:
         """Learn how much each input holds. Past an open transaction, nothing can be read yet."""
-        for where, span in admin.spans(self._queues.keys()).items():
-            self._queues[where].observe(span.stable)
+        spans = admin.spans(self._queues.keys())
+        for where, queue in self._all:
+            queue.observe(spans[where].stable)
+        # Two shards may each wait for a partition that the other's full queue has paused.
+        before, self._applied = self._applied, sum([queue.position for _, queue in self._all])
+        if self._applied == before:
+            self._resume({p for p in self._paused if not all(q.records for q in self._queues[p])})
 
     def fill(self, timeout: float) -> None:
-        if drained := {p for p in self._paused if self._queues[p].size < self._share // 4}:
-            self._reader.resume(drained)
-            self._paused -= drained
-        for where, records in self._reader.poll(timeout).items():
-            queue = self._queues[where]
-            queue.add(records)
-            if queue.size > self._share:
+        self._resume({where for where in self._paused if self._size(where) < self._share // 4})
+        arrived, now = self._reader.poll(timeout), time.monotonic()
+        for where, records in arrived.items():
+            first, *others = self._queues[where]
+            for queue in others:
+                queue.add([copy.copy(each) for each in records if each.offset >= queue.read], now)
+            first.add([r for r in records if r.offset >= first.read] if others else records, now)
+            if self._size(where) > self._share:
                 self._reader.pause([where])
                 self._paused.add(where)
-        for where, queue in self._queues.items():
+        few = sum(map(len, arrived.values())) < FEW
+        for where, queue in self._all:
+            if few:
+                queue.ripen(now)
             # Transaction markers and aborted records take offsets but never arrive.
             if not queue.records and queue.read < queue.end:
                 queue.read = max(queue.read, self._reader.position(where))
+
+    def _size(self, where: Partition) -> int:
+        return max([queue.size for queue in self._queues[where]])
+
+    def _resume(self, partitions: set[Partition]) -> None:
+        if partitions:
+            self._reader.resume(partitions)
+            self._paused -= partitions

@@ -43,6 +43,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
 
     `order` has runs of records: the index of a stretch, and how many came from it in a row.
     `cut` says why the state after it cannot be relearned from the state before, as on a rollback.
+    `shards` is how many were given every label.
     """
 
     format: int
@@ -51,6 +52,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     order: list[tuple[Natural, Annotated[int, msgspec.Meta(ge=0, lt=10**7)]]]
     digest: int
     cut: str | None = None
+    shards: Annotated[int, msgspec.Meta(ge=1)] = 1
 
     def __post_init__(self) -> None:
         if self.order and max(self.order)[0] >= len(self.stretches):
@@ -87,7 +89,7 @@ def entries(records: Iterable[Record], journal: Partition) -> Iterator[Entry]:
 
 
 def records_of(
-    entry: Entry, ranges: RangeReader, spans: Mapping[Partition, Span]
+    entry: Entry, shard: int, ranges: RangeReader, spans: Mapping[Partition, Span]
 ) -> tuple[list[Record], list[Partition]]:
     """The entry's records in the order applied, and the partitions that no longer hold them all.
 
@@ -100,7 +102,7 @@ def records_of(
         span = spans.get(each.where, Span(0, 0, 0))
         found = ranges.read(each.where, max(each.start, span.first), min(each.end, span.stable))
         for record in found:
-            record.source = each.input
+            record.source, record.shard, record.shards = each.input, shard, entry.shards
         if gone := indexes.count(index) - len(found):
             lacking.append(each.where)
         places[index] = chain(repeat(None, gone), found)

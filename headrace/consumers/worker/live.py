@@ -10,10 +10,12 @@ from headrace.consumers.host import PartitionStatus
 from headrace.consumers.worker import store
 from headrace.consumers.worker.generations import Generation, thin
 from headrace.consumers.worker.journal import FORMAT, Entry, Stretch
-from headrace.consumers.worker.merge import Order, Queue, merge
-from headrace.consumers.worker.outbox import Outbox, SizeLimits
+from headrace.consumers.worker.merge import Order, merge
+from headrace.consumers.worker.notices import Pace
+from headrace.consumers.worker.outbox import Outbox, Outlets
+from headrace.consumers.worker.queue import Queue
 from headrace.consumers.worker.recovery import Recovered
-from headrace.consumers.worker.topics import Topics
+from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.events.decoder import Decoder
@@ -30,25 +32,30 @@ SNAPSHOT_SHARE = 15
 SNAPSHOT_AGE = 300.0
 # A burst spans this share of `labels.wait` in event time, and more than a live stream could.
 BURST_SHARE, SHORTEST_BURST = 0.25, 5.0
+# Seconds that a producer may take to write, to all its partitions, what it sent together.
+GRACE = 0.08
 
 
 class LiveShard:
     """Sealing assumes that the transaction will commit. If it does not, throw this away."""
 
-    def __init__(self, found: Recovered, topics: Topics, count: int, limits: SizeLimits) -> None:
+    def __init__(self, found: Recovered, sharding: Sharding, limits: Outlets) -> None:
         self.shard, self.partition = found.shard, found.partition
         self.number, self.cut = found.number, found.cut
         self.outbox = Outbox(limits)
         self.order: Order = []
         labels, times_of = self.shard.pipeline.labels, Decoder(self.shard.pipeline).times_of
         lead = max(BURST_SHARE * labels.wait, SHORTEST_BURST) if labels else inf
+        topics, partitions = sharding.topics, sharding.partitions(self.partition)
+        inputs = {where: topics.inputs[where.topic] for where in partitions}
+        grace = GRACE * (sum(each.role in ("events", "source") for each in inputs.values()) > 1)
         self.queues = {
-            where: Queue(topics.inputs[where.topic], found.positions[where], times_of, lead)
-            for where in topics.partitions([self.partition])
+            where: Queue(each, found.positions[where], times_of, lead, grace)
+            for where, each in inputs.items()
         }
         self.logs = topics.logs(self.partition)
         self.snapshot_seconds = 0.0
-        self._topics, self._count, self._limits = topics, count, limits
+        self._sharding, self._limits, self._pace = sharding, limits, Pace()
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds, self._parts = found.seconds, found.parts
         self._rate = self._seconds = 0.0
@@ -58,6 +65,8 @@ class LiveShard:
         self._rate, self._seconds = min(self._rate, LARGEST_SLICE / seconds), seconds
         records, order = merge(list(self.queues.values()), max(1, int(self._rate * seconds)))
         self.order += order
+        for record in records if (count := self._sharding.count) > 1 else ():
+            record.shard, record.shards = self.partition, count
         return records
 
     def applied(
@@ -96,6 +105,10 @@ class LiveShard:
         age = abs(now - self._generations[0].time)
         return max(self._relearn_seconds / bearable, age / SNAPSHOT_AGE)
 
+    def problems(self, now: float) -> list[str]:
+        lag, sharding = sum([queue.lag for queue in self.queues.values()]), self._sharding
+        return sharding.problems() + self._pace.problems(lag, self.backlog, sharding.count, now)
+
     def status(self) -> PartitionStatus:
         lag, newest = Counter[str](), next(iter(self._generations), None)
         for queue in self.queues.values():
@@ -104,17 +117,21 @@ class LiveShard:
 
     def seal(self, transaction: Transaction) -> None:
         """Hand over all that happened since the last seal."""
-        topics, outbox = self._topics, self.outbox
+        sharding, topics, outbox = self._sharding, self._sharding.topics, self.outbox
         self.number += 1
         stretches = []
         for where, queue in self.queues.items():
             start, end = self._positions[where], queue.position
             stretches.append(Stretch(queue.input.name, *where, start, end))
-            self._positions[where] = transaction.offsets[where] = end
-            if queue.input.role == "events":
-                transaction.timestamps += filter(None, [each.timestamp for each in queue.taken])
+            self._positions[where] = end
+            if sharding.owns(self.partition, where):
+                transaction.offsets[where] = end
+                events = queue.taken if queue.input.role == "events" else []
+                transaction.timestamps += filter(None, [each.timestamp for each in events])
             queue.taken.clear()
-        entry = Entry(FORMAT, self.number, stretches, self.order, outbox.digest, self.cut)
+        entry = Entry(
+            FORMAT, self.number, stretches, self.order, outbox.digest, self.cut, sharding.count
+        )
         transaction.add(Partition(topics.journal, self.partition), [entry.message()])
         transaction.add(Partition(topics.predictions, self.partition), outbox.predictions)
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
@@ -139,7 +156,7 @@ class LiveShard:
         kept = thin([generation, *self._generations])
         positions = [(*where, offset) for where, offset in self._positions.items()]
         stored = store.parts_after(self._parts, parts, ends[state].end)
-        manifest = store.Manifest(FORMAT, self._count, positions, kept, stored)
+        manifest = store.Manifest(FORMAT, self._sharding.count, positions, kept, stored)
         transaction.add(
             state, store.messages(blob, parts, manifest, self._generations, self._parts)
         )

@@ -9,6 +9,7 @@ from threading import Event
 from headrace.consumers.host import Host
 from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
+from headrace.consumers.worker.notices import SplitKeys
 from headrace.consumers.worker.reporter import Reporter, asking, count_latencies
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
@@ -47,13 +48,14 @@ class Loop:
         shards: Sequence[LiveShard],
         admin: Admin,
         reporter: Reporter,
+        split_keys: SplitKeys,
         commit: Callable[[Transaction], Future[float]],
     ) -> None:
         self.unsettled = False
         self._host, self._shards, self._admin = host, shards, admin
-        self._reporter, self._commit = reporter, commit
+        self._reporter, self._split_keys, self._commit = reporter, split_keys, commit
         self._watched = deque(shards)
-        self._started = 0.0
+        self._started, self._reading = 0.0, False
         self._under_way: tuple[Transaction, Future[float]] | None = None
 
     def work(self, fetcher: Fetcher, tick: Callable[[], None], stop: Event) -> None:
@@ -88,6 +90,8 @@ class Loop:
                 # Shards that have run dry do not wait for the others to finish a whole fetch.
                 fetcher.fill(0 if busy else max(PROMPT / 8, began + PROMPT - now))
                 busy += [live for live in self._shards if live not in busy and live.has_records]
+                if busy and not self._reading:
+                    self._reading, self._host.status.not_ready = True, None
                 filled, backlog = time.monotonic(), sum([live.backlog for live in self._shards])
         self.save(lambda live: live.unsaved)
 
@@ -171,9 +175,16 @@ class Loop:
         with asking(self._host.status):
             fetcher.look_ahead(self._admin)
         self._host.status.partitions = {live.partition: live.status() for live in self._shards}
-        self._host.status.not_ready = None
+        # Records that cannot be read, as without their schemas, are an outage that goes on.
+        self._reading = self._reading or not fetcher.behind
+        if self._reading:
+            self._host.status.not_ready = None
+        now, events = time.monotonic(), sum([live.shard.events for live in self._shards])
+        split_keys = self._split_keys.problems(events, now)
+        for live in self._shards:
+            live.shard.notices = live.problems(now) + split_keys
         self._watched.rotate()
         with self._host.turn():
             view = self._watched[0].shard.view()
         self._reporter.tell(view)
-        self._reporter.tell_rejections(time.monotonic())
+        self._reporter.tell_rejections(now)

@@ -18,10 +18,7 @@ class Rebalanced(Exception):
 
 
 class Membership:
-    def __init__(
-        self, connection: Connection, topics: Topics, count: int, name: str, timeout: float
-    ) -> None:
-        self.count = count
+    def __init__(self, connection: Connection, topics: Topics, name: str, timeout: float) -> None:
         # The group shares out a topic of the pipeline's own. If it shared out the events, two
         # workers whose pipelines name different topics would both own every shard.
         self._join = functools.partial(
@@ -46,9 +43,6 @@ class Membership:
     def hold(self, assignment: Assignment) -> None:
         if self.poll() is not assignment:
             raise Rebalanced
-
-    def shards(self, assignment: Assignment) -> list[int]:
-        return sorted(each.number for each in assignment.partitions if each.number < self.count)
 
     def close(self) -> None:
         self._member.close()

@@ -1,39 +1,30 @@
 """What an operator does to a pipeline's state from outside its workers."""
 
 import logging
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 
 import msgspec
 
-from headrace.consumers.worker.consent import consent, prepare
+from headrace.consumers.worker.consent import consent
 from headrace.consumers.worker.generations import Generation, moment
-from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.membership import POLL_SECONDS, SESSION_TIMEOUT, Membership
-from headrace.consumers.worker.outbox import SizeLimits
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovery import Recovered, Recovery
-from headrace.consumers.worker.topics import Topics, shard_count
-from headrace.consumers.worker.transaction import Transaction, fence
+from headrace.consumers.worker.resharding import save_resharded
+from headrace.consumers.worker.sharding import Sharding, find
+from headrace.consumers.worker.takeover import take_over
+from headrace.consumers.worker.topics import Topics, must_have_run
 from headrace.stream import snapshot
-from headrace.stream.errors import HeadraceError, StateError, UsageError
+from headrace.stream.errors import StateError, UsageError
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command
 from headrace.stream.shard import Shard
 from headrace.stream.tasks.commands import check_command
 from headrace.stream.transport.kafka.connection import Connection
-from headrace.stream.transport.kafka.errors import StartOver, TryAgain
-from headrace.stream.transport.kafka.interface import Admin, Assignment
 
 log = logging.getLogger(__name__)
-
-# A killed worker stays in the group for its session timeout.
-LEAVE_SECONDS = SESSION_TIMEOUT + 3
-JOIN_SECONDS = 30.0
-CHANGE_SECONDS = 300.0
 
 
 class Operations:
@@ -45,15 +36,15 @@ class Operations:
 
     def generations(self) -> dict[int, list[Generation]]:
         """The snapshots kept of each shard, newest first."""
-        with self._looking() as (look_at, count):
-            recovery = look_at(range(count))
-            manifests = {number: recovery.manifest(number) for number in range(count)}
+        with self._looking() as (look_at, sharding):
+            recovery = look_at(numbers := range(sharding.count))
+            manifests = {number: recovery.manifest(number) for number in numbers}
         return {n: manifest.generations if manifest else [] for n, manifest in manifests.items()}
 
-    def shards(self, choose: Callable[[int], int] | None = None) -> Iterator[tuple[int, Shard]]:
-        """Each shard as of its last commit, or the one that `choose` picks, given their count."""
-        with self._looking() as (look_at, count):
-            only = choose(count) if choose else None
+    def shards(self, only: int | None = None) -> Iterator[tuple[int, Shard]]:
+        """Each shard, or only one, as of its last commit."""
+        with self._looking() as (look_at, sharding):
+            count = sharding.count
             if only is not None and only >= count:
                 raise UsageError(f"there is no shard {only}; the shards are 0 to {count - 1}")
             for number in range(count) if only is None else [only]:
@@ -68,11 +59,11 @@ class Operations:
     def order(self, command: Command) -> int:
         """Put the command in every shard's records. Returns how many shards there are."""
         check_command(self.pipeline, command)
-        with self._looking() as (_, count), closing(self._connection.producer()) as producer:
-            for number in range(count):
+        with self._looking() as (_, sharding), closing(self._connection.producer()) as producer:
+            for number in range(sharding.count):
                 producer.send(self._topics.commands, None, msgspec.json.encode(command), number)
             producer.flush()
-        return count
+        return sharding.count
 
     def rollback(self, to: float, discard: bool = False) -> dict[int, Generation]:
         """Give each shard the models of its last snapshot at or before this time."""
@@ -121,97 +112,74 @@ class Operations:
             snapshot.header(blob)
 
         def change(found: Recovered, recovery: Recovery) -> None:
-            if len(snapshots) > 1 and set(snapshots) != set(range(recovery.count)):
+            if len(snapshots) > 1 and set(snapshots) != set(
+                range(count := recovery.sharding.count)
+            ):
                 raise UsageError(
-                    f"the file has {len(snapshots)} shards and {self._topics.events} has "
-                    f"{recovery.count} partitions; give every partition one shard's models with "
-                    "--shard"
+                    f"the file has {len(snapshots)} shards and the pipeline has {count}; reshard "
+                    "it first, or give every shard the models of one with --shard"
                 )
             if events := found.shard.view().events:
                 found.lose(f"its own models, learned from {events:,} events")
             blob = snapshots.get(found.partition) or next(iter(snapshots.values()))
             found.shard.adopt(recovery.load(blob, found))
             if skip_backlog:
-                for where in self._topics.partitions([found.partition]):
-                    if where.topic in self._topics.theirs:
+                for where in recovery.sharding.partitions(found.partition):
+                    if self._topics.inputs[where.topic].role in ("events", "labels"):
                         found.positions[where] = recovery.spans[where].stable
 
-        return self._change("import", change, discard, create=True, partitions=partitions)
+        # A new pipeline takes the file's count of shards.
+        sized = self.pipeline.model_copy(update={"shards": self.pipeline.shards or len(snapshots)})
+        return self._change("import", change, discard, sized, partitions)
+
+    def reshard(self, count: int, discard: bool = False) -> int:
+        """Share the state among `count` shards. Returns how many there were."""
+        with self._looking() as (_, sharding):
+            if sharding.count == count:
+                return count
+        if (most := sharding.event_partitions) < count:
+            raise UsageError(
+                f"{count} shards need as many partitions of events, and there are {most}; add some "
+                "with `kafka-topics.sh --alter --partitions`"
+            )
+        with take_over(self.pipeline, self._connection, "reshard", room=count) as takeover:
+            sharding = takeover.recovery.sharding
+            old = [takeover.recovery.recover(number) for number in range(sharding.count)]
+            consent([loss for found in old for loss in found.losses], discard)
+            save_resharded(takeover, old, count)
+        return len(old)
 
     @contextmanager
-    def _looking(self) -> Iterator[tuple[Callable[[Collection[int]], Recovery], int]]:
-        """A way to look at some shards as they are then, and how many there are."""
+    def _looking(self) -> Iterator[tuple[Callable[[Collection[int]], Recovery], Sharding]]:
+        """A way to look at some shards as they are then, and how they share the topics."""
         connection = self._connection
         with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
-            count = shard_count(admin, self._topics)
-            yield partial(Recovery, self.pipeline, admin, ranges, count=count, owner=False), count
+            must_have_run(admin, self._topics)
+            sharding = find(admin, connection, self._topics)
+            look_at = partial(
+                Recovery, self.pipeline, admin, ranges, sharding=sharding, owner=False
+            )
+            yield look_at, sharding
 
     def _change(
         self,
         cut: str,
         change: Callable[[Recovered, Recovery], None],
         discard: bool,
-        create: bool = False,
+        new: Pipeline | None = None,
         partitions: int | None = None,
     ) -> int:
-        """Own every shard, change each, and commit them all or none."""
-        topics, connection = self._topics, self._connection
-        with ExitStack() as stack:
-            admin = stack.enter_context(closing(connection.admin()))
-            if not create:
-                shard_count(admin, topics)
-            self._wait_until_alone(admin)
-            count = prepare(admin, topics, partitions, discard)
-            member = Membership(connection, topics, count, "headrace-state", SESSION_TIMEOUT)
-            stack.callback(member.close)
-            assignment = self._take_all(member)
-            writer = fence(connection, topics, range(count), CHANGE_SECONDS)
-            stack.callback(writer.close)
-            ranges = stack.enter_context(closing(RangeReader(connection, member.poll)))
-            recovery = Recovery(self.pipeline, admin, ranges, range(count), count, owner=True)
-            transaction, losses = Transaction(), []
-            for number in range(count):
+        """Change each shard, and commit them all or none. Only a `new` one need not have run."""
+        if not new:
+            with closing(self._connection.admin()) as admin:
+                must_have_run(admin, self._topics)
+        with take_over(new or self.pipeline, self._connection, cut, partitions) as takeover:
+            recovery, losses = takeover.recovery, []
+            for number in range(recovery.sharding.count):
                 found = recovery.recover(number)
-                # The state as it stands is saved first, so that the change can be undone exactly.
                 before = snapshot.split(found.shard) if found.relearned else None
                 change(found, recovery)
                 losses += found.losses
-                live = LiveShard(found, topics, count, SizeLimits(0, 0))
-                if before:
-                    live.seal_with(transaction, before, admin.spans(live.logs))
-                live.cut = cut
-                live.seal_with(transaction, snapshot.split(found.shard), admin.spans(live.logs))
+                takeover.save(found, recovery.sharding, before)
             consent(losses, discard)
-            try:
-                transaction.commit(writer, assignment)
-            except StartOver as error:
-                raise StateError(
-                    f"the {cut} was not confirmed ({error}); it happened for every shard or for "
-                    "none, and `headrace state list` shows which"
-                ) from error
-        return count
-
-    def _wait_until_alone(self, admin: Admin) -> None:
-        deadline = time.monotonic() + LEAVE_SECONDS
-        if admin.peers(self._topics.group):
-            log.info("waiting up to %g s for the pipeline's workers to stop", LEAVE_SECONDS)
-        while peers := admin.peers(self._topics.group):
-            if time.monotonic() > deadline:
-                raise self._busy(len(peers))
-            time.sleep(0.2)
-
-    def _take_all(self, member: Membership) -> Assignment:
-        deadline = time.monotonic() + JOIN_SECONDS
-        while (assignment := member.poll()) is None:
-            if time.monotonic() > deadline:
-                raise TryAgain(f"could not join the group {self._topics.group}; nothing changed")
-            time.sleep(POLL_SECONDS)
-        if len(member.shards(assignment)) < member.count:
-            raise self._busy(1)
-        return assignment
-
-    def _busy(self, workers: int) -> HeadraceError:
-        return HeadraceError(
-            f"{self.pipeline.name} has workers running ({workers}), so nothing changed; stop "
-            "them, run this again, and start them: events wait in Kafka meanwhile"
-        )
+        return recovery.sharding.count

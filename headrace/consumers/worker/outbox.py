@@ -9,6 +9,7 @@ import msgspec
 from headrace.consumers.worker import journal
 from headrace.consumers.worker.topics import LARGEST_REJECTION, Topics
 from headrace.stream import wire
+from headrace.stream.inputs import is_events
 from headrace.stream.pipeline.output import Output
 from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.transport.kafka.connection import Connection
@@ -30,7 +31,7 @@ def serializer(connection: Connection, output: Output, topic: str) -> Serialize 
     return partial(serialize, connection.resolver.schemas.id_for(f"{topic}-value", SCHEMA))
 
 
-class SizeLimits(NamedTuple):
+class Outlets(NamedTuple):
     """The bytes of key and value that each output topic takes in one record, and their format."""
 
     prediction: int
@@ -49,7 +50,7 @@ class SizeLimits(NamedTuple):
 class Outbox:
     """Every message fits its topic: one that Kafka refused would stop the shard for good."""
 
-    def __init__(self, room: SizeLimits) -> None:
+    def __init__(self, room: Outlets) -> None:
         self.predictions: list[Message] = []
         self.rejections: list[Message] = []
         self.last_rejection: Rejection | None = None
@@ -73,9 +74,9 @@ class Outbox:
             elif len(key := output.key.encode()) + len(value) <= room:
                 predictions.append((key or None, value))
             else:
-                event = next(
-                    r for r in records if r.source == "events" and r.offset == output.offset
-                )
+                # A pivot's event may have come in an earlier slice.
+                event = Record(None, "events", output.partition, output.offset)
+                event = next((r for r in records if _is_at(r, event)), event)
                 reason = f"its prediction has {len(value):,} bytes, more than the topic takes"
                 rejection = Rejection(event, "too_large", reason)
                 self._reject(rejection, wire.encode(rejection))
@@ -88,6 +89,11 @@ class Outbox:
             self.rejections.append(_shortened(rejection, self._room.rejection))
         else:
             self.rejections.append((key, value))
+
+
+def _is_at(record: Record, place: Record) -> bool:
+    same = (record.partition, record.offset) == (place.partition, place.offset)
+    return same and is_events(record.source)
 
 
 def _shortened(rejection: Rejection, room: int) -> Message:

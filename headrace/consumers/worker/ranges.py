@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 
-from headrace.consumers.worker.merge import OFFSET
+from headrace.consumers.worker.queue import OFFSET
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import TryAgain

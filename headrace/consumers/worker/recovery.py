@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from headrace.consumers.worker import journal, store
-from headrace.consumers.worker.consent import count_changed
 from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.topics import Topics, spans_of
+from headrace.consumers.worker.sharding import Sharding
+from headrace.consumers.worker.topics import spans_of
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
+from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Admin, Partition
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,11 @@ class Recovered:
     seconds: float = 0.0
     mismatches: int = 0
 
+    def take(self, manifest: store.Manifest) -> None:
+        self.positions = {Partition(topic, n): at for topic, n, at in manifest.positions}
+        self.generations, self.number = manifest.generations, manifest.generations[0].number
+        self.parts = manifest.parts
+
     def lose(self, loss: str) -> None:
         self.cut = "discard"
         if (line := f"shard {self.partition}: {loss}") not in self.losses:
@@ -52,7 +58,7 @@ class Recovered:
 
 
 class Recovery:
-    """Reads some of `count` shards, and no further than their topics went when this was made.
+    """Reads some shards, and no further than their topics went when this was made.
 
     An `owner` waits out open transactions, and heeds the group's offsets. An onlooker does neither.
     """
@@ -63,14 +69,15 @@ class Recovery:
         admin: Admin,
         ranges: RangeReader,
         shards: Collection[int],
-        count: int,
+        sharding: Sharding,
         owner: bool,
     ) -> None:
-        self._topics = topics = Topics(pipeline)
+        self._topics = topics = sharding.topics
         self._decoder = Decoder(pipeline)
-        self._pipeline, self._admin, self._ranges, self.count = pipeline, admin, ranges, count
+        self._pipeline = pipeline.model_copy(update={"shards": sharding.count})
+        self._admin, self._ranges, self.sharding = admin, ranges, sharding
         # The group's offsets, then the logs, then the inputs: each is past all that the last names.
-        inputs = topics.partitions(shards)
+        inputs = {where for shard in shards for where in sharding.partitions(shard)}
         self._committed = admin.committed(topics.group, inputs) if owner else {}
         logs = admin.spans([log for shard in shards for log in topics.logs(shard)])
         # A former owner flushed its records before it asked to commit, so whatever it may still
@@ -83,11 +90,9 @@ class Recovery:
     def recover(self, partition: int) -> Recovered:
         found = Recovered(Shard(self._pipeline, partition, time.perf_counter), partition)
         if manifest := self.manifest(partition):
-            found.positions = {Partition(topic, n): at for topic, n, at in manifest.positions}
-            found.generations, found.number = manifest.generations, manifest.generations[0].number
-            found.parts = manifest.parts
-            if manifest.shards != self.count:
-                found.lose(count_changed(self._topics, manifest.shards, self.count))
+            found.take(manifest)
+            if manifest.shards != self.sharding.count:
+                raise StartOver(f"the pipeline now has {manifest.shards} shards")
             # What an earlier pipeline read may have to be relearned.
             self.spans |= spans_of(self._admin, found.positions.keys() - self.spans.keys())
         if manifest and (generation := self._load_newest(found)):
@@ -104,6 +109,19 @@ class Recovery:
         self._check_positions(found)
         self._ranges.forget([*found.positions, *self._topics.logs(partition)])
         return found
+
+    def logs_of(self, partition: int) -> Recovered:
+        """A shard that is not in use, with no more than what its logs need to go on."""
+        found = Recovered(Shard(self._pipeline, partition), partition)
+        if manifest := self.manifest(partition):
+            found.take(manifest)
+        return found
+
+    def obey_commands(self, found: Recovered) -> None:
+        """Apply those that the shard has yet to read."""
+        where = Partition(self._topics.commands, found.partition)
+        records = self._ranges.read(where, found.positions[where], self.spans[where].stable)
+        found.shard.apply(self._decoder.decode([replace(r, source="commands") for r in records]))
 
     def manifest(self, partition: int) -> store.Manifest | None:
         state = Partition(self._topics.state, partition)
@@ -175,9 +193,12 @@ class Recovery:
             found.cut = found.cut or "new journal"
 
     def _apply(self, found: Recovered, entry: journal.Entry) -> None:
-        records, lacking = journal.records_of(entry, self._ranges, self.spans)
+        records, lacking = journal.records_of(entry, found.partition, self._ranges, self.spans)
         for where in lacking:
-            found.lose(f"what it learned since its snapshot from records now gone from {where}")
+            if self._is_compacted_source(where):
+                found.cut = found.cut or "repair"
+            else:
+                found.lose(f"what it learned since its snapshot from records now gone from {where}")
         if entry.format < journal.FORMAT:
             # Another release made these outputs, so they are not compared.
             found.cut = found.cut or "upgrade"
@@ -194,6 +215,12 @@ class Recovery:
         found.mismatches += digest != entry.digest and not found.cut
         _advance(found, entry)
 
+    def _is_compacted_source(self, where: Partition) -> bool:
+        """Then a record is gone only because a later one, still to be read, has replaced it."""
+        read = self._topics.inputs.get(where.topic)
+        policy = self._admin.configs(where.topic).get("cleanup.policy") if read else None
+        return bool(read and read.role == "source" and policy == "compact")
+
     def _start_cold(self, found: Recovered) -> None:
         if entry := self.last_entry(found.partition):
             _advance(found, entry)
@@ -205,12 +232,15 @@ class Recovery:
         found.cut = found.cut or "start"
 
     def _check_positions(self, found: Recovered) -> None:
-        for where in self._topics.partitions([found.partition]):
-            span = self.spans[where]
+        for where in self.sharding.partitions(found.partition):
+            span, own = self.spans[where], self.sharding.owns(found.partition, where)
             if where not in found.positions:
+                # An earlier release read a partition of labels in its owner alone.
+                if found.cut == "upgrade" and not own:
+                    found.positions[where] = self._committed.get(where, span.first)
                 found.cut = found.cut or "edit"
             position = found.positions.get(where, span.first)
-            if (offset := self._committed.get(where, position)) > position:
+            if own and (offset := self._committed.get(where, position)) > position:
                 found.lose(
                     f"offsets {position} to {offset - 1} of {where}, which the group "
                     f"{self._topics.group} has passed but {self._topics.journal} does not have"

@@ -85,7 +85,7 @@ class Reporter:
         if self._rejection and now >= self._quiet_until:
             record = self._rejection.record
             log.warning(
-                "rejected %d, the last at offset %d of shard %d's %s: %s",
+                "rejected %d, the last at offset %d of partition %d of %s: %s",
                 *(self._rejected, record.offset, record.partition, record.source),
                 self._rejection.reason,
             )

@@ -1,10 +1,10 @@
 """What a pipeline is called in Kafka, and the topics that it needs."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from headrace.stream.errors import HeadraceError, PipelineError, UsageError, nearest
+from headrace.stream.errors import HeadraceError, PipelineError, nearest
 from headrace.stream.transport.kafka.interface import Admin, Partition, Span
 
 if TYPE_CHECKING:
@@ -19,18 +19,21 @@ COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
 
 
 class Topics:
-    """`inputs` has each topic that is read, with its input. Those that users write are `theirs`."""
+    """`inputs` has each topic that is read, with its input. Those that users write are `theirs`.
+
+    Sources come first, so that an event sees a source's record of its own time.
+    """
 
     def __init__(self, pipeline: "Pipeline") -> None:
         self.name = name = pipeline.name
         self.events = pipeline.events_topic
         [self.commands] = pipeline.inputs["commands"].topics
-        self.predictions = f"{name}.predictions"
+        self.predictions = pipeline.output.topic or f"{name}.predictions"
         self.rejected = f"{name}.rejected"
         self.journal = f"{name}.journal"
         self.state = f"{name}.state"
         self.group = f"{name}.workers"
-        self.default_count = pipeline.default_partitions
+        self.shards, self.default_partitions = pipeline.shards, pipeline.default_partitions
         self.own = {
             self.commands: {"retention.ms": "-1", "retention.bytes": "-1"},
             self.predictions: {},
@@ -39,17 +42,19 @@ class Topics:
             self.state: COMPACTED,
         }
         read = [(topic, each) for each in pipeline.inputs.values() for topic in each.topics]
+        read.sort(key=lambda each: each[1].role != "source")
         self.inputs = dict(read)
         self.theirs = [topic for topic, each in read if each.role != "commands"]
+        self.of_events = [topic for topic, each in read if each.role == "events"]
+        among_events = pipeline.labels and not pipeline.labels_topic
+        self.for_every_shard = {t for t in self.theirs if among_events or t not in self.of_events}
+        if len(self.own) < 5:
+            raise PipelineError(f"output.topic cannot be {self.predictions}, which has another use")
         if taken := self.own.keys() & self.theirs:
             raise PipelineError(
                 f"{taken.pop()} cannot be an input: the pipeline {name!r} writes to it; "
                 "rename the pipeline or the topic"
             )
-
-    def partitions(self, shards: Iterable[int]) -> list[Partition]:
-        """What these shards read. Nothing else in the worker knows which partitions those are."""
-        return [Partition(topic, shard) for shard in shards for topic in self.inputs]
 
     def logs(self, shard: int) -> tuple[Partition, Partition]:
         """The shard's snapshots, and its journal."""
@@ -68,43 +73,31 @@ def addresses(admin: Admin, pipeline: "Pipeline") -> set[str]:
     return {id.removeprefix(CLIENT_PREFIX) for id in ids if id.startswith(CLIENT_PREFIX)} - {""}
 
 
-def shard_count(admin: Admin, topics: Topics) -> int:
-    """How many shards a pipeline has that has run before."""
-    counts = admin.partition_counts([topics.events, *topics.own])
+def must_have_run(admin: Admin, topics: Topics) -> None:
+    counts = admin.partition_counts(topics.own)
     if missing := [topic for topic in (topics.state, *topics.own) if topic not in counts]:
         raise HeadraceError(
             f"there is no topic {missing[0]}: has `headrace run` ever run the pipeline "
             f"{topics.name!r} on this cluster?"
         )
-    return min(counts.values())
 
 
-def ensure(admin: Admin, topics: Topics, partitions: int | None = None) -> int:
-    """Create the topics that are missing. Returns the events topic's partition count."""
+def ensure(admin: Admin, topics: Topics, partitions: int | None = None) -> None:
+    """Create the topics that are missing. `partitions` is for those that users write."""
     theirs = topics.theirs
     counts = admin.partition_counts([*theirs, *topics.own])
-    found = [counts[topic] for topic in (*theirs, topics.journal) if topic in counts]
-    count = found[0] if found else partitions or topics.default_count
+    if partitions and (found := counts.get(topics.events, partitions)) != partitions:
+        log.warning("%s has %d partitions, so --partitions is ignored", topics.events, found)
     for topic in theirs:
         if topic not in counts:
             hint = nearest(topic, set(admin.topics()) - {*theirs, *topics.own})
             log.warning("there is no topic %s, so it is being created, empty%s", topic, hint)
-            counts[topic] = admin.create(topic, count)
-    count = counts[topics.events]
-    if partitions and partitions != count:
-        log.warning("%s has %d partitions, so --partitions is ignored", topics.events, count)
-    if unlike := [topic for topic in theirs if counts[topic] != count]:
-        raise UsageError(
-            f"{topics.events} has {count} partitions and {unlike[0]} has {counts[unlike[0]]}; a "
-            "label must land on its event's partition, so raise the smaller count with "
-            "`kafka-topics.sh --alter --partitions`"
-        )
+            admin.create(topic, partitions or topics.default_partitions)
     for topic, configs in topics.own.items():
         if topic not in counts:
-            admin.create(topic, count, configs)
+            admin.create(topic, topics.shards or 1, configs)
         elif configs is COMPACTED:
             _must_be_compacted(admin, topic)
-    return count
 
 
 def _must_be_compacted(admin: Admin, topic: str) -> None:

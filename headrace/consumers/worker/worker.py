@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from threading import Event
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.consent import Consent, consent, prepare
+from headrace.consumers.worker.consent import Consent, consent
 from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.loop import Loop
@@ -17,10 +17,12 @@ from headrace.consumers.worker.membership import (
     Membership,
     Rebalanced,
 )
-from headrace.consumers.worker.outbox import SizeLimits
+from headrace.consumers.worker.notices import SplitKeys
+from headrace.consumers.worker.outbox import Outlets, serializer
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovery import Recovered, Recovery
 from headrace.consumers.worker.reporter import Reporter, asking
+from headrace.consumers.worker.sharding import Sharding, check_count, find, prepare
 from headrace.consumers.worker.topics import CLIENT_PREFIX, Topics
 from headrace.consumers.worker.transaction import fence
 from headrace.stream.transport.kafka.connection import Connection
@@ -58,11 +60,11 @@ class Worker:
         self._partitions, self._consent = partitions, Consent(discard_state)
         self._name, self._session_timeout = CLIENT_PREFIX + (address or ""), session_timeout
         self._topics = Topics(host.pipeline)
-        self._reporter = Reporter()
+        self._reporter, self._sharding = Reporter(), Sharding(self._topics, 0, {})
         self._shards: dict[int, LiveShard] = {}
         self._member: Membership | None = None
         self._assignment: Assignment | None = None
-        self._checked, self._limits = 0.0, SizeLimits(0, 0)
+        self._checked, self._trouble, self._limits = 0.0, "", Outlets(0, 0)
 
     def run(self, stop: Event) -> None:
         """Return once `stop` is set. An outage is waited out; any error raised is final."""
@@ -76,7 +78,7 @@ class Worker:
                         if stop.is_set():
                             log.warning("%s; the next worker will redo what is uncommitted", error)
                             return
-                        self._status.not_ready = str(error)
+                        self._status.not_ready = self._trouble = str(error)
                         self._show(())
                         self._reporter.trouble(error, time.monotonic())
                         stop.wait(RETRY_SECONDS)
@@ -86,20 +88,17 @@ class Worker:
                 self._member.close()
 
     def _serve(self, admin: Admin, stop: Event) -> None:
-        count = prepare(admin, self._topics, self._partitions, self._consent.holds)
-        if self._member and self._member.count != count:
-            self._member.close()
-            self._member, self._shards = None, {}
+        self._prepare(admin)
         member = self._member = self._member or Membership(
-            self._connection, self._topics, count, self._name, self._session_timeout
+            self._connection, self._topics, self._name, self._session_timeout
         )
-        self._status.partition_count, self._checked = count, time.monotonic()
-        self._limits = SizeLimits.of(admin, self._topics)
+        output = serializer(self._connection, self._host.pipeline.output, self._topics.predictions)
+        self._limits = Outlets.of(admin, self._topics, output)
         while not stop.is_set():
-            self._check(admin, count)
+            self._check(admin)
             if (assignment := member.poll()) is None:
                 self._status.not_ready = "waiting for the group to share out the shards"
-            elif self._accept(member, assignment):
+            elif self._accept(admin, assignment):
                 with suppress(Rebalanced):
                     self._work(admin, member, assignment, stop)
                 continue
@@ -107,9 +106,24 @@ class Worker:
                 self._status.not_ready = None
             stop.wait(POLL_SECONDS)
 
-    def _accept(self, member: Membership, assignment: Assignment) -> list[int]:
-        shards = member.shards(assignment)
+    def _prepare(self, admin: Admin) -> None:
+        topics, status, before = self._topics, self._status, self._sharding
+        self._sharding = sharding = prepare(admin, self._connection, topics, self._partitions)
+        check_count(sharding)
+        if sharding != before:
+            self._shards = {}
+        if self._member and sharding.sizes[topics.commands] != before.sizes[topics.commands]:
+            self._member.close()
+            self._member = None
+        status.shard_count, status.partition_count = sharding.count, sharding.sizes[topics.events]
+        self._checked = time.monotonic()
+
+    def _accept(self, admin: Admin, assignment: Assignment) -> list[int]:
+        shards = self._sharding.shards(assignment)
         if assignment is not self._assignment:
+            # A worker that restores a shard learns of a reshard from its manifest.
+            if not shards and find(admin, self._connection, self._topics) != self._sharding:
+                raise StartOver("the pipeline's shards have changed")
             self._assignment = assignment
             self._status.rebalances += 1
             self._shards = {n: live for n, live in self._shards.items() if n in shards}
@@ -120,9 +134,11 @@ class Worker:
     def _work(self, admin: Admin, member: Membership, assignment: Assignment, stop: Event) -> None:
         def tick() -> None:
             member.hold(assignment)
-            self._check(admin, member.count)
+            self._check(admin)
 
-        self._status.not_ready, shards = "restoring", member.shards(assignment)
+        if self._status.not_ready != self._trouble:
+            self._status.not_ready = "restoring"
+        shards = self._sharding.shards(assignment)
         with ExitStack() as stack:
             writer = stack.enter_context(closing(fence(self._connection, self._topics, shards)))
             self._restore(admin, member, assignment, stop)
@@ -130,8 +146,14 @@ class Worker:
             names = {topic: each.name for topic, each in self._topics.inputs.items()}
             reader = stack.enter_context(closing(self._connection.reader(names)))
             fetcher = Fetcher(reader, [each for live in owned for each in live.queues.items()])
+            split_keys = SplitKeys(self._host.pipeline, self._connection, self._sharding)
             loop = Loop(
-                self._host, owned, admin, self._reporter, lambda t: t.start(writer, assignment)
+                self._host,
+                owned,
+                admin,
+                self._reporter,
+                split_keys,
+                lambda t: t.start(writer, assignment),
             )
             try:
                 loop.save(lambda live: bool(live.cut))
@@ -156,10 +178,10 @@ class Worker:
             if (now := member.poll()) and not now.partitions >= assignment.partitions:
                 raise Rebalanced
 
-        shards, lossy, discard = member.shards(assignment), [], self._consent.holds
+        shards, lossy, discard = self._sharding.shards(assignment), [], self._consent.holds
         with closing(RangeReader(self._connection, tick)) as ranges:
             recovery = Recovery(
-                self._host.pipeline, admin, ranges, shards, member.count, owner=True
+                self._host.pipeline, admin, ranges, shards, self._sharding, owner=True
             )
             for number, live in list(self._shards.items()):
                 # Someone else may have had the shard in between.
@@ -172,15 +194,15 @@ class Worker:
                     if found.losses:
                         lossy.append(found)
                     else:
-                        self._keep(found, member.count)
+                        self._keep(found)
         # What looks lost to a worker that has left the group may only have moved on.
         member.hold(assignment)
         consent([loss for found in lossy for loss in found.losses], discard)
         for found in lossy:
-            self._keep(found, member.count)
+            self._keep(found)
 
-    def _keep(self, found: Recovered, count: int) -> None:
-        self._shards[found.partition] = LiveShard(found, self._topics, count, self._limits)
+    def _keep(self, found: Recovered) -> None:
+        self._shards[found.partition] = LiveShard(found, self._sharding, self._limits)
         self._status.restores += 1
         self._status.digest_mismatches += found.mismatches
         self._reporter.restored(found)
@@ -192,12 +214,12 @@ class Worker:
             shown.update({number: self._shards[number].shard for number in shards})
             self._status.partitions = {number: self._shards[number].status() for number in shards}
 
-    def _check(self, admin: Admin, count: int) -> None:
+    def _check(self, admin: Admin) -> None:
         """Notice an outage even with no shard, and a change of partition count."""
         if time.monotonic() - self._checked >= CHECK_SECONDS:
-            theirs = self._topics.theirs
             with asking(self._status):
-                counts = admin.partition_counts(theirs)
-            if counts != dict.fromkeys(theirs, count):
-                raise StartOver(f"the partitions of {' or '.join(theirs)} have changed")
+                sizes = admin.partition_counts(self._topics.inputs)
+            for topic, size in self._sharding.sizes.items():
+                if sizes.get(topic) != size:
+                    raise StartOver(f"the partitions of {topic} have changed")
             self._checked = time.monotonic()

@@ -59,16 +59,19 @@ class Deadlines(Stateful):
         """An event lacks these tasks' labels."""
         if now > self.now:
             self.stalled, self.longest_stall = 0, max(self.stalled, self.longest_stall)
-        self.now, first = now, now
+        self.now = now
         self.stalled += 1
-        if self.groups and now - self.groups[-1][0] < GRAIN * self.wait:
-            first = self.groups.pop()[0]
-        self.groups.append((first, now, serial + 1))
+        self.place(serial, now)
         for task in tasks:
             silence = self.silences[task]
             silence.since = silence.since if silence.unheard else now
             silence.events += 1
             silence.unheard += 1
+
+    def place(self, serial: int, since: float) -> None:
+        """Give the newest event its deadline."""
+        shared = self.groups and since - self.groups[-1][0] < GRAIN * self.wait
+        self.groups.append((self.groups.pop()[0] if shared else since, since, serial + 1))
 
     def label(self, tasks: Iterable[str]) -> None:
         for task in tasks:

@@ -11,6 +11,7 @@ from headrace.stream.columns import Integers
 from headrace.stream.labels.deadlines import Deadlines
 from headrace.stream.labels.entries import (
     EXPIRED,
+    GONE,
     LABELLED,
     NONE,
     SEVERAL,
@@ -21,6 +22,7 @@ from headrace.stream.labels.entries import (
 from headrace.stream.labels.held import HeldLabels, Label
 from headrace.stream.labels.outcomes import Outcomes
 from headrace.stream.labels.sampler import Sampler
+from headrace.stream.labels.unclaimed import Unclaimed
 from headrace.stream.labels.watermark import Watermark
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Target
@@ -56,7 +58,7 @@ class Join(Stateful):
     """
 
     kept = (
-        *("deadlines", "sampler", "held", "deferred", "lingering"),
+        *("deadlines", "sampler", "held", "unclaimed", "deferred", "lingering"),
         *("size", "checked", "passed", "expiries"),
     )
 
@@ -74,6 +76,7 @@ class Join(Stateful):
         self.deadlines = Deadlines(watermark.wait, tasks, defaults)
         self.sampler = Sampler(limits.waiting)
         self.held = HeldLabels(limits.unpacked, watermark, outcomes)
+        self.unclaimed = Unclaimed(watermark, outcomes)
         self.deferred: dict[int, dict[str, Target]] = {}
         self.lingering: list[tuple[float, int]] = []
         self._closed: deque[int] = deque()
@@ -102,6 +105,21 @@ class Join(Stateful):
             self._outcomes.prediction("admitted")
         return left + self.thin()
 
+    def admit(self, other: "Join", before: int, serial: int, age: float) -> None:
+        """Copy another shard's event, which has waited for `age`. The oldest must come first."""
+        self.deadlines.place(serial, self._watermark.elapsed - age)
+        entries, theirs = self.entries, other.entries
+        for there in theirs.places_of([before]).tolist():
+            if (fate := theirs.fates[there]) != GONE:
+                hashes = theirs.ids[there], theirs.pairs[there]
+                place = entries.add(serial, hashes, theirs.keys[there], theirs.times[there])
+                entries.open[place] = theirs.open[there]
+                self.size += 1
+                if before in other.deferred:
+                    self.deferred[serial] = dict(other.deferred[before])
+                if fate != WAITING:
+                    self._close(place, fate)
+
     def thin(self) -> list[int]:
         """Keep within the limit. Gives the serials that leave."""
         if self.size <= self.sampler.limit:
@@ -119,14 +137,18 @@ class Join(Stateful):
         place = self.entries.find(of_id, of_pair)
         return self.entries.find(*digests("", id_)) if place == NONE else place
 
-    def match(self, label: Label) -> Match | None:
-        """The label's event, with the targets that this label is the first to give."""
+    def match(self, label: Label, ours: bool) -> Match | None:
+        """The label's event, with the targets that this label is the first to give.
+
+        One that is not surely `ours` may be for another shard's event.
+        """
         place, outcomes = self.find(label.id, label.key if label.sure else None), self._outcomes
         if not label.number:
             self.deadlines.label(label.targets)
         if self._is_early(place, label):
-            self.held.hold(label)
+            (self.held if ours else self.unclaimed).hold(label)
             return None
+        self.unclaimed.streak = 0
         outcome, targets = self._judge(place, label)
         if label.number:
             outcomes.counts.update(["early", outcome])
@@ -180,6 +202,7 @@ class Join(Stateful):
         self.entries.resume(state["entries"], tasks)
         self._closed = deque(state["closed"].cumsum().tolist())
         self.held.retain(tasks)
+        self.unclaimed.retain(tasks)
         for serial, targets in self.deferred.items():
             self.deferred[serial] = {task: y for task, y in targets.items() if task in tasks}
 

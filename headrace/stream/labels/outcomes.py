@@ -18,8 +18,8 @@ OF_LABELS = {
     "ambiguous": (0.01, "have an id that several keys use; give each label its event's key"),
     "wrong_partition": (
         0.1,
-        "are coming on another partition than their events; give each label its event's key, and "
-        "both producers the same partitioner",
+        "have found no event, and have a key that no event has had; see that they have their "
+        "event's id and key",
     ),
     "unmatched": (
         0.1,

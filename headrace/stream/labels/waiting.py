@@ -1,6 +1,6 @@
 """What a task keeps of an event until its label comes."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from headrace.stream.rowlog import RowLog
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.objective import DECISION
 
-BLANKS = {"categories": "", "times": np.nan}
-FEATURES = ("times", "numbers", "categories", "codes")
+BLANKS = {"categories": "", "tokens": b"", "times": np.nan}
 
 
 class WaitingRows(Stateful):
@@ -34,7 +33,8 @@ class WaitingRows(Stateful):
 
     def put(self, events: Rows, serials: list[int]) -> None:
         """Keep the features of those of a run's events that have these serials."""
-        columns = {name: getattr(events.frame, name) for name in FEATURES} | {"last": events.last}
+        columns = events.frame.columns() | {"last": events.last}
+        del columns["serials"], columns["keys"]
         self.features.append(serials, take(columns, np.searchsorted(events.frame.serials, serials)))
 
     def among(self, events: Rows, labels: Labels, y: Floats) -> Rows:
@@ -81,6 +81,22 @@ class WaitingRows(Stateful):
             if len(log) > len(serials):
                 log.drop(np.setdiff1d(log.serials(), serials, assume_unique=True).tolist())
 
+    def admit(self, parts: Sequence[tuple["WaitingRows", Integers, Integers, Floats]]) -> None:
+        """Copy other shards' rows. Each part has their serials there and here, and for each of
+        that shard's classes its index here.
+        """
+        for log in ("features", "predictions"):
+            serials, pieces = [], []
+            for other, before, now, classes in parts:
+                rows, found = getattr(other, log).get(before.tolist())
+                if found.any():
+                    serials.append(now[found])
+                    pieces.append(_renumbered(rows, classes, log == "predictions"))
+                self.stale = max([self.stale, *now[before <= other.stale].tolist()])
+            if pieces:
+                order = np.argsort(joined := np.concatenate(serials))
+                getattr(self, log).append(joined[order].tolist(), take(concatenate(pieces), order))
+
     def forget_predictions(self) -> None:
         self.predictions = RowLog()
 
@@ -89,3 +105,18 @@ class WaitingRows(Stateful):
         if self.fingerprint != self.layout.fingerprint:
             self.stale = int(self.features.serials().max(initial=self.stale))
             self.features, self.fingerprint = RowLog(), self.layout.fingerprint
+
+
+def _renumbered(rows: Columns, classes: Floats, predictions: bool) -> Columns:
+    """The rows with another index for each class."""
+    if not len(classes):
+        return rows
+    for name, column in rows.items():
+        if name in ("last", DECISION):
+            known = column == column
+            column[known] = classes[column[known].astype(int)]
+        elif predictions and column.ndim == 2:
+            rows[name] = np.zeros((len(column), int(classes.max()) + 1))
+            rows[name][:, classes[: column.shape[1]].astype(int)] = column
+            rows[name][np.isnan(column[:, 0])] = np.nan
+    return rows

@@ -113,8 +113,8 @@ class Pipeline(Schema):
 
     @property
     def default_partitions(self) -> int:
-        """Producers spread records that have no key, which would tear one series apart."""
-        return 4 if self.input.key else 1
+        """Keys can later be shared among shards, and one series cannot."""
+        return max(4 if self.input.key else 1, self.shards or 1)
 
     @property
     def labels_topic(self) -> str | None:

@@ -14,6 +14,7 @@ from headrace.stream.pipeline.base import Count, Table, TopicName, dotted
 from headrace.stream.pipeline.features import Feature, Transform
 from headrace.stream.pipeline.inputs import Input, Labels, Sources, inputs_of
 from headrace.stream.pipeline.output import Output
+from headrace.stream.pipeline.sources import features_ahead
 from headrace.stream.pipeline.tasks import TaskSpec, per_horizon, per_task
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Schema(Table):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         inputs_of(self.name, self.input, self.labels, self.sources)
+        self.features.update(features_ahead(self))
         if self.labels and not self.input.id:
             raise ValueError("[labels] needs input.id, the field that joins a label to its event")
         if len(self.features) > self.limits.features:

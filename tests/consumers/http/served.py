@@ -46,7 +46,7 @@ def record(row, offset=0, key=None):
 def hosting(rows_by_partition, count=1, pipeline=None):
     """A ready host whose shards have applied these rows."""
     host = Host(pipeline or Pipeline.from_dict(document()))
-    host.status = Status(not_ready=None, partition_count=count)
+    host.status = Status(not_ready=None, shard_count=count, partition_count=count)
     with host.turn() as shards:
         for partition, rows in rows_by_partition.items():
             shards[partition] = Shard(host.pipeline, partition)

@@ -76,7 +76,7 @@ def test_a_lost_worker_costs_only_its_own_keys_and_is_never_guessed_for():
             if home(row["unit"]) == 0:
                 assert beta(response) == number
             else:
-                assert (response.status_code, "partition 1" in response.text) == (503, True)
+                assert (response.status_code, "shard 1" in response.text) == (503, True)
         assert {home(key) for key in KEYS[:5]} == {0, 1}
         assert client.get("/scores").status_code == 503
         assert "cannot be reached" in str(client.get("/overview").json()["problems"])

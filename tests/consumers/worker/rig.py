@@ -10,6 +10,7 @@ import msgspec
 from headrace.consumers.host import Host
 from headrace.consumers.record import applied
 from headrace.consumers.worker.operations import Operations
+from headrace.consumers.worker.sharding import find
 from headrace.consumers.worker.topics import Topics, ensure
 from headrace.consumers.worker.worker import Worker
 from headrace.stream import wire
@@ -30,17 +31,22 @@ class Rig(ExitStack):
         self.connection, self.name, self.folder = connection, name, folder
         self.admin = self.enter_context(closing(connection.admin()))
         self.producer = self.enter_context(closing(connection.producer()))
+        self.shards = None
         self.edit()
 
     def edit(self, models=None, **tables):
         task = {"kind": "regression", "drift": "off", "models": models or {"level": LEVEL}}
         document = {"name": self.name, "tasks": {"y": task}} | tables
+        document |= {"shards": self.shards} if self.shards else {}
         self.pipeline = Pipeline.from_dict(document, self.folder)
         self.topics = Topics(self.pipeline)
         self.operations = Operations(self.pipeline, self.connection)
 
-    def create(self, partitions=1):
-        self.partitions = ensure(self.admin, self.topics, partitions)
+    def create(self, partitions=1, shards=None):
+        """Unless told otherwise, there is a shard for each partition."""
+        self.shards = shards or partitions
+        self.edit(**self.pipeline.to_dict())
+        ensure(self.admin, self.topics, partitions)
 
     def send(self, values, topic=None, partition=0, key=b"k"):
         for value in values:
@@ -73,7 +79,8 @@ class Rig(ExitStack):
         return host
 
     def catch_up(self, host):
-        inputs = self.topics.partitions(range(self.partitions))
+        sharding = find(self.admin, self.connection, self.topics)
+        inputs = {where for n in range(sharding.count) for where in sharding.partitions(n)}
         ends = {where: span.end for where, span in self.admin.spans(inputs).items()}
 
         def committed():
@@ -93,7 +100,7 @@ class Rig(ExitStack):
 
     def level(self, partition=0):
         """The smoothed level that the stored state holds."""
-        [(_, shard)] = self.operations.shards(lambda _: partition)
+        [(_, shard)] = self.operations.shards(partition)
         return level_of(shard)
 
 

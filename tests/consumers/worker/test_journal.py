@@ -36,7 +36,7 @@ def reread(entry, first=0):
         return [Record(where.topic, "?", where.number, offset) for offset in range(start, end)]
 
     spans = {each.where: Span(first, 10**6, 10**6) for each in entry.stretches}
-    return journal.records_of(entry, SimpleNamespace(read=read), spans)
+    return journal.records_of(entry, 0, SimpleNamespace(read=read), spans)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 120))), st.integers(0, 150))

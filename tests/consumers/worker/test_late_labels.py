@@ -12,7 +12,7 @@ def late(rig, **labels):
 
 
 def outcomes(rig):
-    [(_, shard)] = rig.operations.shards(lambda _: 0)
+    [(_, shard)] = rig.operations.shards(0)
     return {outcome: count for outcome, count in shard.view().labels.items() if count}
 
 

@@ -1,15 +1,16 @@
 from headrace.consumers.worker.live import LARGEST_SLICE, LiveShard
-from headrace.consumers.worker.outbox import SizeLimits
+from headrace.consumers.worker.outbox import Outlets
 from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.topics import Topics
 from tests.shards import records, shard
 
 
 def live_shard(count):
     cold = shard()
-    topics = Topics(cold.pipeline)
-    found = Recovered(cold, 0, positions=dict.fromkeys(topics.partitions([0]), 0))
-    live = LiveShard(found, topics, 1, SizeLimits(1000, 1000))
+    sharding = Sharding(Topics(cold.pipeline), 1, {"test.events": 1})
+    found = Recovered(cold, 0, positions=dict.fromkeys(sharding.partitions(0), 0))
+    live = LiveShard(found, sharding, Outlets(1000, 1000))
     next(iter(live.queues.values())).add(records([b"{}"] * count))
     return live
 

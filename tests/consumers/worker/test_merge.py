@@ -3,23 +3,27 @@ from math import inf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace.consumers.worker.merge import Queue, merge
+from headrace.consumers.worker.merge import merge
+from headrace.consumers.worker.queue import Queue
 from headrace.stream.inputs import Input
 from headrace.stream.records import Record
 
 
-def queue(role, times=(), stamps=None, lead=inf):
-    made = Queue(Input(role, role, ()), 0, lambda records: [r.value["t"] for r in records], lead)
+def queue(role, times=(), stamps=None, lead=inf, grace=0):
+    made = Queue(
+        Input(role, role, ()), 0, lambda records: [r.value["t"] for r in records], lead, grace
+    )
     add(made, times, stamps)
     return made
 
 
-def add(to, times, stamps=None):
+def add(to, times, stamps=None, now=0.0):
     to.add(
         [
             Record({"t": time}, to.input.name, offset=to.read + n, timestamp=stamps and stamps[n])
             for n, time in enumerate(times)
-        ]
+        ],
+        now,
     )
 
 
@@ -109,7 +113,7 @@ def test_a_burst_does_not_wait_for_commands():
 
 def test_one_wild_time_holds_up_nothing():
     events, labels = queue("events", [1, 2, 3, 4]), queue("labels", [4e9, 1.5, 2.5])
-    assert letters(events, labels) == "ellelee"
+    assert letters(events, labels) == "eelllee"
 
 
 def test_labels_without_a_time_merge_by_kafka_timestamps():
@@ -120,3 +124,18 @@ def test_labels_without_a_time_merge_by_kafka_timestamps():
 def test_a_command_comes_after_what_kafka_stamped_before_it():
     events, labels = queue("events", [1, 2, 3], [10, 20, 40]), queue("labels", [1, 3], [15, 50])
     assert letters(events, labels, queue("commands", [None], [30])) == "elecel"
+
+
+def test_a_slow_clock_among_the_events_does_not_take_them_past_their_labels():
+    events = queue("events", [time - 1000 * (time % 3 == 0) for time in range(12)])
+    assert letters(events, queue("labels", [4.5])) == "eeeeeleeeeeee"
+
+
+def test_a_record_waits_a_moment_for_what_was_sent_with_it_and_no_longer():
+    events, source = queue("events", [5], grace=1), queue("source", grace=1)
+    idle = queue("events", grace=1)
+    events.ripen(0.5)
+    assert letters(source, events, idle) == ""
+    add(source, [5, 6], now=0.9)
+    events.ripen(1.0)
+    assert letters(source, events, idle) == "se"

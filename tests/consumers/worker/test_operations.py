@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from headrace.consumers.worker import operations
+from headrace.consumers.worker import takeover
 from headrace.stream import snapshot
 from headrace.stream.errors import HeadraceError, StateError, UsageError, WouldDiscardState
 from headrace.stream.records import Command, Record
@@ -60,7 +60,7 @@ def test_a_rollback_past_the_oldest_snapshot_changes_nothing(rig):
 
 
 def test_state_is_not_replaced_under_a_running_worker(rig, monkeypatch):
-    monkeypatch.setattr(operations, "LEAVE_SECONDS", 0)
+    monkeypatch.setattr(takeover, "LEAVE_SECONDS", 0)
     rig.create()
     rig.labelled(8)
     with rig.worker() as host:
@@ -71,7 +71,8 @@ def test_state_is_not_replaced_under_a_running_worker(rig, monkeypatch):
     assert host.status.rebalances == 1
 
 
-def test_one_replayed_shard_starts_every_partition(rig):
+def test_one_replayed_shard_starts_every_shard(rig):
+    rig.edit(shards=3)
     assert rig.operations.take_in({0: trained(rig, 8, 2)}, partitions=3) == 3
     rig.create(3)
     rig.labelled(5, partition=2)
@@ -88,7 +89,7 @@ def test_an_import_can_skip_the_history_that_it_was_trained_on(rig):
     assert offsets(rig) == [2]
     with pytest.raises(WouldDiscardState, match="its own models"):
         rig.operations.take_in({0: trained(rig, 1)})
-    with pytest.raises(UsageError, match=r"2 shards .* 1 partitions"):
+    with pytest.raises(UsageError, match=r"2 shards and the pipeline has 1"):
         rig.operations.take_in(dict.fromkeys([0, 1], trained(rig, 1)), discard=True)
     assert rig.level() == smoothed(8, 2, 5)
 

@@ -155,16 +155,14 @@ def test_dropping_a_model_needs_consent_once(rig):
     assert rig.level() == smoothed(8, 2)
 
 
-def test_consent_does_not_cover_a_loss_long_after_the_start(rig, monkeypatch):
-    monkeypatch.setattr(consent, "CONSENT_SECONDS", 0.001)
+def test_consent_does_not_cover_a_loss_long_after_the_start(rig, kafka, monkeypatch):
+    monkeypatch.setattr(consent, "CONSENT_SECONDS", 0)
     rig.create()
-    with (
-        pytest.raises(WouldDiscardState, match="from 1 partitions to 2"),
-        rig.worker(discard_state=True) as host,
-    ):
-        rig.catch_up(host)
-        rig.admin.grow(rig.topics.events, 2)
-        host.wait(lambda: False)
+    rig.labelled(8)
+    rig.run()
+    expire_all(rig, kafka, rig.topics.state)
+    with pytest.raises(WouldDiscardState, match="has no snapshot"):
+        rig.run(discard_state=True)
 
 
 def test_a_model_that_can_no_longer_be_saved_stops_the_worker_and_costs_only_itself(rig):
@@ -213,20 +211,6 @@ def test_records_that_expire_before_they_are_relearned_need_consent(rig, crash, 
     rig.run(discard_state=True)
     assert offsets(rig) == [0, 1, 2]
     assert rig.level() == smoothed(8, 2)
-
-
-def test_more_partitions_stop_a_worker_until_there_is_consent(rig):
-    rig.create()
-    rig.labelled(8)
-    with pytest.raises(WouldDiscardState, match="from 1 partitions to 2"), rig.worker() as host:
-        rig.catch_up(host)
-        rig.admin.grow(rig.topics.events, 2)
-        host.wait(lambda: False)
-    with rig.worker(discard_state=True) as host:
-        host.wait(lambda: len(host.status.partitions) == 2)
-    rig.create(2)
-    rig.run()
-    assert rig.level() == smoothed(8)
 
 
 def test_lost_snapshots_need_consent_and_repeat_nothing(rig, kafka):

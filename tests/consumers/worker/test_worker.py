@@ -8,13 +8,11 @@ import pytest
 from confluent_kafka import Producer
 
 from headrace.consumers.worker import loop
-from headrace.consumers.worker.merge import Queue
-from headrace.consumers.worker.topics import Topics, addresses
+from headrace.consumers.worker.queue import Queue
+from headrace.consumers.worker.topics import addresses
 from headrace.consumers.worker.transaction import Transaction
 from headrace.producers.fleet import Fleet, with_late_labels
-from headrace.stream.errors import HeadraceError, UsageError
-from headrace.stream.inputs import Input
-from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.errors import HeadraceError
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import StartOver
@@ -176,17 +174,9 @@ def test_a_missing_input_topic_is_created_and_a_likely_typo_is_named(rig, caplog
     rig.admin.create(f"{rig.name}.readings", 1)
     rig.edit(input={"topic": f"{rig.name}.raedings"})
     with rig.worker(partitions=3) as host:
-        host.wait(lambda: shards(host) == {0, 1, 2})
+        host.wait(lambda: shards(host) == {0})
     assert f"did you mean '{rig.name}.readings'" in caplog.text
     assert host.status.partition_count == 3
-
-
-def test_labels_must_have_as_many_partitions_as_events(rig):
-    rig.edit(input={"id": "id"}, labels={"topic": f"{rig.name}.y"})
-    rig.admin.create(rig.topics.events, 2)
-    rig.admin.create(f"{rig.name}.y", 1)
-    with pytest.raises(UsageError, match=r"has 2 partitions and .* has 1"):
-        rig.create()
 
 
 def test_a_state_topic_that_expires_is_refused(rig):
@@ -225,7 +215,7 @@ def test_events_that_a_producer_held_back_do_not_outrun_its_labels(rig, monkeypa
     rig.edit(input={"id": "id", "time": "t"}, labels={"topic": f"{rig.name}.y", "wait": "100s"})
     rig.create()
     arrived, add = [], Queue.add
-    monkeypatch.setattr(Queue, "add", lambda self, new: (add(self, new), arrived.extend(new)))
+    monkeypatch.setattr(Queue, "add", lambda self, new, now: (add(self, new), arrived.extend(new)))
     with rig.worker() as host:
         rig.catch_up(host)
         rig.send({"id": n, "t": 1e9 + n} for n in range(500))
@@ -237,26 +227,3 @@ def test_events_that_a_producer_held_back_do_not_outrun_its_labels(rig, monkeypa
         rig.catch_up(host)
     [(_, shard)] = rig.operations.shards()
     assert shard.view().labels["matched"] == 500
-
-
-def test_a_shard_can_read_several_partitions_of_several_topics(rig, crash, monkeypatch):
-    """Shard 0 is given every partition, and shard 1 only its commands."""
-    names = (f"{rig.name}.events", f"{rig.name}.more")
-    inputs = rig.pipeline.inputs | {"events": Input("events", "events", names)}
-    read = [Partition(topic, number) for topic in names for number in range(2)]
-
-    def partitions(self, shards):
-        return [p for n in shards for p in [*([] if n else read), Partition(self.commands, n)]]
-
-    monkeypatch.setattr(Pipeline, "inputs", inputs)
-    monkeypatch.setattr(Topics, "partitions", partitions)
-    rig.edit(input={"time": "t"})
-    rig.create(2)
-    for ys in (range(20), range(20, 40)):
-        for n, (topic, number) in enumerate(read):
-            rig.send(({"t": 1e9 + y, "y": y} for y in ys[n::4]), topic, number)
-        assert crash().status.digest_mismatches == 0
-    assert [each["partition"] for each in rig.outputs()] == [0, 1] * 20
-    assert rig.raw(rig.topics.predictions) == rig.replayed()
-    rig.run()
-    assert rig.level() == smoothed(*range(40))

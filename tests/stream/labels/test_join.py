@@ -65,12 +65,12 @@ def test_a_label_whose_event_never_comes_is_let_go():
     assert outcomes(events[0], label("none", k="k"), *events[1:]) == {"unmatched": 1}
 
 
-def test_labels_for_keys_of_another_partition_are_counted_and_said():
+def test_labels_for_keys_that_no_event_has_are_counted_and_said():
     model = smoothing()
     strays = [label(f"s{i}", k="elsewhere") for i in range(20)]
     apply(model, records([*strays, *(event(i) | {"y": 1} for i in range(100))]))
     assert model.view().labels["wrong_partition"] == 20
-    assert "another partition" in model.problems()[0]
+    assert "a key that no event has had" in model.problems()[0]
 
 
 @pytest.mark.parametrize("wild", [700_000, -400_000])

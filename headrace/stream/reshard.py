@@ -1,0 +1,91 @@
+"""Making another number of shards out of those that a pipeline has."""
+
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+
+import numpy as np
+
+from headrace.stream import snapshot
+from headrace.stream.columns import Integers
+from headrace.stream.labels.moving import Origin, gather
+from headrace.stream.labels.pending import Pending
+from headrace.stream.labels.waiting import WaitingRows
+from headrace.stream.ownership import shard_of
+from headrace.stream.rowlog import PART_ROWS
+from headrace.stream.shard import Shard
+
+
+class Share:
+    """The keys of an old shard that go to one new shard. One without events goes by its shard."""
+
+    def __init__(self, shard: Shard, number: int, count: int) -> None:
+        self.shard, self._number, self._count = shard, number, count
+        self.known = [key for key in shard.keys.known if key in self]
+
+    def __contains__(self, key: object) -> bool:
+        partition = self.shard.keys.partitions.get(str(key), self.shard.partition)
+        return shard_of(partition, self._count) == self._number
+
+
+def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
+    """A key goes, with its state and its waiting predictions, where its partition now belongs.
+
+    A new shard's shared models are those of the busiest old shard that gives it any keys.
+    """
+    models = {shard: snapshot.split(shard)[0] for shard in old}
+
+    def copy(share: Share, taken: Container[str] = ()) -> Shard:
+        shard = snapshot.load_models(models[share.shard], share.shard.pipeline)
+        shard.keep([key for key in share.known if key not in taken])
+        shard.assembly.retain(share)
+        return shard
+
+    scored: set[Shard] = set()
+    for number in range(count):
+        shares = [Share(shard, number, count) for shard in old]
+        shares.sort(key=lambda share: (not share.known, -share.shard.events))
+        new = copy(shares[0])
+        new.partition, new.ownership.answered = number, {}
+        for share in shares[1:]:
+            if share.known or shard_of(share.shard.partition, count) == number:
+                new.absorb(copy(share, new.keys))
+        _move_waiting(new, shares)
+        _take_counts(new, [shard for shard in old if shard_of(shard.partition, count) == number])
+        if shares[0].shard in scored:
+            new.reset_scores()
+        scored.add(shares[0].shard)
+        yield new
+
+
+def _move_waiting(new: Shard, shares: Sequence[Share]) -> None:
+    new.pending = Pending(new.pipeline)
+    origins = [Origin(share.shard.pending, share.__contains__) for share in shares]
+    came_from, before = gather(new.pending, origins, new.serial)
+    serials = np.arange(new.serial, new.serial + len(before))
+    new.serial += len(before)
+    for name, task in new.tasks.items():
+        theirs = [share.shard.tasks[name] for share in shares]
+        for other in theirs:
+            task.expect([*other.objective.classes, *new.pending.promised(name)])
+        classes = [task.objective.encode(other.objective.classes) for other in theirs]
+        task.waiting = WaitingRows(task.waiting.layout)
+        for start in range(0, len(serials), PART_ROWS):
+            part = slice(start, start + PART_ROWS)
+            places: list[Integers] = [came_from[part] == index for index in range(len(theirs))]
+            task.waiting.admit(
+                [
+                    (other.waiting, before[part][at], serials[part][at], indexes)
+                    for other, at, indexes in zip(theirs, places, classes, strict=True)
+                ]
+            )
+
+
+def _take_counts(new: Shard, old: Sequence[Shard]) -> None:
+    """Each count stays in the shard that had it, if that goes on, so none falls or doubles."""
+    new.events = sum(shard.events for shard in old)
+    new.keys.evicted = sum(shard.keys.evicted for shard in old)
+    new.health.rejected = dict(sum((Counter(shard.health.rejected) for shard in old), Counter()))
+    for shard in old:
+        new.pending.outcomes.counts.update(shard.pending.outcomes.counts)
+    for name, task in new.tasks.items():
+        task.unlabelled = sum(shard.tasks[name].unlabelled for shard in old)
