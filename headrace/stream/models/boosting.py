@@ -47,7 +47,7 @@ class Boosting(Model):
         self.spec, self.objective, layout = spec, context.objective, context.layout
         self.names, self.categories = layout.names + layout.categories, len(layout.categories)
         self.regression = self.objective.family == "regression"
-        self.sized = self.objective.spec.learn == "change"
+        self.sized = self.objective.spec.learn != "value"
         self.in_label_units = np.array([name.startswith("label ") for name in self.names], bool)
         self.window, self.sizes = Window(spec.window, spec.every, len(self.names)), Sizes()
         self.width = 1 if self.regression else 2

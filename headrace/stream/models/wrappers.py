@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from headrace.stream.models.model import Context, Model, Result, Rows
+from headrace.stream.models.roots import root, square
 from headrace.stream.view import Explanation
 
 Inner: TypeAlias = Callable[[Rows], Result]
@@ -56,11 +57,23 @@ class StopAfter(Wrapper):
 class Change(Wrapper):
     """Learns the label's distance from the latest one that was known at the prediction."""
 
+    note = "Predicts the change from the key's latest label."
+
     def around(self, inner: Inner, rows: Rows) -> Result:
         changes, failures = inner(replace(rows, y=rows.y - rows.last))
         return Result(changes + rows.last[:, None], failures)
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         inner = super().explain(context, key)
-        inner.note = f"Predicts the change from the key's latest label. {inner.note}".strip()
+        inner.note = f"{self.note} {inner.note}".strip()
         return inner
+
+
+class RootChange(Change):
+    note = "Predicts the change in the square root of the key's latest label."
+
+    def around(self, inner: Inner, rows: Rows) -> Result:
+        last = root(rows.last)[:, None]
+        changes, failures = inner(replace(rows, y=root(rows.y) - last[:, 0]))
+        # No change must give the last label itself, which the square of its root may not be.
+        return Result(square(last + changes) - square(last) + rows.last[:, None], failures)
