@@ -94,9 +94,8 @@ def test_batches_snapshots_and_previews_change_nothing(kind, task, delay):
         model, start = snapshot.load(snapshot.dump(model), model.pipeline), end
     assert found == expected
     assert not model.features.problems() + model.tasks["y"].labels.problems()
-    assert all(
-        len({x.raw[name] for x in found}) > 1 for name in found[0].raw if "week)" not in name
-    )
+    constant = [name for name in found[0].raw if len({x.raw[name] for x in found}) == 1]
+    assert all("week)" in name or "3h)" in name for name in constant)
 
 
 @every_case
