@@ -15,20 +15,24 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.speed.track import WARM_UP, Lap, Track
+from benchmarks.speed.track import SHAPES, WARM_UP, Lap, Track
 from benchmarks.speed.workloads import KINDS, MODELS
 from tools.broker import Broker
+from tools.registry import Registry
 
 NAMES = {
     "confluent-kafka": "headrace on librdkafka",
     "kafka-python": "headrace on kafka-python",
+    "partitions": "headrace, keyless on 24 partitions",
+    "avro": "headrace, Avro",
+    "join": "headrace, with a source",
     "replay": "headrace replay",
     "quix": "Quix Streams and river",
     "loop": "kafka-python loop and river",
     "river": "river without Kafka",
     "bare": "bare librdkafka loop and river",
 }
-OURS = ("confluent-kafka", "kafka-python", "replay")
+OURS = ("confluent-kafka", *SHAPES, "kafka-python", "replay")
 # Events to time, some seconds' worth. The slow read less, and so meet smaller trees than headrace.
 COUNTS = {
     "standard": dict.fromkeys(OURS, 40_000) | dict.fromkeys(["quix", "loop", "river"], 5000),
@@ -45,6 +49,7 @@ RATIOS = [
     ("standard", "events/s", "confluent-kafka", "quix"),
     ("standard", "events/s", "kafka-python", "quix"),
     ("standard", "events/s", "replay", "river"),
+    *(("standard", "events/s", shape, "confluent-kafka") for shape in SHAPES),
     ("light", "events/s", "confluent-kafka", "quix"),
     ("light", "time", "confluent-kafka", "bare"),
 ]
@@ -76,7 +81,9 @@ def disagreements(laps: dict[str, list[Lap]], count: int) -> list[str]:
             said = [(each["id"], each["tasks"]) for each in map(json.loads, lap.outputs)]
             if len(dict(said)) != count:
                 faults.append(f"{NAMES[contender]} did not answer each event once")
-            if said != first.setdefault(contender in OURS, said):
+            if said != first.setdefault(
+                contender if contender == "join" else contender in OURS, said
+            ):
                 faults.append(f"{NAMES[contender]} predicts otherwise than the rest of its side")
     return faults
 
@@ -130,7 +137,7 @@ def show(report: dict[str, Any]) -> None:
     for row in report["ratios"]:
         figures = f"{row['median']:.2f}", f"{row['low']:.2f}–{row['high']:.2f}"
         ahead.add_row(row["workload"], row["figure"], NAMES[row["of"]], NAMES[row["to"]], *figures)
-    Console(width=110).print(speed, "", scores, "", ahead)
+    Console(width=120).print(speed, "", scores, "", ahead)
 
 
 def main() -> None:
@@ -148,8 +155,11 @@ def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="headrace-speed-")))
         broker = options.broker or stack.enter_context(Broker(folder / "kafka", warm=True)).address
+        registry = stack.enter_context(Registry(folder)).url
         # With more than anyone reads, so that all are timed in mid-stream.
-        track = Track(broker, folder, max(max(each.values()) for each in counts.values()) + 200_000)
+        track = Track(
+            broker, registry, folder, max(max(each.values()) for each in counts.values()) + 200_000
+        )
         results = {name: race(track, counts[name], name, options.rounds) for name in counts}
     machine = {"system": platform.platform(), "cores": os.cpu_count(), "python": sys.version}
     report = {"machine": machine, "workloads": results, "ratios": ratios(results)}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -16,9 +17,10 @@ import tomli_w
 from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.asking import request, wait_for
-from benchmarks.speed.workloads import document, events
+from benchmarks.speed.workloads import document, events, joined, weather
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.interface import Partition
+from tests.serializers import avro, avro_schema
 from tools.broker import free_ports
 
 ROOT = Path(__file__).parents[2]
@@ -27,6 +29,9 @@ PEERS = [str(ROOT / ".venv/peers/bin/python"), "-m", "benchmarks.speed.peers"]
 BARE = [sys.executable, "-m", "benchmarks.speed.bare"]
 # The clock starts after these: imports and joining are over, and the windows are full.
 WARM_UP = 1500
+# headrace on librdkafka again, with the events in another shape.
+SHAPES = ("partitions", "avro", "join")
+SHAPED_EVENTS = 120_000
 LOOK_SECONDS = 0.025
 MOST_SECONDS = 300
 
@@ -41,8 +46,9 @@ class Lap(NamedTuple):
 class Track:
     """The same events in a topic of one partition and in a file, for every contender."""
 
-    def __init__(self, broker: str, folder: Path, backlog: int) -> None:
-        self.broker, self.folder = broker, folder
+    def __init__(self, broker: str, registry: str, folder: Path, backlog: int) -> None:
+        self.broker, self.registry, self.folder = broker, registry, folder
+        self._topics: dict[str, str] = {}
         self.connection = Connection(broker, "confluent-kafka")
         self.file = folder / "events.jsonl"
         self.topic = self._new_topic("events")
@@ -60,10 +66,12 @@ class Track:
             replay = ["replay", self._pipeline("replay", workload), self.file]
             return self._on_file([*HEADRACE, *replay, "--predictions", "/dev/stdout"], count, keep)
         sink = self._new_topic("predictions")
-        if contender in CLIENTS:
-            pipeline = self._pipeline(sink.removesuffix(".predictions"), workload)
-            [port] = free_ports(1)
-            options = ["--broker", self.broker, "--client", contender, "--port", str(port)]
+        if contender in (*CLIENTS, *SHAPES):
+            name, [port] = sink.removesuffix(".predictions"), free_ports(1)
+            pipeline = self._pipeline(name, workload, contender)
+            client = contender if contender in CLIENTS else "confluent-kafka"
+            options = ["--broker", self.broker, "--client", client, "--port", str(port)]
+            options += ["--registry", self.registry] * (contender == "avro")
             return self._on_kafka([*HEADRACE, "run", pipeline, *options], sink, count, keep, port)
         program = BARE if contender == "bare" else [*PEERS, contender, workload]
         return self._on_kafka([*program, self.broker, self.topic, sink], sink, count, keep)
@@ -130,15 +138,37 @@ class Track:
             finally:
                 process.kill()
 
-    def _pipeline(self, name: str, workload: str) -> Path:
-        path = self.folder / "pipeline.toml"
-        path.write_text(tomli_w.dumps(document(name, workload, self.topic)))
+    def _pipeline(self, name: str, workload: str, contender: str = "") -> Path:
+        path, tables = self.folder / "pipeline.toml", document(name, workload, self.topic)
+        if contender == "join":
+            tables = joined(tables, self._shaped(contender))
+        elif contender in SHAPES:
+            tables = document(name, workload, self._shaped(contender))
+        path.write_text(tomli_w.dumps(tables))
         return path
 
-    def _new_topic(self, suffix: str) -> str:
+    def _shaped(self, shape: str) -> str:
+        """A topic with the first events in another shape, or with their weather."""
+        if shape not in self._topics:
+            topic = self._topics[shape] = self._new_topic(shape, 24 if shape == "partitions" else 1)
+            rows, rng = events(SHAPED_EVENTS), random.Random(0)
+            with closing(self.connection.producer()) as producer:
+                if shape == "avro":
+                    schema = avro_schema(json.loads(next(events(1))[1]))
+                    serialize = avro(self.registry, topic, schema)
+                    rows = ((key, serialize(json.loads(value))) for key, value in rows)
+                for key, value in weather(rows) if shape == "join" else rows:
+                    if shape == "partitions":
+                        producer.send(topic, None, value, rng.randrange(24))
+                    else:
+                        producer.send(topic, key, value)
+                producer.flush()
+        return self._topics[shape]
+
+    def _new_topic(self, suffix: str, partitions: int = 1) -> str:
         topic = f"speed-{uuid.uuid4().hex[:8]}.{suffix}"
         with closing(self.connection.admin()) as admin:
-            admin.create(topic, 1)
+            admin.create(topic, partitions)
         return topic
 
 

@@ -1,6 +1,6 @@
 """The two pipelines that are timed, and the events that they read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, timedelta
 from typing import Any
 
@@ -23,6 +23,7 @@ MODELS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "light": {"cooling": {"tree": TREE}},
 }
+WEATHER = ("outdoor_temp", "wind")
 KINDS = {"beta": "regression", "cooling": "classification"}
 
 
@@ -37,6 +38,21 @@ def document(name: str, workload: str, topic: str | None = None) -> dict[str, An
             for task, models in MODELS[workload].items()
         },
     }
+
+
+def joined(tables: dict[str, Any], topic: str) -> dict[str, Any]:
+    """The pipeline with its weather in a source, which reports on a unit once in ten events."""
+    features = {f"weather.{n}" if n in WEATHER else n: t for n, t in tables["features"].items()}
+    source = {"topic": topic, "on": "unit", "time": "time", "max_age": "3h"}
+    return tables | {"sources": {"weather": source}, "features": features}
+
+
+def weather(rows: Iterable[tuple[bytes, bytes]]) -> Iterator[tuple[bytes, bytes]]:
+    units = Fleet().units
+    for number, (key, value) in enumerate(rows):
+        if number // units % 10 == 0:
+            row = msgspec.json.decode(value)
+            yield key, msgspec.json.encode({n: row[n] for n in ("unit", "time", *WEATHER)})
 
 
 def events(count: int | None) -> Iterator[tuple[bytes, bytes]]:

@@ -1,24 +1,24 @@
 """Workers, a feeder and a watcher around one broker, and the faults that can befall them."""
 
 import ctypes
+import itertools
 import multiprocessing
 import os
 import random
 import signal
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 
 from confluent_kafka import TopicPartition
 
-from headrace.consumers.worker.topics import Topics, ensure
+from headrace.consumers.worker.operations import Operations
+from headrace.consumers.worker.topics import Topics
 from headrace.stream.transport.kafka.connection import Connection
 from tests.chaos import stream, verifier, victim
 
 PATIENCE = 120
-PARTITIONS = range(stream.PARTITIONS)
 
 # Workers are forked from a warm process, or starting them would take most of the run.
 processes = multiprocessing.get_context("forkserver")
@@ -28,23 +28,30 @@ processes.set_forkserver_preload(["tests.chaos.warm"])
 class Arena:
     """A fault returns the moment from which the takeover is timed."""
 
-    def __init__(self, broker, client, name, log, *, rate, session_timeout, seed=0, without=None):
-        self.broker, self.name, self.log = broker, name, log
+    def __init__(
+        self, broker, registry, client, name, log, *, rate, session_timeout, seed=0, without=None
+    ):
+        self.broker, self.registry, self.name, self.log = broker, registry, name, log
+        self.shards, self._counts = 1, itertools.cycle([3, 2, stream.MOST_SHARDS, 1])
         self.address = getattr(broker, "address", broker)
         self.random = random.Random(seed)
         self.workers, self._started, self._frozen = [], [], []
-        self._settings = self.address, client, name, session_timeout, without
+        self._connection = Connection(self.address, client, registry=registry)
+        self._settings = self._connection, name, session_timeout, without
         self.sent = processes.RawValue(ctypes.c_long)
         self._enough = processes.RawValue(ctypes.c_bool)
-        feeding = self.address, name, rate, seed, self.sent, self._enough
+        feeding = self.address, registry, name, rate, seed, self.sent, self._enough
         self._feeder = processes.Process(target=stream.feed, args=feeding, daemon=True)
-        self._newest = dict.fromkeys(PARTITIONS, 0.0)
+        self._newest = [0.0] * stream.MOST_SHARDS
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self):
         with closing(Connection(self.address).admin()) as admin:
-            ensure(admin, Topics(stream.pipeline(self.name)), stream.PARTITIONS)
+            for source, partitions in stream.PARTITIONS.items():
+                admin.create(f"{self.name}.{source}", partitions)
+            for topic, configs in Topics(stream.pipeline(self.name)).own.items():
+                admin.create(topic, stream.MOST_SHARDS, configs)
         self._feeder.start()
         self._watcher.start()
         return self
@@ -91,7 +98,9 @@ class Arena:
             os.kill(worker.pid, signal.SIGCONT)
 
     def kill_in_restore(self):
-        # A worker that joins is given shards, and must restore them.
+        # A worker that joins is given shards, and must restore them, unless it is one too many.
+        while len(self.workers) >= self.shards:
+            self.leave()
         self.join(trap=b"restore")
         worker = self.workers.pop()
         self.until(lambda: worker.shared.sprung, "a restore")
@@ -101,6 +110,15 @@ class Arena:
         while self.workers:
             self.kill()
         return min(self.join() for _ in range(3))
+
+    def reshard(self):
+        """All workers are killed but one, which sleeps through it."""
+        self.freeze()
+        while self.workers:
+            self.kill()
+        self.shards = next(self._counts)
+        Operations(stream.pipeline(self.name), self._connection).reshard(self.shards)
+        return self.join()
 
     def restart_broker(self, how):
         getattr(self.broker, how)()
@@ -112,7 +130,7 @@ class Arena:
         if not self.workers:
             self.join()
         now = time.time()
-        self.until(lambda: min(self._newest.values()) > now, "every shard to predict")
+        self.until(lambda: min(self._newest[: self.shards]) > now, "every shard to predict")
         return time.time() - moment
 
     def calm(self):
@@ -130,9 +148,8 @@ class Arena:
             self.kill()
         self.until(self._drained, "the inputs to be applied", PATIENCE + self.sent.value / 1000)
         self.until(self._saved, "the final snapshots")
-        with ProcessPoolExecutor(2, processes) as pool:
-            jobs = [pool.submit(verifier.verify, self.address, self.name, n) for n in PARTITIONS]
-            found = sum((job.result() for job in jobs), Counter())
+        with ProcessPoolExecutor(1, processes) as pool:
+            found = pool.submit(verifier.verify, self.address, self.registry, self.name).result()
         found["lost"] += abs(self.sent.value - found["events"])
         found["digest mismatches"] = sum(worker.shared.mismatches for worker in self._started)
         return found
@@ -150,7 +167,9 @@ class Arena:
             time.sleep(0.02)
 
     def _strike(self, how, phase):
-        worker = self.workers.pop(self.random.randrange(len(self.workers)))
+        # One that stands by never reaches a phase.
+        worker = self.random.choice([w for w in self.workers if w.shared.shards or not phase])
+        self.workers.remove(worker)
         if phase is None:
             os.kill(worker.pid, how)
             return worker, time.time()
@@ -159,7 +178,7 @@ class Arena:
         return worker, worker.shared.sprung
 
     def _drained(self):
-        return all(verifier.drained(self.address, self.name, n) for n in PARTITIONS)
+        return verifier.drained(self.address, self.name, self.shards)
 
     def _saved(self):
         # A worker that is stopped while it restores saves nothing, so it may take another.
@@ -167,11 +186,13 @@ class Arena:
             self.join()
         self.calm()
         self.leave()
-        return all(verifier.saved(self.address, self.name, n) for n in PARTITIONS)
+        return all(verifier.saved(self.address, self.name, n) for n in range(self.shards))
 
     def _watch(self):
         reader = verifier.consumer(self.address)
-        reader.assign([TopicPartition(f"{self.name}.predictions", n, 0) for n in PARTITIONS])
+        reader.assign(
+            [TopicPartition(f"{self.name}.predictions", n, 0) for n in range(stream.MOST_SHARDS)]
+        )
         while not self._closed.is_set():
             for message in reader.consume(5000, 0.05):
                 if not message.error():

@@ -13,6 +13,7 @@ from headrace.stream.transport.kafka.connection import CLIENTS
 from tests.chaos.arena import Arena
 from tests.chaos.verifier import FLAWS
 from tools.broker import Broker
+from tools.registry import Registry
 
 FAULTS = {
     "kill -9": lambda arena: arena.kill(),
@@ -24,6 +25,7 @@ FAULTS = {
     "SIGSTOP in a commit": lambda arena: arena.freeze("commit"),
     "join": Arena.join,
     "clean stop": Arena.leave,
+    "reshard": Arena.reshard,
     "all start at once": Arena.start_all_at_once,
 }
 OUTAGES = {
@@ -90,7 +92,8 @@ def run(client, options, folder):
     with (
         tempfile.TemporaryDirectory(dir=folder) as data,
         Broker(Path(data)) as broker,
-        Arena(broker, client, "chaos", folder / f"{client}.log", **settings) as arena,
+        Registry(Path(data)) as registry,
+        Arena(broker, registry.url, client, "chaos", folder / f"{client}.log", **settings) as arena,
     ):
         times, count = torment(
             arena,

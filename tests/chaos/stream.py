@@ -1,4 +1,4 @@
-"""The pipeline under test, and the process that feeds it events and late labels."""
+"""The pipeline under test, and the process that feeds it events, late labels and a source."""
 
 import time
 import zlib
@@ -9,12 +9,14 @@ from confluent_kafka import Producer
 
 from headrace.producers.fleet import Fleet, with_late_labels
 from headrace.stream.pipeline.pipeline import Pipeline
+from tests.serializers import avro, avro_schema
 
-PARTITIONS = 4
+PARTITIONS = {"events": 8, "labels": 5, "weather": 2}
+MOST_SHARDS = 4
 UNITS = 20
 LABEL_DELAY = 500
-BAD_EVERY = 997
-# Hours by which the clock of one unit of each partition is wrong.
+BAD_EVERY, WEATHER_EVERY = 997, 13
+# Hours by which the clock of each of the first units is wrong.
 SKEWS = (8, -8, 30, -30)
 
 
@@ -25,7 +27,13 @@ def pipeline(name):
             "name": name,
             "input": {"key": "unit", "time": "time", "id": "id"},
             "labels": {"topic": f"{name}.labels", "wait": "6h", "default": {"override": False}},
-            "features": {"outdoor_temp": "number", "occupancy": "number", "window_open": "bool"},
+            "sources": {"weather": {"on": "room", "time": "time", "max_age": "2h"}},
+            "features": {
+                "weather.wind": "number",
+                "outdoor_temp": "number",
+                "occupancy": "number",
+                "window_open": "bool",
+            },
             "tasks": {
                 "beta": {
                     "kind": "regression",
@@ -35,6 +43,7 @@ def pipeline(name):
                     "models": {
                         "smoothing": {"type": "smoothing", "rate": 0.05},
                         "ridge": {"type": "ridge"},
+                        "boost": {"type": "boosting", "every": 500, "trees": 10},
                     },
                 },
                 "override": {
@@ -47,12 +56,22 @@ def pipeline(name):
     )
 
 
-def feed(broker, name, rate, seed, sent, enough):
-    """Send until `enough` is set, then the last labels. `sent` counts the good events."""
+def feed(broker, registry, name, rate, seed, sent, enough):
+    """Send until `enough` is set, then the last labels. `sent` counts the good events.
+
+    Events are Avro, on their unit's partition. Labels are keyed by their ids.
+    """
     producer = Producer(
         {"bootstrap.servers": broker, "enable.idempotence": True, "linger.ms": 10, "log_level": 0}
     )
-    began, skewed = time.monotonic(), {}
+    began = time.monotonic()
+    _, first = next(with_late_labels(Fleet().readings(), LABEL_DELAY))
+    as_avro = avro(registry, f"{name}.events", avro_schema(first))
+
+    def produce(source, value, key, partition):
+        while len(producer) > 90_000:
+            producer.poll(0.1)
+        producer.produce(f"{name}.{source}", value, key, partition=partition % PARTITIONS[source])
 
     def readings():
         for reading in Fleet(UNITS, seed).readings():
@@ -64,18 +83,25 @@ def feed(broker, name, rate, seed, sent, enough):
             yield reading
 
     for count, (source, row) in enumerate(with_late_labels(readings(), LABEL_DELAY)):
-        key = row["unit"].encode()
-        partition = zlib.crc32(key) % PARTITIONS
-        if skewed.setdefault(partition, key) == key:
-            told = datetime.fromisoformat(row["time"]) + timedelta(hours=SKEWS[partition])
+        unit = int(row["unit"].removeprefix("unit-"))
+        if unit < len(SKEWS):
+            told = datetime.fromisoformat(row["time"]) + timedelta(hours=SKEWS[unit])
             row["time"] = told.isoformat()
-        if source == "labels" and not row["override"]:
-            del row["override"]
-        values = [msgspec.json.encode(row), *[b"not JSON"] * (count % BAD_EVERY == 0)]
-        for value in values:
-            while len(producer) > 90_000:
-                producer.poll(0.1)
-            producer.produce(f"{name}.{source}", value, key, partition=partition)
+        elif source == "events" and count % WEATHER_EVERY == 0:
+            weather = {field: row[field] for field in ("room", "time", "wind")}
+            produce("weather", msgspec.json.encode(weather), row["room"], len(row["room"]))
+        if source == "events":
+            value, key, partition = as_avro(row), row["unit"], unit
+        else:
+            if not row["override"]:
+                del row["override"]
+            value, key, partition = (
+                msgspec.json.encode(row),
+                row["id"],
+                zlib.crc32(row["id"].encode()),
+            )
+        for each in [value, *[b"not JSON"] * (count % BAD_EVERY == 0)]:
+            produce(source, each, key, partition)
         producer.poll(0)
     if producer.flush(120):
         raise TimeoutError("the feeder could not deliver its last records")

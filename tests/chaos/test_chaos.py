@@ -12,11 +12,12 @@ from tools.broker import Broker
 
 
 @pytest.fixture(scope="module")
-def arena(java, tmp_path_factory):
+def arena(java, registry, tmp_path_factory):
     folder = tmp_path_factory.mktemp("chaos")
     with Broker(folder) as broker:
         yield lambda client, name, without=None: Arena(
             broker,
+            registry,
             client,
             name,
             folder / f"{name}.log",
@@ -42,7 +43,12 @@ def wake_a_zombie(arena):
 
 @pytest.mark.parametrize(("half", "client"), list(enumerate(CLIENTS)))
 def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, half, client, name):
-    faults = ["SIGSTOP before a commit", *list(FAULTS)[half::2], *["broker kill -9"] * half]
+    faults = [
+        "reshard",
+        "SIGSTOP before a commit",
+        *list(FAULTS)[half::2],
+        *["broker kill -9"] * half,
+    ]
     with arena(client, name) as fought:
         _, count = torment(fought, dict.fromkeys(faults), lambda _: False, overlap=0)
         found = fought.finish()

@@ -3,19 +3,25 @@
 import itertools
 import json
 import time
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
+from contextlib import closing
+from operator import attrgetter
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from msgspec.structs import replace
 
 from headrace.producers.fleet import Fleet
 from headrace.stream import snapshot, wire
 from headrace.stream.records import Prediction, Record
+from headrace.stream.reshard import reshard
 from headrace.stream.shard import Shard
-from tests.chaos.stream import UNITS, pipeline
+from tests.chaos.stream import MOST_SHARDS, PARTITIONS, UNITS, pipeline
+from tests.serializers import client
 from tests.shards import apply
 
-SOURCES = ("events", "labels", "commands")
 # librdkafka's RD_KAFKA_OFFSET_TAIL_BASE
 TAIL = -2000
 FLAWS = ("lost", "doubled", "invented", "wrong", "misapplied", "unmatched", "different models")
@@ -54,52 +60,133 @@ def read(broker, topic, partition, back=None):
         reader.close()
 
 
-def verify(broker, name, partition):
-    """Counts of each flaw in one shard, and of its events and labels."""
-    inputs = {
-        source: [
-            Record(m.value(), source, partition, m.offset(), m.key(), m.timestamp()[1])
-            for m in read(broker, f"{name}.{source}", partition)
-        ]
-        for source in SOURCES
-    }
-    found = Counter()
-    order = applied_order(broker, name, partition, inputs, found)
-    undisturbed = Shard(pipeline(name), partition)
-    expected = {}
-    for start in range(0, len(order), 10_000):
-        for output in apply(undisturbed, order[start : start + 10_000]):
-            expected[place(output)] = wire.encode(output)
-            found["events"] += isinstance(output, Prediction)
+class Inputs:
+    """Every record of the input topics. Confluent's deserialiser reads the Avro."""
+
+    def __init__(self, broker, registry, name):
+        self._from_avro = AvroDeserializer(client(registry))
+        self.held = {
+            (source, n): [
+                Record(m.value(), source, n, m.offset(), m.key(), m.timestamp()[1])
+                for m in read(broker, f"{name}.{source}", n)
+            ]
+            for source, size in PARTITIONS.items()
+            for n in range(size)
+        }
+
+    def between(self, source, partition, start, end):
+        held = self.held.get((source, partition), [])
+        start, end = (
+            bisect_left(held, offset, key=attrgetter("offset")) for offset in (start, end)
+        )
+        return held[start:end]
+
+    def given(self, record, shard, shards):
+        framed = record.value.startswith(b"\0")
+        value = self._from_avro(record.value, None) if framed else record.value
+        return replace(record, value=value, shard=shard, shards=shards)
+
+
+def verify(broker, registry, name):
+    """Counts of each flaw, and of the events and labels."""
+    inputs, found, expected = Inputs(broker, registry, name), Counter(), {}
+    shards, positions = [Shard(pipeline(name))], [{}]
+    for number, entries in enumerate(between_reshards(broker, name, found)):
+        if number:
+            shards, positions = resharded(shards, positions, [own[0] for own in entries], found)
+        for shard, own, reached in zip(shards, entries, positions, strict=True):
+            records = applied(inputs, own, shard.partition, reached, found)
+            while chunk := list(itertools.islice(records, 10_000)):
+                for output in apply(shard, chunk):
+                    found["misapplied"] += place(output) in expected
+                    expected[place(output)] = hash(wire.encode(output))
+                    found["events"] += isinstance(output, Prediction)
 
     seen = Counter()
-    for topic in ("predictions", "rejected"):
+    for topic, partition in itertools.product(("predictions", "rejected"), range(MOST_SHARDS)):
         for message in read(broker, f"{name}.{topic}", partition):
             output = json.loads(message.value())
-            where = output.get("source", "events"), output["offset"]
+            where = output.get("source", "events"), output["partition"], output["offset"]
             seen[where] += 1
             found["invented"] += where not in expected
-            found["wrong"] += expected.get(where, message.value()) != message.value()
-    due = {("events", record.offset) for record in inputs["events"]} | expected.keys()
-    found["lost"] = len(due - seen.keys())
+            found["wrong"] += where in expected and expected[where] != hash(message.value())
+    records = [record for held in inputs.held.values() for record in held]
+    due = {place(r) for r in records if r.source == "events" or r.value == b"not JSON"}
+    found["lost"] = len((due | expected.keys()) - seen.keys())
     found["doubled"] = seen.total() - len(seen)
 
-    final = snapshot.load(newest_snapshot(broker, name, partition), pipeline(name))
-    found["labels"] = sum(record.value != b"not JSON" for record in inputs["labels"])
-    found["unmatched"] = abs(found["labels"] - final.view().labels.get("matched", 0))
-    found["defaults"] = final.view().labels["defaulted"]
-    found["different models"] = int(behaviour(final) != behaviour(undisturbed))
+    found["labels"] = sum(r.source == "labels" and r.value != b"not JSON" for r in records)
+    for undisturbed in shards:
+        final = snapshot.load(newest_snapshot(broker, name, undisturbed.partition), pipeline(name))
+        found["matched"] += final.view().labels["matched"]
+        found["defaults"] += final.view().labels["defaulted"]
+        found["different models"] += behaviour(final) != behaviour(undisturbed)
+    found["unmatched"] = abs(found["labels"] - found["matched"])
     return found
 
 
-def drained(broker, name, partition):
-    """Whether the journal has reached the end of every input."""
-    entry = json.loads(last(broker, f"{name}.journal", partition).value())
-    return all(
-        end == 1 + last(broker, topic, number).offset()
-        for source, topic, number, _, end in entry["stretches"]
-        if source != "commands"
-    )
+def between_reshards(broker, name, found):
+    """For each period between reshards, the journal entries of each shard that it had."""
+    periods = defaultdict(list)
+    for shard in range(MOST_SHARDS):
+        messages = read(broker, f"{name}.journal", shard)
+        entries = [json.loads(message.value()) for message in messages]
+        found["misapplied"] += sum(e["number"] != n for n, e in enumerate(entries, start=1))
+        if not shard:
+            counts = [entry.get("shards", 1) for entry in entries if entry.get("cut") == "reshard"]
+            counts.insert(0, 1)
+        # A shard has an entry for each reshard that it takes part in, before it or after.
+        its = iter([n for n in range(1, len(counts)) if shard < max(counts[n - 1 : n + 1])])
+        period, by_period = 0, defaultdict(list)
+        for entry in entries:
+            period = next(its) if entry.get("cut") == "reshard" else period
+            by_period[period].append(entry)
+        for period, count in enumerate(counts):
+            periods[period] += [by_period[period]] * (shard < count)
+    return list(periods.values())
+
+
+def resharded(shards, positions, entries, found):
+    """A partition goes on from its slowest reader, and what its owner had answered stays so."""
+    new = list(reshard(shards, len(entries)))
+    starts = [{(source, n): end for source, _, n, _, end in e["stretches"]} for e in entries]
+    for shard, own in zip(new, starts, strict=True):
+        for where, start in own.items():
+            if where[0] != "commands":
+                found["misapplied"] += start != min(p[where] for p in positions if where in p)
+                owner = where[1] % len(shards)
+                answered = max(
+                    positions[owner][where], shards[owner].ownership.answered.get(where, 0)
+                )
+                if answered > start and where[1] % len(new) == shard.partition:
+                    shard.ownership.answered[where] = answered
+    return [snapshot.load(snapshot.dump(each), each.pipeline) for each in new], starts
+
+
+def applied(inputs, entries, shard, reached, found):
+    """The records in the journal's order. Each stretch must go on from the last, and be used up."""
+    for entry in entries:
+        stretches = []
+        for source, _, partition, start, end in entry["stretches"]:
+            found["misapplied"] += start != reached.get((source, partition), 0)
+            reached[source, partition] = end
+            stretches.append(deque(inputs.between(source, partition, start, end)))
+        for index, count in entry["order"]:
+            found["misapplied"] += max(count - len(stretches[index]), 0)
+            for _ in range(min(count, len(stretches[index]))):
+                yield inputs.given(stretches[index].popleft(), shard, entry.get("shards", 1))
+        found["misapplied"] += sum(map(len, stretches))
+
+
+def drained(broker, name, shards):
+    """Whether every shard's journal has reached the end of its inputs."""
+    entries = [json.loads(last(broker, f"{name}.journal", n).value()) for n in range(shards)]
+    stretches = [each[1:] for e in entries for each in e["stretches"] if each[0] != "commands"]
+    with closing(consumer(broker)) as reader:
+        return all(
+            end == reader.get_watermark_offsets(TopicPartition(topic, number), timeout=30)[1]
+            for topic, number, _, end in stretches
+        )
 
 
 def saved(broker, name, partition):
@@ -113,23 +200,6 @@ def last(broker, topic, partition):
         if messages := list(read(broker, topic, partition, back)):
             return messages[-1]
     raise LookupError(f"{topic}-{partition} is empty")
-
-
-def applied_order(broker, name, partition, inputs, found):
-    """The records in the journal's order. Each must be there once, and each input in sequence."""
-    order, unread = [], {source: iter(records) for source, records in inputs.items()}
-    for number, message in enumerate(read(broker, f"{name}.journal", partition), start=1):
-        entry = json.loads(message.value())
-        found["misapplied"] += entry["number"] != number
-        for index, count in entry["order"]:
-            source, topic, read_from, start, end = entry["stretches"][index]
-            found["misapplied"] += (topic, read_from) != (f"{name}.{source}", partition)
-            run = list(itertools.islice(unread[source], count))
-            found["misapplied"] += count - sum(start <= record.offset < end for record in run)
-            order += run
-    left = [record for records in unread.values() for record in records]
-    found["misapplied"] += len(left)
-    return order + left
 
 
 def newest_snapshot(broker, name, partition):
@@ -165,7 +235,8 @@ def behaviour(shard):
     return answers, msgspec.json.encode([view, learned], order="sorted")
 
 
-def place(output):
-    if isinstance(output, Prediction):
-        return "events", output.offset
-    return output.record.source, output.record.offset
+def place(each):
+    if isinstance(each, Prediction):
+        return "events", each.partition, each.offset
+    record = getattr(each, "record", each)
+    return record.source, record.partition, record.offset

@@ -29,12 +29,13 @@ class Shared(ctypes.Structure):
         ("sprung", ctypes.c_double),
         ("started", ctypes.c_bool),
         ("ready", ctypes.c_bool),
+        ("shards", ctypes.c_int),
         ("commits", ctypes.c_int),
         ("mismatches", ctypes.c_int),
     )
 
 
-def serve(broker, client, name, session_timeout, without, shared, log):
+def serve(connection, name, session_timeout, without, shared, log):
     logging.basicConfig(filename=log, format=f"%(asctime)s {os.getpid()} %(name)s %(message)s")
     logging.getLogger("headrace").setLevel(logging.DEBUG)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())
@@ -49,12 +50,13 @@ def serve(broker, client, name, session_timeout, without, shared, log):
     threading.Thread(target=report, args=(host.status, shared, os.getppid()), daemon=True).start()
     # A worker notices a journal that a zombie wrote to. The verifier must find that alone.
     options = {"session_timeout": session_timeout, "discard_state": without == "fencing"}
-    Worker(host, Connection(broker, client), **options).run(stop)
+    Worker(host, connection, **options).run(stop)
 
 
 def report(status, shared, parent):
     while os.getppid() == parent:
         shared.ready = status.not_ready is None
+        shared.shards = len(status.partitions)
         shared.mismatches = status.digest_mismatches
         time.sleep(0.05)
     os._exit(1)

@@ -26,7 +26,7 @@ def is_running(pid):
 
 
 def test_a_killed_child_is_replaced_and_none_outlives_a_killed_parent(tmp_path, broker, name):
-    options = ("--workers", "2", "--partitions", "2", "--session-timeout", "6")
+    options = ("--workers", "2", "--shards", "2", "--session-timeout", "6")
     with run(tmp_path, document(name), broker, *options) as (parent, client):
         eventually(lambda: spread(client) == [1, 1])
         labelled = [row | {"beta": 2 * number} for number, row in enumerate(ASKED)]

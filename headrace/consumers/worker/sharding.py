@@ -43,12 +43,13 @@ class Sharding:
         return shard_of(where.number, self.count) == shard
 
     def shards(self, assignment: Assignment) -> list[int]:
-        """The group shares out the commands' partitions, of which a reshard may leave some over."""
-        given, size = (
-            {each.number for each in assignment.partitions},
-            self.sizes[self.topics.commands],
-        )
-        return [shard for shard in range(self.count) if shard * size // self.count in given]
+        """The group shares out the commands' partitions, of which a reshard may leave some over.
+
+        Each shard goes with the first of the range that one of `count` members would be given.
+        """
+        given = {each.number for each in assignment.partitions}
+        each, extra = divmod(self.sizes[self.topics.commands], self.count)
+        return [shard for shard in range(self.count) if shard * each + min(shard, extra) in given]
 
     def problems(self) -> list[str]:
         most = self.event_partitions
