@@ -55,13 +55,17 @@ class Service:
     client: str
     shards: int
     folder: Path
+    boosting: bool = False
     sent: int = 0
 
     def __post_init__(self) -> None:
         self.name, [self.port] = f"latency-{uuid.uuid4().hex[:8]}", free_ports(1)
         self.events, self.predictions = f"{self.name}.events", f"{self.name}.predictions"
         self.file = self.folder / f"{self.name}.toml"
-        self.file.write_text(tomli_w.dumps(document(self.name, "standard", self.events)))
+        tables = document(self.name, "standard", self.events) | {"shards": self.shards}
+        for task in tables["tasks"].values() if self.boosting else ():
+            task["models"] = task["models"] | {"boost": {"type": "boosting"}}
+        self.file.write_text(tomli_w.dumps(tables))
         with closing(self.connection.admin()) as admin:
             for topic in (self.events, self.predictions):
                 admin.create(topic, self.shards)
@@ -178,14 +182,16 @@ def cold_demo() -> float:
 
 def measure(options: argparse.Namespace, broker: str, folder: Path) -> Iterator[tuple[str, object]]:
     connection = Connection(broker, "confluent-kafka", {"linger.ms": "5"})
-    for shards, loads in ((4, ["/healthz", "/predict"]), (32, ["/metrics"])):
-        service = Service(connection, options.client, shards, folder)
+    for shards, loads in ((1, ["/healthz", "/predict"]), (32, ["/metrics"])):
+        service = Service(
+            connection, options.client, shards, folder, options.boosting and shards == 1
+        )
         service.send(service.take(options.backlog))
         with service.running():
             wait_for(lambda: request(service.port, "/healthz"))  # noqa: B023
             full = service.full_load(options.backlog)
             yield f"{shards} shards: full load, events a second", round(full)
-            if options.warm_up and shards == 4:
+            if options.warm_up and shards == 1:
                 service.under_load(full / 2, options.warm_up, "/healthz", 1)
             for path in loads:
                 commits, requests = service.under_load(full / 2, options.seconds, path, ASKS[path])
@@ -214,6 +220,7 @@ def main() -> None:
         help="seconds for a new broker's JIT, which takes a core",
     )
     parser.add_argument("--rounds", type=int, default=3, help="of each start")
+    parser.add_argument("--boosting", action="store_true", help="add it to the one shard's tasks")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="headrace-latency-")))

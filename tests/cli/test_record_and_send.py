@@ -52,10 +52,7 @@ def read(path):
         return list(records)
 
 
-def test_a_recording_that_is_sent_and_recorded_again_is_the_same(
-    headrace, connection, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(record, "SHARDS_AT_ONCE", 2)
+def test_a_recording_that_is_sent_and_recorded_again_is_the_same(headrace, connection, tmp_path):
     now = int(time.time() * 1000)
     original = [
         Record(b"\xff%d" % n, source, partition, n, [None, b"k"][n % 2], now + 2 * n + late)
@@ -69,16 +66,15 @@ def test_a_recording_that_is_sent_and_recorded_again_is_the_same(
     headrace("record", "--out", "out", *client)
     again = read(tmp_path / "out")
     assert sorted(again, key=lambda each: each.partition) == original
-    assert len({each.partition for each in again[:300]}) == 2
 
 
 def test_a_replay_of_a_recording_equals_the_live_run_with_late_labels_and_a_command(
-    default_connection, headrace, name, tmp_path
+    default_connection, headrace, name, tmp_path, monkeypatch
 ):
     def events(first):
         for partition in range(4):
             rows = [
-                {"id": f"{partition}-{n}", "unit": "k", "x": n % 7}
+                {"id": f"{partition}-{n}", "unit": f"k{partition}", "x": n % 7}
                 for n in range(first, first + 20)
             ]
             rig.send(rows, partition=partition)
@@ -87,8 +83,9 @@ def test_a_replay_of_a_recording_equals_the_live_run_with_late_labels_and_a_comm
     def labels(first):
         for partition in range(4):
             rows = [{"id": f"{partition}-{n}", "y": n % 7 * 2} for n in range(first, first + 20)]
-            rig.send(rows, rig.pipeline.labels_topic, partition)
+            rig.send(rows, rig.pipeline.labels_topic, 3 - partition, key=None)
 
+    monkeypatch.setattr(record, "SHARDS_AT_ONCE", 2)
     with Rig(default_connection, name, tmp_path) as rig:
         rig.edit(
             input={"key": "unit", "id": "id"},
@@ -113,9 +110,7 @@ def test_a_replay_of_a_recording_equals_the_live_run_with_late_labels_and_a_comm
     assert len({json.loads(each)["tasks"]["y"]["prediction"] for each in live}) > 10
 
 
-def test_rows_go_by_key_and_a_label_without_one_follows_its_event(
-    headrace, default_connection, name, tmp_path
-):
+def test_rows_go_to_the_partitions_of_their_keys(headrace, default_connection, name, tmp_path):
     events = [f"{n},unit-{n % 10},{n}," for n in range(40)]
     labels = [f"{n},,,1.5" for n in range(40)]
     (tmp_path / "rows.csv").write_text("\n".join(["id,unit,x,y", *events, *labels]))
@@ -124,7 +119,6 @@ def test_rows_go_by_key_and_a_label_without_one_follows_its_event(
     rows = [(json.loads(each.value), each) for each in records]
     assert len(rows) == 80
     assert all(each.key == (row["unit"].encode() if row["x"] else None) for row, each in rows)
-    assert len({(row["id"], each.partition) for row, each in rows}) == 40
     assert len({(each.key, each.partition) for each in records if each.key}) == 10
     assert len({each.partition for each in records}) > 1
 

@@ -12,7 +12,6 @@ from headrace.examples import AIRCO
 from headrace.producers import simulate
 from headrace.producers.fleet import Fleet
 from headrace.stream.transport.kafka.connection import Connection
-from headrace.stream.transport.kafka.partitioner import partition_of
 from tests.cli.calling import COMMAND, headrace
 from tests.topics import eventually, read_topic
 from tools.broker import free_ports
@@ -61,7 +60,7 @@ def test_a_wrong_call_is_named_and_writes_nothing(tmp_path, monkeypatch, options
     assert cause in err
 
 
-def test_readings_and_labels_go_to_their_units_partition(broker, default_connection, name):
+def test_readings_and_labels_are_spread_evenly_by_unit(broker, default_connection, name):
     with closing(default_connection.admin()) as admin:
         admin.create(name, 3)
     topics = "--topic", name, "--labels-topic", f"{name}.labels"
@@ -75,7 +74,7 @@ def test_readings_and_labels_go_to_their_units_partition(broker, default_connect
         for record in records:
             row = json.loads(record.value)
             assert record.key.decode() == row["unit"]
-            assert record.partition == partition_of(record.key, 3)
+            assert record.partition == int(row["unit"][5:]) % (3 if topic == name else 4)
             joined.setdefault(row["id"], {}).update(row)
     assert joined == {reading["id"]: reading for reading in Fleet().readings(200)}
 

@@ -216,7 +216,7 @@ def test_a_stray_byte_does_not_make_features_seem_absent():
 
 def test_a_record_is_parsed_once_even_while_a_feature_is_absent(monkeypatch):
     parsed = []
-    monkeypatch.setattr(payload, "_decode", lambda value: parsed.append(value) or {"a": 1})
+    monkeypatch.setattr(payload, "loads", lambda value, _: parsed.append(value) or {"a": 1})
     apply(shard(features={"a": "number", "gone": "number"}), [Record(b'{"a": 1}')] * 300)
     assert len(parsed) == 300
 
