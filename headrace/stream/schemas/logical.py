@@ -2,25 +2,24 @@
 
 import base64
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeAlias
 
 Convert: TypeAlias = Callable[[Any], Any]
 
 MILLIS, MICROS, NANOS = 10**3, 10**6, 10**9
-_EPOCH = datetime(1970, 1, 1)
-_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
 MOST_DIGITS = 1000
 
 
-def instant(count: int, per_second: int, epoch: datetime = _UTC_EPOCH) -> str:
+def instant(count: int, per_second: int, zone: str = "+00:00") -> str:
     """
     >>> instant(1_500, MILLIS)
     '1970-01-01T00:00:01.500000+00:00'
     """
-    return (epoch + timedelta(0, 0, count * MICROS // per_second)).isoformat()
+    return (_EPOCH + _MICROSECOND * (count * MICROS // per_second)).isoformat() + zone
 
 
 def day(days: int) -> str:
@@ -30,7 +29,7 @@ def day(days: int) -> str:
 def time_of_day(count: int, per_second: int) -> str:
     if not 0 <= count < 86_400 * per_second:
         raise OverflowError
-    return instant(count, per_second, _EPOCH).partition("T")[2]
+    return instant(count, per_second, "").partition("T")[2]
 
 
 def decimal(unscaled: bytes | str | float, scale: int | str) -> float:
@@ -55,7 +54,7 @@ def binary(data: bytes) -> str:
 
 
 # These have no zone, so `input.timezone` applies to them.
-_local = partial(instant, epoch=_EPOCH)
+_local = partial(instant, zone="")
 _COUNTED: dict[str, Callable[..., str]] = {
     "timestamp-{unit}": instant,
     "local-timestamp-{unit}": _local,

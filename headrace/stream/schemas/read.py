@@ -43,7 +43,7 @@ _remember = _Remembered().add
 
 def read(data: Framed, limits: Limits) -> Any:
     """Raises `Unusable`. The value is shared, so it must not be changed."""
-    if (decoded := data.decoded) and decoded[0] is limits:
+    if (decoded := data.decoded) and (decoded[0] is limits or decoded[0] == limits):
         return decoded[1]
     if not isinstance(schema := data.schema, Schema):
         raise Unusable("schema", schema.reason)

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from headrace.stream.errors import InputError
-from headrace.stream.records import Record
+from headrace.stream.events.payload import key_text, parse
+from headrace.stream.pipeline.schema import Limits
+from headrace.stream.records import Record, Unusable
 from headrace.stream.transport.files import open_records
 from headrace.stream.transport.formats.opened import Opened
 from headrace.stream.transport.recording import RecordingWriter, read_recording
@@ -38,6 +40,21 @@ def read(data):
 def test_a_recording_of_version_1_stays_readable():
     with open_records(FIXTURE) as records:
         assert list(records) == [replace(each, shard=each.partition) for each in EVERY_KIND]
+
+
+def test_a_recording_of_version_2_stays_readable_with_its_schemas():
+    stored = FIXTURE.with_name("every-kind-of-record.v2.recording").read_bytes()
+    for records in (read(stored), read(recorded(read(stored)))):
+        *plain, avro, protobuf, described, junk = records
+        assert plain == EVERY_KIND
+        assert [parse(each.value, Limits()) for each in (avro, protobuf, described)] == [
+            {"x": 3, "place": {"room": "a"}},
+            {"x": 3, "y": 0},
+            {"x": 3},
+        ]
+        assert (avro.source, avro.shard, avro.shards, key_text(avro.key)) == ("weather", 1, 2, "m1")
+        with pytest.raises(Unusable, match="no schema with the id 4"):
+            parse(junk.value, Limits())
 
 
 blobs, longs = st.none() | st.binary(), st.integers(-(2**63), 2**63 - 1)
