@@ -18,6 +18,13 @@ DataFile = Annotated[
     str,
     Argument(metavar="FILE", help="CSV, JSON Lines, Parquet or a recording; - is standard input."),
 ]
+SourceFiles = Annotated[
+    list[str] | None,
+    Option("--source", metavar="NAME=FILE", help="The records of a source. Can be repeated."),
+]
+LabelsFile = Annotated[
+    str | None, Option("--labels", metavar="FILE", help="Labels that are apart from their events.")
+]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Report = Annotated[Path | None, Option(metavar="OUT.html", help="Write a report with charts.")]
 SaveState = Annotated[
@@ -35,6 +42,19 @@ Show: TypeAlias = Callable[[str, float | None], None]
 REFRESH_SECONDS = 0.1
 
 
+def source_files(options: list[str] | None) -> dict[str, str]:
+    """Each source's file, from the values of --source."""
+    files = {}
+    for option in options or ():
+        name, _, file = option.partition("=")
+        if not name or not file:
+            raise UsageError(f"--source is {option!r}; it must be NAME=FILE, as weather=sky.csv")
+        if name in files:
+            raise UsageError(f"--source names {name!r} twice; give one file for each source")
+        files[name] = file
+    return files
+
+
 @contextmanager
 def sigterm_as_ctrl_c() -> Iterator[None]:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -47,9 +67,9 @@ def sigterm_as_ctrl_c() -> Iterator[None]:
 class Outputs(ExitStack):
     """Files that are opened before the work, and appear only if the block ends well."""
 
-    def __init__(self, pipeline: Path, file: str) -> None:
+    def __init__(self, pipeline: Path, *files: str | None) -> None:
         super().__init__()
-        self._inputs = [pipeline, Path("/dev/stdin" if file == "-" else file)]
+        self._inputs = [pipeline, *(Path("/dev/stdin" if f == "-" else f) for f in files if f)]
         self._taken: set[Path] = set()
         self.enter_context(sigterm_as_ctrl_c())
 

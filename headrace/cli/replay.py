@@ -12,17 +12,21 @@ from headrace.cli.files import (
     Jobs,
     Json,
     LabelDelay,
+    LabelsFile,
     Outputs,
     PipelineFile,
     Report,
     SaveState,
+    SourceFiles,
     print_json,
     progress_bar,
+    source_files,
 )
 
 if TYPE_CHECKING:
     from headrace.consumers.replay.shards import Shards
     from headrace.stream.pipeline.pipeline import Pipeline
+    from headrace.stream.transport.files import Records
     from headrace.stream.view import ShardView
 
 log = logging.getLogger(__name__)
@@ -33,6 +37,8 @@ SHOWN_REJECTIONS = 3
 def replay(
     pipeline_file: PipelineFile,
     file: DataFile,
+    source: SourceFiles = None,
+    labels: LabelsFile = None,
     json: Json = False,
     predictions: Annotated[
         Path | None, Option(metavar="OUT.jsonl", help="Write each event's prediction.")
@@ -58,23 +64,25 @@ def replay(
         from headrace.stream import snapshot
         from headrace.stream.pipeline.delay import Delay
         from headrace.stream.pipeline.pipeline import Pipeline
+        from headrace.stream.transport.merging import open_inputs
 
-    pipeline = Pipeline.load(pipeline_file)
+    pipeline, sources = Pipeline.load(pipeline_file), source_files(source)
     shards = Shards(pipeline, Delay.parse(label_delay))
     if save_state:
         snapshot.check(pipeline)
     if state:
         shards.resume(state, discard_state)
-    before = shards.views()
+    before, skipped = shards.views(), -_skipped(shards)
 
-    with Outputs(pipeline_file, file) as outputs:
+    with Outputs(pipeline_file, file, labels, *sources.values()) as outputs:
         state_out = outputs.open(save_state)
         # These help to find out why a replay failed, so unlike the state they are kept if it does.
         with ExitStack() as results:
             predictions_out, rejected_out, report_out = (
                 outputs.open(path, [state], results) for path in (predictions, rejected, report)
             )
-            read, failed = _fold(shards, file, jobs, predictions_out, rejected_out)
+            with open_inputs(file, pipeline, sources, labels) as records:
+                read, failed = _fold(shards, records, jobs, predictions_out, rejected_out)
             if report_out:
                 from headrace.consumers.page.report import write_report
 
@@ -82,8 +90,7 @@ def replay(
 
         views = shards.views()
         events = sum(view.events for view in views) - sum(view.events for view in before)
-        counts = (f"{count:,}" for count in (read, events, read - events - failed, failed))
-        log.info("read %s records: %s events, %s labels or commands, %s rejected", *counts)
+        _log_counts(pipeline, read, events, skipped + _skipped(shards), failed)
         if before:
             _warn_of_other_partitions(before, views)
         if error := failure(shards, before):
@@ -96,7 +103,7 @@ def replay(
 
 def _fold(
     shards: "Shards",
-    file: str,
+    records: "Records",
     jobs: int | None,
     predictions: BinaryIO | None,
     rejected: BinaryIO | None,
@@ -105,21 +112,20 @@ def _fold(
     from headrace.consumers.processes import cores
     from headrace.consumers.replay.fold import fold
     from headrace.stream.records import Prediction, Rejection
-    from headrace.stream.transport.files import open_records
     from headrace.stream.wire import encode_all
 
     # With more processes than cores, the system evens out partitions of unequal size.
     jobs = jobs or (2 * cores() if cores() > 1 else 1)
     done = failed = 0
     with (
-        open_records(file, shards.pipeline) as records,
         progress_bar() as show,
         closing(fold(shards, records, jobs, bool(predictions))) as steps,
     ):
         for batch, outputs in steps:
             rejections = [each for each in outputs if isinstance(each, Rejection)]
             for each in rejections[: max(0, SHOWN_REJECTIONS - failed)]:
-                log.warning("rejected offset %d: %s", each.record.offset, each.reason)
+                of = "" if each.record.source == "events" else f" of {each.record.source}"
+                log.warning("rejected offset %d%s: %s", each.record.offset, of, each.reason)
             if rejected:
                 rejected.writelines(line + b"\n" for line in encode_all(rejections))
             if predictions:
@@ -130,6 +136,20 @@ def _fold(
     if failed > SHOWN_REJECTIONS and not rejected:
         log.warning("%s records were rejected; --rejected FILE keeps them", f"{failed:,}")
     return records.count, failed
+
+
+def _skipped(shards: "Shards") -> int:
+    return sum(shard.health.skipped for shard in shards.in_order())
+
+
+def _log_counts(pipeline: "Pipeline", read: int, events: int, skipped: int, failed: int) -> None:
+    others = "readings, " * bool(pipeline.input.pivot) + "from sources, " * bool(pipeline.sources)
+    counts = [
+        f"{events:,} events",
+        f"{read - events - skipped - failed:,} {others}labels or commands",
+    ]
+    counts += [f"{skipped:,} skipped"] * bool(skipped) + [f"{failed:,} rejected"]
+    log.info("read %s records: %s", f"{read:,}", ", ".join(counts))
 
 
 def _warn_of_other_partitions(before: "list[ShardView]", after: "list[ShardView]") -> None:

@@ -11,18 +11,23 @@ from headrace.cli.files import (
     Jobs,
     Json,
     LabelDelay,
+    LabelsFile,
     Outputs,
     PipelineFile,
     Report,
     SaveState,
+    SourceFiles,
     print_json,
     progress_bar,
+    source_files,
 )
 
 
 def tune(
     pipeline_file: PipelineFile,
     file: DataFile,
+    source: SourceFiles = None,
+    labels: LabelsFile = None,
     trials: Annotated[
         int | None,
         Option(min=1, max=5000, help="Draw this many points at random. [default: the whole grid]"),
@@ -55,14 +60,14 @@ def tune(
         from headrace.stream.pipeline.pipeline import Pipeline
         from headrace.stream.pipeline.write import to_toml
         from headrace.stream.records import Record
-        from headrace.stream.transport.files import open_records
+        from headrace.stream.transport.merging import open_inputs
 
-    pipeline = Pipeline.load(pipeline_file)
+    pipeline, sources = Pipeline.load(pipeline_file), source_files(source)
     plan = search.Plan(trials, seed, folds, metric or (), Delay.parse(label_delay), jobs or cores())
 
-    with Outputs(pipeline_file, file) as outputs:
+    with Outputs(pipeline_file, file, labels, *sources.values()) as outputs:
         state_out, report_out = outputs.open(save_state), outputs.open(report)
-        with open_records(file, pipeline) as records, progress_bar() as show:
+        with open_inputs(file, pipeline, sources, labels) as records, progress_bar() as show:
 
             def read() -> Iterator[Record]:
                 for number, record in enumerate(records):

@@ -7,13 +7,15 @@ from os import PathLike
 from typing import Any, Self, TypeAlias
 
 import pandas as pd
+from msgspec.structs import replace
 
 from headrace.consumers.learner import frames
+from headrace.consumers.replay.batches import ended
 from headrace.consumers.replay.fold import fold
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
 from headrace.consumers.summary import summarise
-from headrace.stream.errors import InputError, UsageError
+from headrace.stream.errors import InputError
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Prediction, Record, Rejection, Source
@@ -21,6 +23,7 @@ from headrace.stream.repeats import REPEAT
 from headrace.stream.shard import Output, Shard
 from headrace.stream.transport.atomic import AnyPath, write_atomically
 from headrace.stream.transport.files import open_records
+from headrace.stream.transport.merging import further_inputs, merged
 from headrace.stream.view import Explanation
 
 Row: TypeAlias = Mapping[str, Any]
@@ -73,17 +76,26 @@ class Learner:
         with write_atomically(path) as out:
             out.write(self._shards.state())
 
-    def feed(self, event: Row) -> Prediction:
-        """Predict, then learn the targets that the event has. A rejection raises `InputError`."""
-        outputs = self._shards.apply([self._take(event)])
+    def feed(self, event: Row) -> Prediction | None:
+        """Predict, then learn the targets that the event has. A rejection raises `InputError`.
+
+        Gives None for a record that is no event: a pivot's reading, or one that `where` skips.
+        """
+        outputs = self._shards.apply(list(ended([self._take(event)], self.pipeline)))
         if outputs and isinstance(outputs[0], Rejection) and outputs[0].kind == REPEAT:
             return self.predict(event)
-        return _prediction(outputs)
+        spec = self.pipeline.input
+        return _prediction(outputs) if outputs or not (spec.pivot or spec.where) else None
+
+    def update(self, source: str, record: Row) -> None:
+        """Take a source's record, for the events that follow."""
+        further_inputs(self.pipeline, {source: record}, None)
+        own = self._record(record, source)
+        _accepted(self._shards.apply([replace(own, shard=each.partition) for each in self._all()]))
 
     def label(self, label: Row) -> None:
         """Score the prediction that was made for the event with this id, then learn."""
-        if not self.pipeline.labels:
-            raise UsageError("to join labels to events, the pipeline needs [labels] and input.id")
+        further_inputs(self.pipeline, None, label)
         _accepted(self._shards.apply([self._take(label, "labels")]))
 
     def predict(self, event: Row) -> Prediction:
@@ -93,16 +105,24 @@ class Learner:
             self._shards[record.shard].predict(self._shards.decoder.decode([record]))
         )
 
-    def replay(self, data: Data) -> Replay:
-        """Feed a DataFrame, dicts or a file. Data that does not fit raises `InputError`."""
+    def replay(
+        self, data: Data, *, sources: Mapping[str, Data] | None = None, labels: Data | None = None
+    ) -> Replay:
+        """Feed a DataFrame, dicts or a file. Data that does not fit raises `InputError`.
+
+        The records of `sources` and `labels` come among the events by their times.
+        """
         shards, first = self._shards, self._offset
-        before = shards.views()
+        before, further = shards.views(), further_inputs(self.pipeline, sources, labels)
         with ExitStack() as stack:
             records: Iterable[Record]
             if isinstance(data, str | PathLike):
                 records = stack.enter_context(open_records(data, self.pipeline))
             else:
                 records = map(self._take, frames.rows(data))
+            if further:
+                others = {name: self._opened(name, each, stack) for name, each in further.items()}
+                records = merged(self.pipeline, records, others, sorted(shards.by_partition))
             outputs = [output for _, step in fold(shards, records) for output in step]
         if error := failure(shards, before):
             raise error
@@ -112,7 +132,10 @@ class Learner:
         predictions = frames.predictions_frame(self.pipeline, kept)
         rejected = frames.rejections_frame(refused)
         predictions.index = frames.index(data, [each.offset for each in kept], first)
-        rejected.index = frames.index(data, [each.record.offset for each in refused], first)
+        offsets = [each.record.offset for each in refused]
+        rejected.index = frames.index(None if further else data, offsets, first)
+        if further:
+            rejected.insert(0, "input", [each.record.source for each in refused])
         return Replay(predictions, rejected, self.scores(), self.summary(), self)
 
     def scores(self, *, rolling: bool = False) -> pd.DataFrame:
@@ -127,18 +150,26 @@ class Learner:
         """What a model has learned: by default the champion."""
         return self._shard_of(key).explain(task, model, key)
 
+    def _opened(self, name: str, data: Data, stack: ExitStack) -> Iterable[Record]:
+        """The records of labels or of a source, in order of time."""
+        if isinstance(data, str | PathLike):
+            return stack.enter_context(open_records(data, self.pipeline, input_=name))
+        records = [Record(_copy(row), name, offset=n) for n, row in enumerate(frames.rows(data))]
+        times = self._shards.decoder.times_of(records)
+        return sorted(records, key=lambda each: (times[each.offset] is None, times[each.offset]))
+
     def _take(self, row: Row, source: Source = "events") -> Record:
         record = self._record(row, source)
         self._offset += 1
         return record
 
     def _record(self, row: Row, source: Source = "events") -> Record:
-        # A copy, because records wait in batches, and a generator may reuse its dict.
-        record = Record(dict(row) if isinstance(row, _ROWS) else row, source)
+        record = Record(_copy(row), source)
         record.offset, shards = self._offset, self._all()
-        record.shard = shards[0].partition
+        record.shard = record.partition = shards[0].partition
         if len(shards) > 1:
-            record.shard = self._shard_of(self._shards.decoder.key_of(record)).partition
+            shard = self._shard_of(self._shards.decoder.key_of(record))
+            record.shard = record.partition = shard.partition
         return record
 
     def _all(self) -> list[Shard]:
@@ -150,7 +181,14 @@ class Learner:
         return next((shard for shard in shards if key in shard.keys), shards[0])
 
 
-def replay(pipeline: AnyPipeline, data: Data, *, label_delay: str | int | None = None) -> Replay:
+def replay(
+    pipeline: AnyPipeline,
+    data: Data,
+    *,
+    sources: Mapping[str, Data] | None = None,
+    labels: Data | None = None,
+    label_delay: str | int | None = None,
+) -> Replay:
     """Predict and learn on a DataFrame, dicts or a file, with models that start cold.
 
     `label_delay` holds each label back by a duration such as "30m", or by a number of events.
@@ -158,7 +196,12 @@ def replay(pipeline: AnyPipeline, data: Data, *, label_delay: str | int | None =
     learner = Learner(pipeline)
     if delay := Delay.parse(label_delay):
         learner._shards = Shards(learner.pipeline, delay)  # noqa: SLF001
-    return learner.replay(data)
+    return learner.replay(data, sources=sources, labels=labels)
+
+
+def _copy(row: Row) -> Row:
+    """Records wait in batches, and a generator may reuse its dict."""
+    return dict(row) if isinstance(row, _ROWS) else row
 
 
 def _accepted(outputs: Iterable[Output]) -> list[Prediction]:

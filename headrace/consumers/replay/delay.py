@@ -1,6 +1,7 @@
 """Taking the labels out of events, to hand them to the shard later."""
 
 import heapq
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.inputs import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
+from headrace.stream.transport.merging import UntimedLabel
 
 
 class _Event(Record):
@@ -21,7 +23,9 @@ class _Event(Record):
 
 
 class _Label(Record):
-    """An event's record that stands for its label alone."""
+    """An event's record that stands for its label alone. `origin` is the event's input."""
+
+    origin: str = "events"
 
 
 class HalfDecoder(Decoder):
@@ -29,7 +33,8 @@ class HalfDecoder(Decoder):
 
     def decode(self, records: Sequence[Record]) -> Batch:
         whole = [
-            replace(each, source="events") if type(each) is _Label else each for each in records
+            replace(each, source=each.origin) if isinstance(each, _Label) else each
+            for each in records
         ]
         batch = replace(super().decode(whole), records=records)
         for row, record in enumerate(records):
@@ -51,6 +56,8 @@ class Postponer:
 
     def __init__(self, pipeline: Pipeline, delay: Delay) -> None:
         self._decoder, self._delay, self._most = Decoder(pipeline), delay, pipeline.limits.waiting
+        self._due: dict[int, float] = {}
+        self._order = itertools.count()
         self._events: Counter[int] = Counter()
         self._labels: defaultdict[int, list[tuple[float, int, Record]]] = defaultdict(list)
 
@@ -58,12 +65,18 @@ class Postponer:
         """The records, with each label just before the first event by which it has come."""
         for event in self._decoder.rows(records):
             record = event.record
+            if type(record) is UntimedLabel and record.shard in self._due:
+                heapq.heappush(
+                    self._labels[record.shard], (self._due[record.shard], next(self._order), record)
+                )
+                continue
             if event.role != "events":
                 yield record
                 continue
             self._events[record.shard] += 1
             number, labels = self._events[record.shard], self._labels[record.shard]
             now, due = self._timing(event, number)
+            self._due[record.shard] = due
             while labels and (labels[0][0] <= now or len(labels) > self._most):
                 yield heapq.heappop(labels)[2]
             place = (
@@ -75,8 +88,9 @@ class Postponer:
                 record.shard,
                 record.shards,
             )
-            heapq.heappush(labels, (due, number, _Label(record.value, "labels", *place)))
-            yield _Event(record.value, "events", *place)
+            label = _Label(record.value, "labels", *place, origin=record.source)
+            heapq.heappush(labels, (due, next(self._order), label))
+            yield _Event(record.value, record.source, *place)
 
     def all(self, records: Iterable[Record]) -> Iterator[Record]:
         """As `split`, followed by the labels that were still on their way at the end."""

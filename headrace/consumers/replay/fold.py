@@ -5,7 +5,7 @@ import logging
 from collections.abc import Generator, Iterable
 
 from headrace.consumers.processes import START_METHOD
-from headrace.consumers.replay.batches import batches, in_order_of
+from headrace.consumers.replay.batches import batches, ended, in_order_of
 from headrace.consumers.replay.delay import Postponer
 from headrace.consumers.replay.lanes import Folded, spread
 from headrace.consumers.replay.shards import Shards
@@ -25,6 +25,7 @@ def fold(
     Up to `jobs` processes share the partitions, with the same results. `predictions=False` says
     that only the rejections will be looked at.
     """
+    records = ended(records, shards.pipeline)
     if shards.delay:
         records = Postponer(shards.pipeline, shards.delay).all(records)
     remaining, warned = batches(records), False

@@ -15,7 +15,8 @@ def failure(shards: Shards, before: Sequence[ShardView] = ()) -> InputError | No
     events = sum(view.events for view in views) - sum(view.events for view in before)
     rejected = _rejected(views) - _rejected(before)
     del rejected[REPEAT]
-    if rejected.total() > events:
+    healths = [shard.health for shard in shards.in_order()]
+    if rejected.total() > events + sum(health.assembled for health in healths) * bool(events):
         [(kind, _)] = rejected.most_common(1)
         recent = (each for view in views for each in view.recent_rejections if each.kind == kind)
         cause = next((f"offset {each.offset}: {each.reason}" for each in recent), kind)
@@ -24,16 +25,23 @@ def failure(shards: Shards, before: Sequence[ShardView] = ()) -> InputError | No
             f"predicted), such as {cause}"
         )
     if not events and not _labels(views) - _labels(before):
-        return InputError("the input has no events")
+        skipping = next((f": {each.skipping()}" for each in healths if each.skipped), "")
+        unseen = (
+            "".join(f"\n{each}" for each in healths[0].absent(0))
+            if skipping and shards.pipeline.input.pivot
+            else ""
+        )
+        return InputError(f"the input has no events{skipping}{unseen}")
     # Unlike a running shard, this knows every partition, and that no more labels will come.
-    healths = [shard.health for shard in shards.in_order()]
     roles, seen = healths[0].roles, {name for health in healths for name in health.seen}
-    others = {name for health in healths for name in health.others}
+    others = {name for health in healths for name in (*health.others, *health.named)}
     absent = [
         f"{role} {name!r} is in no record{nearest(name, others - roles.keys())}"
         for name, role in roles.items()
         if name not in seen
     ]
+    unjoined = [shard.assembly.absent() for shard in shards.in_order() if shard.events]
+    absent += unjoined[0] if unjoined and all(unjoined) else []
     return InputError("\n".join(absent)) if absent else None
 
 

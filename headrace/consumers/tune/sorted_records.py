@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from headrace.stream.errors import HeadraceError
 from headrace.stream.events.decoder import Decoder
+from headrace.stream.inputs import is_events
 from headrace.stream.records import Record
 
 
@@ -73,7 +74,7 @@ def _rows(records: Iterable[Record], decoder: Decoder) -> Iterator[tuple[float, 
         if row.role == "labels":
             # A trial has one task, and would take another task's label for an event.
             record = replace(record, source="labels")
-        if record.source == "events" and time is not None:
+        if is_events(record.source) and time is not None:
             latest[record.shard] = time
         time = latest.get(record.shard, -math.inf)
-        yield time, record.source == "events", pickle.dumps(record)
+        yield time, is_events(record.source) and row.role in ("events", None), pickle.dumps(record)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
-from headrace.consumers.replay.batches import batches
+from headrace.consumers.replay.batches import batches, ended
 from headrace.consumers.replay.delay import Postponer
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.summary import summarise
@@ -78,8 +78,9 @@ class Evaluation:
 
     def _apply(self, start: int, stop: int) -> None:
         records = self._split.records.between(start, stop)
+        if to_the_end := stop == self._split.records.events:
+            records = ended(records, self.shards.pipeline)
         if self._postponer:
-            to_the_end = stop == self._split.records.events
             records = (self._postponer.all if to_the_end else self._postponer.split)(records)
         for batch in batches(records):
             self.shards.apply(batch)
@@ -96,7 +97,7 @@ class Evaluation:
         for partition, blob in self.shards.dump().items():
             shard = again.shards[partition]
             shard.adopt(snapshot.load(blob, shard.pipeline))
-            again.shards.apply([Record(FREEZE, "commands", partition)])
+            again.shards.apply([Record(FREEZE, "commands", shard=partition)])
         end = self._split.cuts[-1]
         return again._score(max(0, end - RECALLED_EVENTS), end)
 

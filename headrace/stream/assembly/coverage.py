@@ -84,13 +84,13 @@ class Coverage(Stateful):
 
     def absent(self, patience: int = 1) -> list[str]:
         """What shows that the pipeline does not fit the source, after so many events."""
-        name, counts = self._name, Counter(self.outcomes)
+        name = self._name
         if len(self.outcomes) < patience or not self._fields:
             return []
         if not self.records:
             return [f"the source {name!r} has had no usable record; check its topic, or --source"]
-        if not self.matched or (counts[UNKNOWN] + counts[EARLY] == RECENT):
-            return [f"no recent event has found a record of the source {name!r}: {self._cause()}"]
+        if not self.matched:
+            return [f"no event has found a record of the source {name!r}: {self._cause()}"]
         return [
             f"the feature '{name}.{field}' is in none of the source's records so far"
             + nearest(field, set(self.names) - set(self._fields))
@@ -102,6 +102,10 @@ class Coverage(Stateful):
         stale = self.outcomes.count(STALE)
         if found := self.absent(FEWEST):
             return found
+        if self.outcomes.count(UNKNOWN) + self.outcomes.count(EARLY) == RECENT:
+            return [
+                f"events no longer find the records of the source {self._name!r}: {self._cause()}"
+            ]
         if stale < max(FEWEST, len(self.outcomes) / 10):
             return []
         effect = "no record within max_age" if self._spec.max_age else "only records from long ago"

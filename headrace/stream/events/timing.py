@@ -53,9 +53,13 @@ def utc(seconds: float) -> str:
 
 
 class Timing:
-    """`back` and `forward` count the steps between the times of the records seen so far."""
+    """`back` and `forward` count the steps between the times of the records seen so far.
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    Unless they are `advancing`, as events are, many records of a key may share a time.
+    """
+
+    def __init__(self, pipeline: Pipeline, advancing: bool = True) -> None:
+        self._advancing = advancing
         self.pipeline, self.decoder = pipeline, Decoder(pipeline)
         self.times = Times(pipeline.input, Values(pipeline.input.missing))
         self.back = self.forward = 0
@@ -124,7 +128,7 @@ class Timing:
     def _check_start(self, chunk: list[Record], first: float) -> None:
         events = [row for row in self.decoder.rows(chunk) if row.role == "events"]
         places = {(each.key, each.time) for each in events}
-        if 2 * len(places) <= len(events) and len(events) > 3:
+        if self._advancing and 2 * len(places) <= len(events) and len(events) > 3:
             self._doubts["does not advance"] = (
                 f"the first {len(events):,} events have {len(places):,} different times for their "
                 "keys. If another field has the time of day, list both in input.time; if several "

@@ -17,8 +17,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from headrace.stream.errors import InputError
 from headrace.stream.events.batches import refusing_batches, split
+from headrace.stream.events.sources import source_fields
 from headrace.stream.events.timing import Timing
+from headrace.stream.pipeline.inputs import Input, Reading
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.sources import own_fields
 from headrace.stream.records import Record
 from headrace.stream.transport.atomic import AnyPath
 from headrace.stream.transport.formats.delimited import read_delimited
@@ -83,7 +86,7 @@ class Records:
     """A file's records, to be iterated once. `count` is how many have been given."""
 
     def __init__(self, file: Opened, records: Iterator[Record]) -> None:
-        self._file, self._records = file, records
+        self.file, self._records = file, records
         self.count, self.remarks = 0, file.remarks
 
     def __iter__(self) -> Iterator[Record]:
@@ -94,7 +97,7 @@ class Records:
     @property
     def progress(self) -> float | None:
         """The share that has been read, or None for a pipe."""
-        return self._file.progress()
+        return self.file.progress()
 
 
 @contextmanager
@@ -103,12 +106,17 @@ def open_records(
     pipeline: Pipeline | None = None,
     names: Collection[str] = (),
     columns: Sequence[str] = (),
+    input_: str = "events",
 ) -> Iterator[Records]:
     """Open a file, or standard input for "-". Raises `InputError`, then or while it is read.
 
     The pipeline's fields and `names` help to find a table's header, in whatever letter case, and
     `columns` stand in for one. With a pipeline that has a time, a plain file comes in time order.
+    `input_` says which of the pipeline's inputs the file holds.
     """
+    advancing = input_ == "events"
+    if pipeline and not advancing:
+        pipeline = _as_events(pipeline, input_)
     wanted = _wanted(pipeline) if pipeline else _Wanted({*names}, set(), columns)
     with ExitStack() as stack:
         file, records, format_ = _open(path, wanted, stack)
@@ -120,7 +128,7 @@ def open_records(
             targets = [task.target for task in pipeline.tasks.values()]
             records = refusing_batches(records, targets, file.name)
         if pipeline and pipeline.input.time:
-            timing, recorded = Timing(pipeline), format_ is read_recording
+            timing, recorded = Timing(pipeline, advancing), format_ is read_recording
             if recorded or path == "-" or not Path(path).is_file() or str(path).startswith("/dev/"):
                 records = as_they_come(records, timing, file, recorded)
             else:
@@ -131,6 +139,18 @@ def open_records(
         yield Records(file, records)
 
 
+def _as_events(pipeline: Pipeline, input_: str) -> Pipeline:
+    """A pipeline for which the records of labels or of a source are events."""
+    changes: dict[str, Any] = {"sources": {}, "labels": None, "features": {}}
+    if source := pipeline.sources.get(input_):
+        reading = {name: getattr(source, name) for name in Reading.model_fields}
+        changes["input"] = Input.model_construct(key=source.on, **reading)
+        changes |= {"features": source_fields(pipeline, input_), "tasks": {}}
+    else:
+        changes["input"] = pipeline.input.model_copy(update={"columns": [], "where": {}})
+    return pipeline.model_copy(update=changes)
+
+
 class _Wanted(NamedTuple):
     names: set[str]
     texts: set[str]
@@ -139,8 +159,14 @@ class _Wanted(NamedTuple):
 
 def _wanted(pipeline: Pipeline) -> _Wanted:
     spec, tasks = pipeline.input, pipeline.tasks.values()
-    names = {*filter(None, (spec.id, spec.key)), *spec.time_fields, *pipeline.fields}
-    numbers = {name for name, feature in pipeline.fields.items() if feature.type == "number"}
+    fields = own_fields(pipeline)
+    names = {*filter(None, (spec.id, spec.key, *(each.on for each in pipeline.sources.values())))}
+    names |= {*spec.time_fields, *spec.where}
+    if spec.pivot:
+        names.add(spec.pivot.name)
+        return _Wanted({*names, spec.pivot.value}, names, spec.columns)
+    names |= fields.keys()
+    numbers = {name for name, feature in fields.items() if feature.type == "number"}
     numbers |= {
         task.target
         for task in tasks
