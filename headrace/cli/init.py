@@ -1,11 +1,13 @@
 """`headrace init`."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, echo
 
+from headrace.cli.files import LabelsFile, SourceFiles, source_files
 from headrace.cli.options import Client, KafkaOptions, OptionalBroker, Registry, connect
 from headrace.stream.errors import UsageError
 
@@ -23,6 +25,12 @@ def init(
     target: Annotated[list[str], _column("What to predict. Repeat it for more tasks.")],
     file: Annotated[
         str | None, Argument(metavar="[FILE]", help="A sample, or - for standard input.")
+    ] = None,
+    source: SourceFiles = None,
+    labels: LabelsFile = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Read only such records. Can be repeated."),
     ] = None,
     ignore: Annotated[list[str] | None, _column("Leave this out. Can be repeated.")] = None,
     missing: Annotated[
@@ -66,9 +74,11 @@ def init(
     """Print a pipeline that fits a file or a topic. What options do not say is found out."""
     from headrace.stream.pipeline.infer.check import check
     from headrace.stream.pipeline.infer.draft import draft
+    from headrace.stream.pipeline.infer.examine import examine
     from headrace.stream.pipeline.infer.sample import take_sample
     from headrace.stream.pipeline.infer.summary import summary
-    from headrace.stream.pipeline.infer.survey import Choices, Survey, sample_file
+    from headrace.stream.pipeline.infer.survey import Choices, sample_file
+    from headrace.stream.transport.files import open_records
 
     header = [each.strip() for each in columns.split(",")] if columns else []
     choices = Choices(
@@ -84,20 +94,35 @@ def init(
         header,
         horizon or (),
         label_delay,
+        _conditions(where),
     )
-    if file:
-        sample = sample_file(file, choices)
-    elif topic and broker:
-        from headrace.stream.transport.recent import recent
+    with ExitStack() as stack:
+        files = source_files(source).items()
+        sources = {name: stack.enter_context(open_records(each)) for name, each in files}
+        apart = stack.enter_context(open_records(labels, names=target)) if labels else None
+        if file:
+            sample = sample_file(file, choices, apart)
+        elif topic and broker:
+            from headrace.stream.transport.recent import recent
 
-        topics: dict[str, Source] = {labels_topic: "labels"} if labels_topic else {}
-        connection = connect(broker, client, kafka_option, registry)
-        latest = recent(connection, topics | {topic: "events"}, RECENT_RECORDS)
-        sample = take_sample(latest, target, ends=False)
-    else:
-        raise UsageError("say what to sample: a FILE, or --topic TOPIC with --broker HOST:PORT")
-    survey = Survey(sample, choices)
+            topics: dict[str, Source] = {labels_topic: "labels"} if labels_topic else {}
+            connection = connect(broker, client, kafka_option, registry)
+            latest = recent(connection, topics | {topic: "events"}, RECENT_RECORDS)
+            sample = take_sample(latest, target, False, apart, choices.where)
+        else:
+            raise UsageError("say what to sample: a FILE, or --topic TOPIC with --broker HOST:PORT")
+        survey = examine(sample, choices, sources)
     name = name or topic or Path(file or "").name.partition(".")[0]
     text = draft(survey, name, topic, labels_topic)
-    print(summary(survey, check(text, sample)), file=sys.stderr)
+    print(summary(survey, check(text, survey.sample)), file=sys.stderr)
     echo(text.encode(), nl=False)
+
+
+def _conditions(options: list[str] | None) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for option in options or ():
+        column, _, value = option.partition("=")
+        if not column or not value:
+            raise UsageError(f"--where is {option!r}; it must be COLUMN=VALUE, as name=power")
+        where.setdefault(column, []).append(value)
+    return where

@@ -1,17 +1,20 @@
 """A bounded sample of a stream: runs of neighbouring records, from its start to its end."""
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
 from headrace.stream.errors import InputError
 from headrace.stream.events.batches import batch_advice, batch_list, split
 from headrace.stream.events.envelopes import columns
-from headrace.stream.events.paths import leaves
+from headrace.stream.events.paths import find, leaves
 from headrace.stream.events.payload import FAULT, key_text, parse
 from headrace.stream.events.values import Values, as_name
+from headrace.stream.events.where import Where
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Record, Unusable
 
@@ -20,6 +23,12 @@ MAX_CELLS = 400_000
 MAX_ROWS = 20_000
 RUNS = 16
 LIMITS = Limits()
+# How a long table calls the field that says what a reading is of.
+NAME_WORDS = {
+    *("entity", "name", "n", "metric", "measurement", "variable", "parameter", "quantity", "field"),
+    *("topic", "tag", "sensor", "point", "signal", "channel", "series", "type", "kind", "key"),
+}
+FIRST_OF_EACH = 300
 
 Row = dict[str, Any]
 
@@ -31,6 +40,9 @@ class Sample:
     `each` names the list whose items the records are, if they came in batches.
 
     `records` includes labels and what cannot be read. `remarks` stood around a table's header.
+
+    `where`, `pivot` and `sources` are the pipeline's keys by which `rows` were put together, and
+    `assembled` has the fields that no one record holds.
     """
 
     rows: list[Row]
@@ -42,19 +54,47 @@ class Sample:
     joined_by: str | None
     each: str | None
     remarks: str = ""
+    where: dict[str, Any] = field(default_factory=dict)
+    pivot: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    assembled: set[str] = field(default_factory=set)
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys(chain.from_iterable(self.rows)))
 
+    def take(self, places: Sequence[int]) -> "Sample":
+        """With these of its rows."""
+        columns: Any = {n: [getattr(self, n)[p] for p in places] for n in ("rows", "keys", "times")}
+        return replace(self, **columns)
 
-def take_sample(records: Iterable[Record], targets: Collection[str], ends: bool = True) -> Sample:
-    """`ends` is false for a window on a stream that goes on."""
+    def chosen(self, where: Mapping[str, Sequence[str]]) -> "Sample":
+        """With the rows that `input.where` would choose."""
+        unmet = Where(where).unmet(self.rows)
+        if len(unmet) == len(self.rows):
+            raise InputError(f"no record matches --where, which names {', '.join(where)}")
+        short = {name: each[0] if len(each) == 1 else list(each) for name, each in where.items()}
+        places = [place for place in range(len(self.rows)) if place not in unmet]
+        return replace(self.take(places), where=self.where | short)
+
+
+def take_sample(
+    records: Iterable[Record],
+    targets: Collection[str],
+    ends: bool = True,
+    labels: Iterable[Record] | None = None,
+    where: Mapping[str, Sequence[str]] | None = None,
+) -> Sample:
+    """`ends` is false for a window on a stream that goes on. `labels` are those kept apart."""
     each, records = batch_list(records, targets)
     if each and any(target.startswith(f"{each}.") for target in targets):
         raise InputError(batch_advice(each))
-    runs, scanned = _runs(islice(split(records, each, LIMITS), MAX_SCANNED))
-    kept = [record for record in chain.from_iterable(runs) if record.source != "commands"]
+    firsts: list[Record] = []
+    records = islice(split(records, each, LIMITS), MAX_SCANNED)
+    runs, scanned = _runs(_noting_names(records, targets, where or {}, firsts))
+    in_runs = set(map(id, chain(*runs)))
+    firsts = [record for record in firsts if id(record) not in in_runs]
+    kept = [record for record in chain(firsts, *runs) if record.source != "commands"]
     cause = None
     read: list[tuple[Record, Row]] = []
     for record in kept:
@@ -65,8 +105,15 @@ def take_sample(records: Iterable[Record], targets: Collection[str], ends: bool 
     if not read:
         raise InputError(f"no record can be used: {cause or 'there are none'}")
     complete = ends and sum(map(len, runs)) == scanned < MAX_SCANNED
+    if labels is not None:
+        read += _labels_of(labels, [row for _, row in read], targets)
     joined_by, read = _join_labels(read, targets)
-    return Sample(
+    if labels is not None and not joined_by:
+        raise InputError(
+            "no label fits an event: labels need the target, and an id that one event has, under "
+            "the same name"
+        )
+    sample = Sample(
         rows=[row for _, row in read],
         keys=[key_text(record.key) if record.key else None for record, _ in read],
         times=[record.timestamp / 1000 if record.timestamp else None for record, _ in read],
@@ -76,6 +123,45 @@ def take_sample(records: Iterable[Record], targets: Collection[str], ends: bool 
         joined_by=joined_by,
         each=each,
     )
+    return sample.chosen(where) if where else sample
+
+
+def _noting_names(
+    records: Iterator[Record],
+    targets: Collection[str],
+    where: Collection[str],
+    firsts: list[Record],
+) -> Iterator[Record]:
+    """In a long table, runs would miss a rare name. So each name's first records go in `firsts`."""
+    start, fields = list(islice(records, 1)), [*where]
+    with suppress(Unusable, IndexError):
+        row = _flat(start[0])
+        if not any(name == t or name.endswith(f".{t}") for name in row for t in targets):
+            fields += [n for n in row if targets and not NAME_WORDS.isdisjoint(words(n))]
+    counts = Counter[tuple[str, str]]()
+    for record in chain(start, records):
+        if fields and len(firsts) < 2 * MAX_ROWS:
+            with suppress(Unusable):
+                row = parse(record.value, LIMITS)
+                counts.update(names := [(name, str(find(row, name))) for name in fields])
+                firsts += [record] * any(counts[each] <= FIRST_OF_EACH for each in names)
+        yield record
+
+
+def _labels_of(
+    labels: Iterable[Record], events: list[Row], targets: Collection[str]
+) -> Iterator[tuple[Record, Row]]:
+    """Those that share with one of the events a value that few others have."""
+    ids: dict[str, set[str]] = {}
+    for record in islice(labels, MAX_SCANNED):
+        with suppress(Unusable, ValueError):
+            row = _flat(record)
+            for name in row.keys() - ids.keys() - {*targets}:
+                ids[name] = set()
+                found = {as_name(event.get(name)) or "" for event in events}
+                ids[name] = found if len(found) > 0.99 * len(events) else set()
+            if any(ids.get(name) and as_name(cell) in ids[name] for name, cell in row.items()):
+                yield Record(row, "labels"), row
 
 
 def _runs(records: Iterable[Record]) -> tuple[list[list[Record]], int]:

@@ -1,17 +1,19 @@
 """Deciding what each column of a sample is for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from headrace.stream.errors import UsageError, nearest
+from headrace.stream.events.fields import read_column
+from headrace.stream.events.times import Times
 from headrace.stream.events.values import NO_VALUE, Values
 from headrace.stream.events.zones import zone
 from headrace.stream.pipeline.infer import roles
 from headrace.stream.pipeline.infer.clock import Clock, ClockReader
-from headrace.stream.pipeline.infer.column import Column
-from headrace.stream.pipeline.infer.sample import LIMITS, Sample, take_sample
+from headrace.stream.pipeline.infer.column import Column, Floats
+from headrace.stream.pipeline.infer.sample import LIMITS, NAME_WORDS, Sample, take_sample, words
 from headrace.stream.pipeline.infer.target import Kind, Target
 from headrace.stream.pipeline.infer.time_columns import (
     find_clocks,
@@ -19,6 +21,7 @@ from headrace.stream.pipeline.infer.time_columns import (
     looks_like_time,
 )
 from headrace.stream.pipeline.inputs import Input
+from headrace.stream.records import Record
 from headrace.stream.transport.atomic import AnyPath
 from headrace.stream.transport.files import open_records
 
@@ -43,6 +46,7 @@ class Choices:
     columns: Sequence[str] = ()
     horizons: Sequence[str] = ()
     label_delay: str | None = None
+    where: Mapping[str, Sequence[str]] | None = None
 
     def __post_init__(self) -> None:
         if both := set(self.targets) & {*self.ignore, self.key, *self.time, self.id}:
@@ -57,9 +61,10 @@ class Choices:
         return [*self.targets, *self.ignore, *self.time, *filter(None, (self.key, self.id))]
 
 
-def sample_file(path: AnyPath, choices: Choices) -> Sample:
+def sample_file(path: AnyPath, choices: Choices, labels: Iterable[Record] | None = None) -> Sample:
     with open_records(path, names=choices.names, columns=choices.columns) as records:
-        return replace(take_sample(records, choices.targets), remarks=records.remarks)
+        sample = take_sample(records, choices.targets, True, labels, choices.where)
+        return replace(sample, remarks=records.remarks)
 
 
 class Survey:
@@ -81,7 +86,7 @@ class Survey:
             time_format=choices.time_format, timezone=choices.timezone, missing=[*self.missing]
         )
         self.clocks = ClockReader(given)
-        self.clock = self._find_clock(free, choices)
+        self.clock = self._find_clock(self._own(free), choices)
         self.time = self.clock.fields if self.clock else []
         self.times = self.clock.times if self.clock else np.array(sample.times, dtype=np.float64)
         self.tasks = {
@@ -90,12 +95,14 @@ class Survey:
         self.targets = list(self.tasks.values())
         free = [each for each in free if each.name not in (*self.left_out, *self.time)]
         id_ = choices.id or sample.joined_by
-        self.id = self.columns[id_] if id_ else roles.find_id(free)
+        self.id = self.columns[id_] if id_ else roles.find_id(self._own(free))
         free = [column for column in free if column is not self.id]
         for column in free:
-            if reason := roles.reason_to_leave_out(column, sample, self.targets):
+            if column.name in sample.assembled and looks_like_time(column):
+                self.left_out[column.name] = "a time"
+            elif reason := roles.reason_to_leave_out(column, sample, self.targets):
                 self.left_out[column.name] = reason
-        self.key = self.columns[choices.key] if choices.key else self._find_key(free)
+        self.key = self.columns[choices.key] if choices.key else self._find_key(self._own(free))
         self.keys = self.key.names if self.key else sample.keys
 
         usable = [each for each in free if each.name not in self.left_out and each is not self.key]
@@ -106,12 +113,25 @@ class Survey:
                 few = 1 < self.key.distinct <= MAX_KEYS_AS_CATEGORY
                 self.features |= {self.key.name: "category"} if few else {}
 
+    def times_of(self, other: Sample) -> Floats:
+        """The times of another sample's rows, read as ours are."""
+        if not (clock := self.clock):
+            return np.array(other.times, dtype=np.float64)
+        spec = Input(time=clock.fields, time_format=clock.format, timezone=clock.zone)
+        times = read_column(other.rows, clock.fields, Times(spec, Values(self.missing)).read, {})
+        return np.array(times, dtype=np.float64)
+
+    def _own(self, columns: list[Column]) -> list[Column]:
+        """Only a field of the record itself can be its time, id or key."""
+        return [column for column in columns if column.name not in self.sample.assembled]
+
     def _read(self, choices: Choices) -> dict[str, Column]:
         names, values = self.sample.names, Values(self.missing)
         for name in choices.names:
             if name not in names:
                 listed = ", ".join(map(repr, names[:30])) + ", …" * (len(names) > 30)
-                hint = nearest(name, names[: LIMITS.features]) or f"; it has {listed}{_NO_HEADER}"
+                hint = nearest(name, names[: LIMITS.features]) or self._reading_like(name)
+                hint = hint or f"; it has {listed}{_NO_HEADER}"
                 raise UsageError(f"the sample has no column {name!r}{hint}")
         if len(names) > LIMITS.features:
             raise UsageError(
@@ -122,6 +142,13 @@ class Survey:
         return {
             name: Column(name, [row.get(name) for row in rows], values) for name in names if name
         }
+
+    def _reading_like(self, name: str) -> str:
+        """A long table's target is a value, in the field that names each reading."""
+        fields = [each for each in self.sample.names if not NAME_WORDS.isdisjoint(words(each))]
+        return nearest(
+            name, sorted({str(r.get(f)) for r in self.sample.rows for f in fields})[:2000]
+        )
 
     def _find_clock(self, free: list[Column], choices: Choices) -> Clock | None:
         clocks = find_clocks(free, self.clocks)

@@ -77,7 +77,12 @@ def _candidates(
         # A header may be written as a comment.
         names = [cell.strip() for cell in header[delimiter == " " and header[0] == "#" :]]
         known = len(expected.intersection(map(str.casefold, names)))
-        if not known and (at >= 50 or any(map(_DATA.fullmatch, names))):
+        has_data = any(map(_DATA.fullmatch, names))
+        # In a long table a target's name is a value, in a row like the one above it.
+        is_reading = (
+            known == 1 and at > 0 and len(_trimmed(rows[at - 1][1])) >= len(_trimmed(header))
+        )
+        if (has_data and is_reading) or (not known and (at >= 50 or has_data)):
             continue
         below = [cells for _, cells in rows[at + 1 :]]
         # A header may lack one name, or have one to spare.
