@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from headrace.stream.pipeline.infer.column import Column, Floats, Mask
+from headrace.stream.pipeline.infer.open_types import open_type
 from headrace.stream.pipeline.infer.sample import Sample, is_id_name, words
 from headrace.stream.pipeline.infer.target import Target
 
@@ -91,6 +92,8 @@ def _tells_times_apart(column: Column, times: Floats, rows: Mask) -> bool:
 def reason_to_leave_out(column: Column, sample: Sample, targets: Sequence[Target]) -> str | None:
     if column.type == "empty":
         return "no values"
+    if open_type(column):
+        return None
     if not column.present:
         return "long text or raw bytes"
     # A number that stood still in part of a stream may well move in the rest.
@@ -118,6 +121,8 @@ def _is_row_number(column: Column) -> bool:
 
 
 def feature_type(column: Column, sample: Sample) -> str:
+    if type_ := open_type(column):
+        return type_
     if column.type == "text" or (is_id_name(column.name) and column.is_whole):
         return "category"
     # In part of a stream, 0 and 1 may be the start of a count, and a bool would reject a 2.
