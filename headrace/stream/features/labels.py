@@ -42,7 +42,7 @@ class LabelFeatures(Stateful):
     ) -> None:
         spec, past, sources = objective.spec, objective.spec.history, objective.history_names
         horizon, local = spec.horizon or 0.0, LocalTime(pipeline)
-        self._own, self._relative = bool(horizon), spec.learn == "change"
+        self._own, self._relative = bool(horizon), spec.learn != "value"
         self._by_index = objective.family == "classification" and len(sources) == 1
         self.last: dict[str, float] = {}
         self.history = History(
@@ -89,7 +89,8 @@ class LabelFeatures(Stateful):
         earlier = self.earlier["labels"].run(readings, y) if self.earlier else None
         if not self.scaler.names:
             return events, last, earlier
-        origin, columns = last if self._relative else np.zeros(len(last)), []
+        origin = objective.history(last)[:, 0] if self._relative else np.zeros(len(last))
+        columns = []
         if self.history.names:
             values = self.history.extend(readings.keys, readings.values, y == y, self._own)
             columns.append(values[readings.asks])
@@ -148,7 +149,7 @@ class LabelFeatures(Stateful):
 def _memories(pipeline: Pipeline, layout: Layout, objective: Objective) -> Parts[Memory]:
     """Each under a name that finds its stored state."""
     spec, sources, local = objective.spec, objective.history_names, LocalTime(pipeline)
-    past, horizon, steps = spec.history, spec.horizon or 0.0, spec.learn == "change"
+    past, horizon, steps = spec.history, spec.horizon or 0.0, spec.learn != "value"
     memories: dict[str, Memory] = {
         "durations": Durations(dict.fromkeys(sources, past), local, bool(horizon), horizon, steps),
         "seasons": Seasons(sources, past.seasons, local, bool(horizon), horizon),
