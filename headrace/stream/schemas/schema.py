@@ -1,8 +1,10 @@
 """A registered schema, and the bytes that were written with one."""
 
+import zlib
+from functools import lru_cache
 from typing import Any, Self, TypeGuard
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 HEADER_BYTES = 5
 CACHED_SCHEMAS = 1000
@@ -27,6 +29,10 @@ class Schema(Struct, frozen=True, cache_hash=True, omit_defaults=True, tag=True,
     references: tuple[Reference, ...] = ()
     descriptors: bytes = b""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Records are pickled one by one to be sorted on disk, each with its schema.
+        return _unpacked, (_packed(self),)
+
     def imports(self) -> list[Reference]:
         """Its references and theirs, each name once and after all that it needs."""
         found: dict[str, Reference] = {}
@@ -39,6 +45,16 @@ class Schema(Struct, frozen=True, cache_hash=True, omit_defaults=True, tag=True,
 
         visit(self)
         return list(found.values())
+
+
+@lru_cache(CACHED_SCHEMAS)
+def _packed(schema: Schema) -> bytes:
+    return zlib.compress(msgpack.encode(schema))
+
+
+@lru_cache(CACHED_SCHEMAS)
+def _unpacked(packed: bytes) -> Schema:
+    return msgpack.decode(zlib.decompress(packed), type=Schema)
 
 
 class Unresolved(Struct, frozen=True, tag=True, tag_field="is"):

@@ -204,9 +204,9 @@ class BaseReader(ABC):
 class BaseProducer(ABC):
     """Chooses partitions itself, so that a key's does not depend on the client."""
 
-    def __init__(self, connection: Connection, guard: Guard) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._guard = guard
+        self._guard = self._open()
         self._counts: dict[str, int] = {}
         self._lock = threading.Lock()
 
@@ -221,7 +221,7 @@ class BaseProducer(ABC):
         count = self._counts.get(topic) or self._count(topic)
         if partition is None:
             partition = partition_of(key or b"", count)
-        elif not 0 <= partition < count:
+        elif not 0 <= partition < count and not 0 <= partition < (count := self._count(topic)):
             raise GiveUp(f"{topic} has {count} partitions, so none is numbered {partition}")
         if type(key) is Framed:
             key = self._connection.resolver.schemas.reframed(key, f"{topic}-key")
@@ -237,10 +237,25 @@ class BaseProducer(ABC):
 
     def _count(self, topic: str) -> int:
         with closing(self._connection.admin()) as admin:
-            self._counts |= admin.partition_counts([topic])
-        if topic not in self._counts:
+            count = admin.partition_counts([topic]).get(topic)
+        if count is None:
             raise GiveUp(f"Kafka at {self._connection.broker} has no topic {topic}")
-        return self._counts[topic]
+        with self._lock:
+            if count > self._counts.get(topic, count):
+                # A client refuses a partition that it has not heard of, and it seldom asks.
+                with self._guard:
+                    self._flush()
+                self.close()
+                self._guard = self._open()
+            self._counts[topic] = count
+        return count
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _open(self) -> Guard:
+        """Make a new client, and the guard around its calls."""
 
     @abstractmethod
     def _flush(self) -> None: ...

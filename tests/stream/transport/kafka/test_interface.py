@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import confluent_kafka
 import pytest
@@ -203,3 +204,14 @@ def test_a_missing_broker_is_one_clear_error_with_no_thread_left(client):
             with pytest.raises(TryAgain, match=f"no answer from Kafka at {address}"):
                 make()
     eventually(lambda: set(threading.enumerate()) <= threads)
+
+
+def test_a_producer_reaches_a_partition_that_was_added_later(connection, name):
+    with closing(connection.admin()) as admin, closing(connection.producer()) as producer:
+        admin.create(name, 1)
+        producer.send(name, None, b"queued", 0)
+        admin.grow(name, 2)
+        producer.send(name, None, b"later", 1)
+        producer.flush()
+        spans = admin.spans([Partition(name, 0), Partition(name, 1)])
+    assert [span.end for span in spans.values()] == [1, 1]

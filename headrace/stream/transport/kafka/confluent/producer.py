@@ -6,13 +6,11 @@ from confluent_kafka import KafkaException
 
 from headrace.stream.transport.kafka.base import BaseProducer
 from headrace.stream.transport.kafka.confluent.client import PRODUCING, guard, open_client
-from headrace.stream.transport.kafka.connection import Connection
-from headrace.stream.transport.kafka.errors import TryAgain
+from headrace.stream.transport.kafka.errors import Guard, TryAgain
 
 
 class Producer(BaseProducer):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection, guard(connection, TryAgain))
+    def _open(self) -> Guard:
         failures: list[Code] = []
 
         def delivered(error: Code | None, message: object) -> None:
@@ -22,10 +20,11 @@ class Producer(BaseProducer):
         self._failures = failures
         self._producer = open_client(
             confluent_kafka.Producer,
-            connection,
+            self._connection,
             PRODUCING,
             {"enable.idempotence": True, "on_delivery": delivered},
         )
+        return guard(self._connection, TryAgain)
 
     def close(self) -> None:
         self._producer.purge()

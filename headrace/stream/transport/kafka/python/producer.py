@@ -1,16 +1,15 @@
 """Writing without transactions, on kafka-python."""
 
 from headrace.stream.transport.kafka.base import BaseProducer
-from headrace.stream.transport.kafka.connection import Connection
-from headrace.stream.transport.kafka.errors import TryAgain
+from headrace.stream.transport.kafka.errors import Guard, TryAgain
 from headrace.stream.transport.kafka.interface import Partition
 from headrace.stream.transport.kafka.python.guards import GuardedProducer
 
 
 class Producer(BaseProducer):
-    def __init__(self, connection: Connection) -> None:
-        self._producer = GuardedProducer(connection, TryAgain, {"linger_ms": 20})
-        super().__init__(connection, self._producer.latch)
+    def _open(self) -> Guard:
+        self._producer = GuardedProducer(self._connection, TryAgain, {"linger_ms": 20})
+        return self._producer.latch
 
     def close(self) -> None:
         self._producer.close()
