@@ -18,6 +18,7 @@ def summarise(views: Sequence[ShardView]) -> dict[str, Any]:
     return {
         "events": sum(events),
         "rejected": sum(rejections.values()),
+        "skipped": sum(view.skipped for view in views),
         "tasks": {name: _task([view.tasks[name] for view in views], events) for name in names},
         "rejections": rejections,
         "labels": _added(view.labels for view in views),

@@ -1,10 +1,13 @@
 """What a shard shows of itself: plain data for the exporter, the page and the reports."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from headrace.stream.metrics.scoreboard import ScoreboardView
+
+# The time that it is for, the prediction and its interval.
+LatestForecast: TypeAlias = tuple[float, float, tuple[float, float] | None]
 
 
 class Mark(Struct, array_like=True):
@@ -56,6 +59,7 @@ class TaskView(Struct):
     marks: list[Mark]
     models: dict[str, ModelView]
     scores: ScoreboardView
+    forecasts: dict[str, LatestForecast] = {}
 
 
 class ShardView(Struct):
@@ -80,6 +84,7 @@ class ShardView(Struct):
     tasks: dict[str, TaskView]
     problems: list[str]
     absent: list[str]
+    skipped: int = 0
 
 
 class Explanation(Struct):

@@ -185,7 +185,8 @@ def test_init_pivots_home_assistants_states(site, file):
 )
 def test_init_never_pools_quantities(columns):
     rows = [
-        {"time": at(n), "value": level * (1 + n % (7 + k) / 9)} | {c: v[k] for c, v in columns.items()}
+        {"time": at(n), "value": level * (1 + n % (7 + k) / 9)}
+        | {c: v[k] for c, v in columns.items()}
         for n in range(40)
         for k, level in enumerate((600, 21, 0.4))
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
+from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -14,9 +15,10 @@ from headrace.consumers.page.traces import traces
 from headrace.consumers.summary import summarise
 from headrace.consumers.verdicts import ranked_by, verdict
 from headrace.stream.metrics.scores import Scores
+from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.tasks import TaskSpec
-from headrace.stream.view import ShardView
+from headrace.stream.view import ShardView, TaskView
 
 REJECTIONS = 20
 
@@ -35,13 +37,20 @@ def overview(
     views = sorted((v for _, views in workers for v in views), key=lambda view: view.partition)
     lags = {p: sum(each.lag.values()) for s in statuses for p, each in s.partitions.items()}
     summary = summarise(views)
+    tasks = {
+        name: _task(name, pipeline.tasks[name], scored, views, key, traced)
+        for name, scored in summary["tasks"].items()
+    }
+    for name, task in tasks.items():
+        keys = [key, *(trace["key"] for trace in tasks.get(task["table"], task)["traces"])]
+        task["forecasts"] = _forecasts([view.tasks[name] for view in views], keys)
     return {
         "name": pipeline.name,
         "not_ready": sorted({status.not_ready for status in statuses if status.not_ready}),
         "problems": summary["problems"],
         "workers": len(workers),
         "partitions": [view.partition for view in views],
-        "partition_count": max((status.partition_count for status in statuses), default=0),
+        "partition_count": max((status.shard_count for status in statuses), default=0),
         "clock": max((view.clock for view in views if view.clock is not None), default=None),
         "events": summary["events"],
         "labels": summary["labels"],
@@ -50,10 +59,7 @@ def overview(
         "keys": sum(view.keys for view in views),
         "rejected": summary["rejections"],
         "rejections": _recent_rejections(views),
-        "tasks": [
-            _task(name, pipeline.tasks[name], scored, views, key, traced)
-            for name, scored in summary["tasks"].items()
-        ],
+        "tasks": list(tasks.values()),
     }
 
 
@@ -80,6 +86,9 @@ def _task(
     thresholds = [shard.threshold for shard in shards if shard.threshold is not None]
     return {
         "name": name,
+        "table": spec.name,
+        "horizon": spelled(spec.horizon) if spec.horizon else None,
+        "seconds": spec.horizon,
         "kind": spec.family,
         "ranked_by": ranked_by(spec),
         "baselines": spec.baselines,
@@ -105,6 +114,18 @@ def _task(
         "curves": curves(scores),
         **traces(scores, key, traced),
     }
+
+
+def _forecasts(shards: Sequence[TaskView], keys: Sequence[str | None]) -> list[dict[str, Any]]:
+    found = []
+    for key in dict.fromkeys(keys):
+        if own := [shard.forecasts[key] for shard in shards if key in shard.forecasts]:
+            time, prediction, interval = max(own, key=itemgetter(0))
+            low, high = interval or (None, None)
+            found.append(
+                {"key": key, "for": time, "prediction": prediction, "low": low, "high": high}
+            )
+    return found
 
 
 def _figures(metrics: dict[str, Any]) -> dict[str, Any]:

@@ -100,7 +100,7 @@ class TaskSpec(Table):
     history: History = History()
     blend: bool = False
     drift: Literal["respond", "watch", "off"] = "respond"
-    learn: Literal["value", "change"] = "value"
+    learn: Literal["value", "change", "root_change"] = "value"
     interval: Share | None = None
     classes: list[Class] = []
     positive: Class | None = None

@@ -1,7 +1,7 @@
 """What anyone could predict without a model, besides the last label."""
 
 from collections.abc import Container
-from typing import Any
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -44,7 +44,7 @@ class RunningMean(Model):
     def retain(self, keys: Container[str]) -> None:
         self.keys.drop([key for key in self.keys.places if key not in keys])
 
-    def absorb(self, other: Any) -> None:
+    def absorb(self, other: Self) -> None:
         if keys := [key for key in other.keys.places if key not in self.keys.places]:
             self.keys.put(keys, other.keys.get(keys))
 

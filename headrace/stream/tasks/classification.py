@@ -1,18 +1,19 @@
 """Predicting a class. Models know a class by its index, in order of first appearance."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numba import njit
 
-from headrace.stream.columns import Columns, Floats, Mask, dicts, fitted, floats
+from headrace.stream.columns import Array, Columns, Floats, Mask, dicts, fitted, floats, objects
 from headrace.stream.events.values import Values, as_class
 from headrace.stream.metrics.arrays import Arrays
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer, Class, Unusable, class_name
+from headrace.stream.tasks.calibration import Calibration
 from headrace.stream.tasks.objective import DECISION, LABEL, LARGEST, SERVED, Objective
 from headrace.stream.tasks.threshold import Threshold
 
@@ -20,7 +21,7 @@ NEGATIVES = (0, "no", "off", "negative", "normal", "ok")
 
 
 class Classification(Objective):
-    kept = ("classes", "cut")
+    kept = ("classes", "cut", "calibration")
     family, method, label, scaled = "classification", "predict_proba_one", int, False
     # Most labels are easy for every model, so it takes more of them to tell models apart.
     memory, luck = 5, 2.0
@@ -30,6 +31,7 @@ class Classification(Objective):
     def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
         super().__init__(task, spec, limits)
         self.limit, self.cut = limits.classes, Threshold(spec)
+        self.calibration = Calibration(spec.contenders, self.memory * max(spec.window, 1000))
         self.declared = list(dict.fromkeys(map(as_class, spec.classes)))
         if len(self.declared) > 2:
             self.history_names = [f"{task}={class_name(each)}" for each in self.declared]
@@ -92,6 +94,17 @@ class Classification(Objective):
         rows = absurd.nonzero()[0].tolist() if _normalise(shares, absurd) else []
         return shares, [(row, f"ValueError: the model gave {answers[row]}") for row in rows]
 
+    def calibrate(
+        self, served: Floats, models: list[str | None], keys: Array, times: Floats
+    ) -> Columns:
+        """Each model has a calibration of its own. Most often one has answered every row."""
+        keep_choice, names = self.spec.threshold == 0.5, set(models)
+        shares = served.copy()
+        for name in filter(None, names):
+            rows = np.equal(objects(models), name) if len(names) > 1 else slice(None)
+            shares[rows] = self.calibration.apply(name, served[rows], keep_choice)
+        return {SERVED: shares}
+
     def decide(self, served: Floats) -> Columns:
         ranked = served
         if self.threshold is not None and self.spec.threshold != 0.5:
@@ -119,6 +132,7 @@ class Classification(Objective):
         return (1 - served[np.arange(len(labels)), labels]) ** 2  # type: ignore[no-any-return]
 
     def review(self, outcomes: Columns) -> None:
+        self.calibration.add(self.stack(outcomes, self.calibration.models), outcomes[LABEL])
         if self.cut.adaptive and self.threshold is not None:
             scores = fitted(outcomes, SERVED, (self.width,))[:, self._sought]
             self.cut.review(scores, (outcomes[LABEL] == self._sought).astype(float))
@@ -136,8 +150,12 @@ class Classification(Objective):
             "probabilities": np.ascontiguousarray(chances.swapaxes(1, 2)),
         }
 
+    def forget(self, models: Collection[str]) -> None:
+        self.calibration.forget(models)
+
     def restore(self, state: dict[str, Any]) -> None:
         self.cut.restore(state["cut"])
+        self.calibration.restore(state["calibration"])
         self._start(state["classes"])
 
     def _start(self, classes: list[Class]) -> None:

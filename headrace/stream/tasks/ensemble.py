@@ -108,6 +108,10 @@ class Ensemble:
         for model in (*self.models.values(), *self.challengers.values()):
             model.retain(keys)
 
+    def absorb(self, other: "Ensemble") -> None:
+        for name, model in (*self.models.items(), *self.challengers.items()):
+            model.absorb(other.models[name])
+
     def problems(self, since: int) -> list[str]:
         """Of the events after the serial `since`."""
         found = []

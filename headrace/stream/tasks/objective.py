@@ -1,12 +1,12 @@
 """All that differs between kinds of task."""
 
 import abc
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Collection, Container, Sequence
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from headrace.stream.columns import Columns, Floats, fitted
+from headrace.stream.columns import Array, Columns, Floats, fitted
 from headrace.stream.events.values import Values
 from headrace.stream.metrics.arrays import Arrays
 from headrace.stream.pipeline.schema import Limits
@@ -82,6 +82,12 @@ class Objective(Stateful, abc.ABC):
     def table(self, answers: list[Any]) -> tuple[Floats, list[tuple[int, str]]]:
         """An estimator's answers as predictions, and by row what was absurd in them."""
 
+    def calibrate(
+        self, served: Floats, models: list[str | None], keys: Array, times: Floats
+    ) -> Columns:
+        """What is `SERVED` of these models' predictions, with any column that says how sure."""
+        return {SERVED: served}
+
     @abc.abstractmethod
     def decide(self, served: Floats) -> Columns:
         """The `DECISION` for each of these predictions, and any other column that answers need."""
@@ -100,11 +106,20 @@ class Objective(Stateful, abc.ABC):
 
     @abc.abstractmethod
     def review(self, outcomes: Columns) -> None:
-        """Adapt the interval or the threshold."""
+        """Adapt the intervals, the calibration or the threshold."""
 
     @abc.abstractmethod
     def measure(self, outcomes: Columns, models: Sequence[str]) -> Arrays:
         """What the family's metrics score: the answers, followed by these models."""
+
+    def forget(self, models: Collection[str]) -> None:
+        """These models start anew."""
+
+    def retain(self, keys: Container[str]) -> None:
+        """The shard has forgotten every other key."""
+
+    def absorb(self, other: Self) -> None:
+        """Take in what another shard's objective knows of its keys."""
 
     def stack(self, outcomes: Columns, names: Sequence[str]) -> Floats:
         """These columns of predictions, as models × rows × `width`."""

@@ -1,35 +1,45 @@
 """Predicting a number, with an adaptive conformal interval."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from headrace.stream.columns import Columns, Floats, fitted, floats
+from headrace.stream.columns import Array, Columns, Floats, fitted, floats
 from headrace.stream.events.values import Values
 from headrace.stream.metrics.arrays import Arrays
+from headrace.stream.models.roots import root
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer
-from headrace.stream.tasks.objective import DECISION, INTERVAL, LABEL, LARGEST, Objective
+from headrace.stream.tasks.bounds import Bounds
+from headrace.stream.tasks.intervals import Intervals
+from headrace.stream.tasks.objective import (
+    DECISION,
+    INTERVAL,
+    KEY,
+    LABEL,
+    LARGEST,
+    SERVED,
+    TIME,
+    Objective,
+)
 
-RESIDUALS = 500
-# How far one miss moves the quantile (Gibbs and Candès's γ).
-STEP = 0.005
+# With each interval: how many labels its key's hour had had.
+COUNT = "(count)"
 
 
 class Regression(Objective):
-    kept = ("residuals", "correction", "radius")
+    kept = ("intervals", "bounds")
     family, method, label, scaled = "regression", "predict_one", float, True
 
     def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
         super().__init__(task, spec, limits)
-        self.coverage = spec.interval
-        self.residuals = np.empty(0)
-        self.correction = 0.0
-        self.radius: float | None = None
+        if spec.learn == "root_change":
+            self.history_names = [f"√{task}"]
+        self.intervals, self.bounds = Intervals(spec.interval or 0.0), Bounds()
 
     @staticmethod
     def reader(spec: TaskSpec, values: Values) -> Callable[[Any], float | None]:
@@ -39,7 +49,7 @@ class Regression(Objective):
         return floats(targets)
 
     def history(self, y: Floats) -> Floats:
-        return y[:, None]
+        return (root(y) if self.spec.learn == "root_change" else y)[:, None]
 
     def certain(self, y: Floats) -> Floats:
         return y[:, None]
@@ -55,15 +65,21 @@ class Regression(Objective):
             predictions[row] = np.nan
         return predictions, absurd
 
+    def calibrate(
+        self, served: Floats, models: list[str | None], keys: Array, times: Floats
+    ) -> Columns:
+        if not self.spec.interval:
+            return {SERVED: served}
+        served = self.bounds.clip(served)
+        radii, counts = self.intervals.radii(keys, times + (self.spec.horizon or 0), served[:, 0])
+        intervals = self.bounds.clip(served + radii[:, None] * [-1, 1])
+        return {SERVED: served, INTERVAL: intervals, COUNT: counts}
+
     def decide(self, served: Floats) -> Columns:
-        columns = {DECISION: served[:, 0]}
-        if self.coverage:
-            radius = np.nan if self.radius is None else self.radius
-            columns[INTERVAL] = served + np.array([-radius, radius])
-        return columns
+        return {DECISION: served[:, 0]}
 
     def answers(self, predictions: Columns, models: list[str | None]) -> list[Answer]:
-        given = self.coverage and self.radius is not None
+        given = math.isfinite(self.intervals.quantile) and self.spec.interval
         intervals: Any = map(tuple, predictions[INTERVAL].tolist()) if given else repeat(None)
         return list(map(Answer, predictions[DECISION].tolist(), models, repeat(None), intervals))
 
@@ -74,18 +90,22 @@ class Regression(Objective):
         return np.abs(outcomes[LABEL] - outcomes[DECISION])  # type: ignore[no-any-return]
 
     def review(self, outcomes: Columns) -> None:
-        """The radius is a quantile of recent errors; each miss raises it, each hit lowers it."""
-        if not self.coverage:
+        if not self.spec.interval:
             return
-        self.residuals = np.concatenate([self.residuals, self.errors(outcomes)])[-RESIDUALS:]
         y, (low, high) = outcomes[LABEL], fitted(outcomes, INTERVAL, (2,)).T
-        given, hits = np.count_nonzero(low == low), np.count_nonzero((low <= y) & (y <= high))
-        self.correction += STEP * float(self.coverage * given - hits)
-        self.correction = min(max(self.correction, -self.coverage), 1.1 - self.coverage)
-        count = len(self.residuals)
-        if self.coverage * (count + 1) <= count or count == RESIDUALS:
-            rank = min(max(math.ceil((self.coverage + self.correction) * (count + 1)), 1), count)
-            self.radius = float(np.partition(self.residuals, rank - 1)[rank - 1])
+        self.bounds.add(y)
+        self.intervals.review(
+            *(outcomes[KEY], outcomes[TIME] + (self.spec.horizon or 0), outcomes[DECISION]),
+            errors=self.errors(outcomes),
+            misses=np.where(low == low, (y < low) | (y > high), np.nan),
+            counts=fitted(outcomes, COUNT, ()),
+        )
+
+    def retain(self, keys: Container[str]) -> None:
+        self.intervals.retain(keys)
+
+    def absorb(self, other: Self) -> None:
+        self.intervals.absorb(other.intervals)
 
     def measure(self, outcomes: Columns, models: Sequence[str]) -> Arrays:
         return {

@@ -20,6 +20,7 @@ from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.baselines import seasonal
 from headrace.stream.tasks.ensemble import Ensemble, Status, Timer, unlabelled
+from headrace.stream.tasks.latest import Latest
 from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, TIME
 from headrace.stream.tasks.selector import Selector
 from headrace.stream.view import Explanation, Mark, ModelView, TaskView
@@ -29,7 +30,7 @@ SCORING_PARTS = 32
 
 
 class Task(Stateful):
-    kept = ("objective", "labels", "waiting", "unlabelled")
+    kept = ("objective", "labels", "waiting", "latest", "unlabelled")
     _unscored: list[Columns]
 
     def __init__(self, name: str, pipeline: Pipeline, features: Features, timer: Timer | None):
@@ -45,7 +46,7 @@ class Task(Stateful):
         context = Context(pipeline, name, self.labels.layout, self.objective, units)
         self.ensemble = Ensemble(context, timer)
         self.selector = Selector(self.objective)
-        self.unlabelled = 0
+        self.latest, self.unlabelled = Latest(), 0
         self.reset_scores()
 
     def run(self, events: Frame, targets: list[Target | None], matches: Matches) -> list[Answer]:
@@ -68,8 +69,7 @@ class Task(Stateful):
             taught = self.waiting.learnable(part) if learns else unlabelled(part)
             predictions = self.ensemble.run(taught)
             predictions = take(predictions, part.predict) if due else predictions
-            predictions, said = self._serve(predictions | seasonal(self.objective, part, earlier))
-            predictions[TIME] = part.frame.times[part.at[part.predict]]
+            predictions, said = self._serve(part, predictions, earlier)
             if matches.waiting or due:
                 predictions[SEEN] = np.full(len(said), float(self.selector.overlap.labels))
                 predictions = self.waiting.exchange(part, predictions, waiting)
@@ -77,6 +77,10 @@ class Task(Stateful):
             answers += said
         self.objective.widen()
         self.waiting.drop(matches.released)
+        if self.spec.horizons:
+            self.latest.add(
+                events.keys, (events.times + (self.spec.horizon or 0)).tolist(), answers
+            )
         return answers
 
     def predict(self, events: Frame, targets: Sequence[Target | None]) -> list[Answer]:
@@ -84,7 +88,7 @@ class Task(Stateful):
         y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
         events, last, earlier = labels.run_with_earlier(events, y, Labels(), self.objective)
         rows = _asking(events, last, y + np.nan)
-        return self._serve(self.ensemble.predict(rows) | seasonal(self.objective, rows, earlier))[1]
+        return self._serve(rows, self.ensemble.predict(rows), earlier)[1]
 
     def _until_reviews(self, rows: Rows) -> Iterator[Rows]:
         """Cut where the next review may be, since it can change the models and what is served."""
@@ -97,11 +101,18 @@ class Task(Stateful):
         if start < len(rows):
             yield rows.take(slice(start, None)) if start else rows
 
-    def _serve(self, predictions: Columns) -> tuple[Columns, list[Answer]]:
+    def _serve(
+        self, rows: Rows, predictions: Columns, earlier: Floats | None
+    ) -> tuple[Columns, list[Answer]]:
         """The models' predictions with what is made of them, and the answers."""
+        at = rows.at[rows.predict]
+        predictions |= seasonal(self.objective, rows, earlier) | {TIME: rows.frame.times[at]}
         if self.spec.blend:
             predictions[BLEND] = self.selector.blend(predictions)
-        predictions[SERVED], models = self.selector.select(predictions)
+        served, models = self.selector.select(predictions)
+        predictions |= self.objective.calibrate(
+            served, models, rows.frame.keys[at], predictions[TIME]
+        )
         predictions |= self.objective.decide(predictions[SERVED])
         answers = self.objective.answers(predictions, models)
         if None in models:
@@ -151,14 +162,19 @@ class Task(Stateful):
                 self.ensemble.freeze(name, False)
 
     def retain(self, keys: Container[str]) -> None:
-        self.labels.retain(keys)
-        self.ensemble.retain(keys)
+        for part in (self.labels, self.ensemble, self.objective, self.latest):
+            part.retain(keys)
 
     def absorb(self, other: "Task") -> None:
         """Take in what another shard's task knows of its keys. What is shared stays ours."""
         self.expect(other.objective.classes)
         classes = [int(index) for index in self.objective.encode(other.objective.classes)]
         self.labels.absorb(other.labels, classes)
+        self.objective.absorb(other.objective)
+        self.latest.absorb(other.latest)
+        # Models know classes by index, so a key's own model is of use only if those agree.
+        if classes == list(range(len(classes))):
+            self.ensemble.absorb(other.ensemble)
 
     def settings(self) -> dict[str, Any]:
         """What gives all that the task has learned its meaning."""
@@ -177,6 +193,7 @@ class Task(Stateful):
         """Restore what still means the same. Says which models are lost, and why."""
         self.restore(state)
         lost = self.ensemble.resume(state["ensemble"])
+        self.objective.forget(lost)
         self.selector.resume(state["selector"], lost)
         self.scores.resume(state["scores"], lost)
         self.labels.scaler.frozen = self.selector.frozen
@@ -235,6 +252,7 @@ class Task(Stateful):
             marks=[Mark(*mark) for mark in selector.marks],
             models=models,
             scores=self.scores.view(detail),
+            forecasts=dict(self.latest.forecasts) if detail else {},
         )
 
 

@@ -31,7 +31,7 @@ def serve(stack, shards, token=None, drift=None, number=0):
     """The real server, with a worker for each shard. Gives its URL and the workers' hosts."""
     hosts = [Host(PIPELINE) for _ in shards]
     for host, shard in zip(hosts, shards, strict=True):
-        host.status = Status(not_ready=None, partition_count=len(shards))
+        host.status = Status(not_ready=None, shard_count=len(shards))
         with host.turn() as held:
             held[shard.partition] = shard
     port = stack.enter_context(closing(Port("127.0.0.1", number, token)))

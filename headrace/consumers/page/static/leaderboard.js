@@ -15,6 +15,7 @@ export function leaderboard({ name, kind }, index) {
   const verdict = html("p", { class: "verdict" });
   const body = html("div", { class: "scroll" });
   const footer = html("footer");
+  const aside = html("span", { class: "note" }, kind);
 
   function update(task, { span, look }) {
     const main = task.ranked_by;
@@ -27,6 +28,7 @@ export function leaderboard({ name, kind }, index) {
         swatch(look(model)), html("span", { title: model }, model), badges);
     const served = task.served[span];
     const { figure, words, tone } = task.verdicts[span];
+    fill(aside, kind, task.horizon && ` · ${task.horizon} ahead`);
     fill(verdict, html("b", { class: tone }, figure), ` ${words}`);
     fill(body, table(["Model", ...columns.map(heading)], [
       [title("served"), ...figures(served)],
@@ -43,7 +45,6 @@ export function leaderboard({ name, kind }, index) {
   }
 
   const link = html("a", { href: `#task-${index}` }, name);
-  const aside = html("span", { class: "note" }, kind);
   return { node: card("leaderboard", link, aside, verdict, body, footer), update };
 }
 

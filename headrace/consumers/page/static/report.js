@@ -32,7 +32,7 @@ function report({ overview, features, tunings }) {
     board.node,
     section("Data", null,
       features.length > 0 && featureTable(features, overview.events),
-      cards(overview.tasks.filter((task) => task.classes.length).map(balance)),
+      cards(overview.tasks.filter((task) => task.classes.length && task.name === task.table).map(balance)),
       total(overview.rejected) > 0 && rejections(overview))));
   board.update(overview, null);
 }

@@ -21,8 +21,10 @@ export function trace({ name }, index, chooseKey) {
     },
   });
   const chooser = html("label", { class: "note" }, "Key ", input, choices);
+  const title = html("span", {}, "Actual and predicted");
 
   function update(task, { key }) {
+    fill(title, "Actual and predicted", task.horizon && `, ${task.horizon} ahead`);
     const shown = task.traces.find((each) => each.key === key) ?? (key === null && task.traces[0]);
     input.placeholder = keyName(key ?? shown?.key);
     chooser.hidden = key === null && !shown?.key && task.keys.length < 2;
@@ -31,7 +33,7 @@ export function trace({ name }, index, chooseKey) {
     draw(shown ? spec(task, shown) : { series: [], empty: missing });
   }
 
-  return { node: card("trace", "Actual and predicted", chooser, node), update };
+  return { node: card("trace", title, chooser, node), update };
 }
 
 function spec({ interval, classes }, { timed, x, actual, predicted, low, high }) {

@@ -1,0 +1,108 @@
+"""Making a model's probabilities come true as often as they say."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numba import njit
+from scipy.optimize import isotonic_regression
+
+from headrace.stream.columns import Floats
+from headrace.stream.stateful import Stateful
+
+# Bins of probability, even in the log of the odds, and the middle of each.
+EDGES = 1 / (1 + np.exp(-np.arange(-7.5, 8)))
+MIDDLES = np.array([0, *(1 / (1 + np.exp(-np.arange(-7.0, 8)))), 1])
+# Each bin starts with so many labels that bear the model out, but for a share that fall anywhere.
+TRUST, DOUBT = 20, 0.02
+# This much of the model's own probability stays, so that no two of them become equal.
+OWN = 0.001
+# The lead in probability that overrules the model's own likeliest class.
+CLEAR = 0.2
+
+
+class Calibration(Stateful):
+    """Isotonic regression, for each model and each class against the rest, on binned labels.
+
+    `tallies` has by model, class and bin the fading sums of labels, of the probabilities that
+    were given, and of the labels that were of the class.
+    """
+
+    kept = ("tallies",)
+
+    def __init__(self, models: Sequence[str], memory: int) -> None:
+        self.models, self.memory = list(models), memory
+        self.tallies = np.zeros((len(models), 3, 0, len(MIDDLES)))
+        self._curves: dict[tuple[str, int], Floats] = {}
+
+    def add(self, predictions: Floats, labels: Floats) -> None:
+        """Take models × rows × classes, as they were predicted before these labels came."""
+        self.tallies = self._widened(predictions.shape[2]) * (1 - 1 / self.memory) ** len(labels)
+        _tally(self.tallies, predictions, labels, EDGES)
+        self._curves = {}
+
+    def apply(self, model: str, predictions: Floats, keep_choice: bool) -> Floats:
+        """Neither 0 nor 1. With `keep_choice`, a close call between classes stays the model's."""
+        if (curves := self._curves.get(key := (model, predictions.shape[1]))) is None:
+            curves = self._curves[key] = self._fit(*key)
+        return _apply(curves, predictions, keep_choice)
+
+    def forget(self, models: Collection[str]) -> None:
+        self.tallies[[name in models for name in self.models]] = 0
+        self._curves = {}
+
+    def state(self) -> dict[str, Any]:
+        return {"tallies": dict(zip(self.models, self.tallies, strict=True))}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        stored = state["tallies"]
+        cold = np.zeros_like(next(iter(stored.values()), self.tallies[0]))
+        self.tallies = np.array([stored.get(name, cold) for name in self.models])
+        self._curves = {}
+
+    def _widened(self, classes: int) -> Floats:
+        more = classes - self.tallies.shape[2]
+        return (
+            np.pad(self.tallies, [(0, 0), (0, 0), (0, more), (0, 0)]) if more > 0 else self.tallies
+        )
+
+    def _fit(self, model: str, classes: int) -> Floats:
+        """By class, what is said in each bin, and what comes true."""
+        labels, said, true = self._widened(classes)[self.models.index(model)]
+        weights = labels + TRUST
+        prior = (1 - DOUBT) * MIDDLES + DOUBT / max(classes, 2)
+        curves: Floats = np.array([said + TRUST * MIDDLES, true + TRUST * prior]) / weights
+        for class_ in (np.diff(curves[1]) < 0).any(axis=1).nonzero()[0]:
+            curves[1, class_] = isotonic_regression(curves[1, class_], weights=weights[class_]).x
+        return curves
+
+
+@njit(cache=True)
+def _tally(tallies: Floats, predictions: Floats, labels: Floats, edges: Floats) -> None:
+    for model in range(len(predictions)):
+        for row in range(len(labels)):
+            for class_, said in enumerate(predictions[model, row]):
+                if said == said:
+                    bin_ = np.searchsorted(edges, said)
+                    tallies[model, 0, class_, bin_] += 1
+                    tallies[model, 1, class_, bin_] += said
+                    tallies[model, 2, class_, bin_] += labels[row] == class_
+
+
+@njit(cache=True)
+def _apply(curves: Floats, predictions: Floats, keep_choice: bool) -> Floats:
+    shares = np.empty(predictions.shape)
+    for class_ in range(shares.shape[1]):
+        said = predictions[:, class_].copy()
+        shares[:, class_] = np.interp(said, curves[0, class_], curves[1, class_])
+        shares[:, class_] += OWN * (said - shares[:, class_])
+    # While only one class is known, what it lacks is the chance of another.
+    for row in range(len(shares) if shares.shape[1] > 1 else 0):
+        own = shares[row]
+        own /= own.sum()
+        chosen, best = predictions[row].argmax(), own.argmax()
+        if keep_choice and chosen != best and own[best] - own[chosen] < CLEAR:
+            rivals = own >= own[chosen]
+            own[rivals] = own[rivals].mean() - 1e-6
+            own[chosen] += 1e-6 * rivals.sum()
+    return shares
