@@ -6,7 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from headrace.cli.files import DataFile, PipelineFile, progress_bar, sigterm_as_ctrl_c
+from headrace.cli.files import (
+    DataFile,
+    LabelsFile,
+    PipelineFile,
+    SourceFiles,
+    progress_bar,
+    sigterm_as_ctrl_c,
+    source_files,
+)
 from headrace.cli.options import Broker, Client, KafkaOptions, Registry, connect
 
 log = logging.getLogger(__name__)
@@ -16,6 +24,8 @@ def send(
     pipeline_file: PipelineFile,
     file: DataFile,
     broker: Broker,
+    source: SourceFiles = None,
+    labels: LabelsFile = None,
     rate: Annotated[float, Option(min=0, help="Records a second; 0 is flat out.")] = 0,
     partitions: Annotated[
         int | None,
@@ -29,7 +39,7 @@ def send(
     from headrace.producers.pace import paced
     from headrace.producers.send import Sender
     from headrace.stream.pipeline.pipeline import Pipeline
-    from headrace.stream.transport.files import open_records
+    from headrace.stream.transport.merging import open_inputs
 
     pipeline, connection = (
         Pipeline.load(pipeline_file),
@@ -37,7 +47,7 @@ def send(
     )
     with (
         sigterm_as_ctrl_c(),
-        open_records(file, pipeline) as records,
+        open_inputs(file, pipeline, source_files(source), labels) as records,
         closing(Sender(connection, pipeline, partitions or pipeline.default_partitions)) as sender,
         progress_bar() as show,
     ):

@@ -39,7 +39,7 @@ def _table(table: Mapping[str, Any], place: Place, comments: Comments) -> Iterat
 
 def _is_section(place: Place, value: Any) -> bool:
     in_task = place[0] == "tasks" and place[2:] in ((), ("models",))
-    return isinstance(value, Mapping) and (len(place) == 1 or in_task)
+    return isinstance(value, Mapping) and (len(place) == 1 or in_task or place[:-1] == ("sources",))
 
 
 def _key(key: str) -> str:
