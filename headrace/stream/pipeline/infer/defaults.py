@@ -1,5 +1,6 @@
 """The features, settings and models that a new pipeline starts with."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ from headrace.stream.records import Class
 
 DAY = 86_400.0
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.25 * DAY}
+CALENDAR = {"hour": "day", "weekday": "week"}
+SEASON_LAGS = {"day": ["1d", "2d"], "week": ["7d", "14d"]}
 # Below this persistence, the order of rows says too little for history to be worth its columns.
 ORDERED = 0.1
 # Above this, the last label is a better start than the mean.
@@ -16,7 +19,9 @@ WIDE = 40
 RARE = 0.1
 # Why a line is there, by its key.
 REASONS = {
-    "cycles": "where each event falls in these, by its time in UTC",
+    "cycles": "where each event falls in these, by its time",
+    "calendar": 'trees split on these; for public holidays, add a line such as holidays = "US"',
+    "horizon": "each event forecasts its key's target this far ahead",
     "history": "the key's labels that have already arrived",
     "learn": "models predict the step from the key's last label",
     "blend": "a weighted mix of the models competes too",
@@ -29,7 +34,8 @@ REASONS = {
 class Evidence:
     """What the sample shows of one task.
 
-    `persistence` is 1 − (loss of repeating the key's last label) / (the same in shuffled rows).
+    `persistence` is 1 − (loss of repeating the key's last label) / (the same in shuffled rows),
+    with labels as late as the user says that they are.
     `step` is the usual time between distinct times, and `span` that from the first to the last.
     """
 
@@ -39,6 +45,13 @@ class Evidence:
     features: dict[str, str]
     step: float | None
     span: float
+    spread_grows: bool
+
+    @property
+    def periods(self) -> list[str]:
+        """A period is of use if events are frequent enough to trace it, and the sample has one."""
+        step = self.step or math.inf
+        return [name for name, period in PERIODS.items() if 4 * step <= period <= self.span]
 
     @property
     def is_ordered(self) -> bool:
@@ -55,32 +68,39 @@ def feature(type_: str, tasks: list[Evidence]) -> str | dict[str, Any]:
 
 
 def transform(tasks: list[Evidence]) -> dict[str, Any]:
-    """A cycle is of use if events are frequent enough to trace it, and the sample has seen it."""
-    step, span = tasks[0].step, tasks[0].span
-    cycles = [name for name, period in PERIODS.items() if step and 4 * step <= period <= span]
-    return {"cycles": cycles} if cycles else {}
+    periods = tasks[0].periods
+    calendar = [name for name, period in CALENDAR.items() if period in periods]
+    return {"cycles": periods, "calendar": calendar} if periods else {}
 
 
 def task(evidence: Evidence) -> dict[str, Any]:
     table: dict[str, Any] = {"kind": evidence.kind}
     if evidence.is_ordered:
-        recent = {"changes": [1, 2, 3]} if evidence.kind == "regression" else {"lags": [1, 2, 3]}
-        table["history"] = {"lags": [1]} | recent | {"means": [10, 100]}
+        table["history"] = history(evidence)
     if evidence.kind == "regression":
         if evidence.persistence > STICKY:
-            table["learn"] = "change"
+            table["learn"] = "root_change" if evidence.spread_grows else "change"
         table["interval"] = 0.9
-    elif evidence.is_rare and evidence.persistence <= STICKY:
+    elif evidence.is_rare:
         table["threshold"] = "f1"
-    has_columns = bool(evidence.features or evidence.is_ordered or transform([evidence]))
+    has_columns = bool(evidence.features or evidence.is_ordered or evidence.periods)
     return table | {"blend": True, "models": models(evidence, has_columns)}
+
+
+def history(evidence: Evidence) -> dict[str, Any]:
+    seasons = [name for name in evidence.periods if name in SEASON_LAGS]
+    lags = [lag for season in seasons for lag in SEASON_LAGS[season]]
+    table: dict[str, Any] = {"lags": [1, 2, 3, *lags]}
+    if evidence.kind == "regression":
+        table = {"lags": [1, *lags], "changes": [1, 2, 3]}
+    return table | {"means": [10, 100]} | ({"seasons": seasons} if seasons else {})
 
 
 def models(evidence: Evidence, has_columns: bool) -> dict[str, Any]:
     knn: dict[str, Any] = {"type": "knn", "k": [5, 25]}
     if len(evidence.features) > WIDE:
         knn["dimensions"] = 16
-    chosen = {"knn": knn} if has_columns else {}
+    chosen = {"boosting": {"type": "boosting"}, "knn": knn} if has_columns else {}
     # river's defaults wait for thousands of events before a split.
     tree = {"type": "hoeffding_tree", "delta": 0.01, "tau": 0.2}
     if evidence.kind == "classification":

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from headrace.stream.errors import UsageError
+from headrace.stream.pipeline.base import seconds
+from headrace.stream.pipeline.delay import Delay
+from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.infer import defaults
+from headrace.stream.pipeline.infer.events import event_features
+from headrace.stream.pipeline.infer.lateness import Lateness
 from headrace.stream.pipeline.infer.defaults import Evidence
 from headrace.stream.pipeline.infer.sample import LIMITS
 from headrace.stream.pipeline.infer.survey import Survey
@@ -30,7 +36,8 @@ YES = (1, "yes", "on", "y", "t", "Y", "T")
 
 def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None) -> str:
     """The text of a valid pipeline."""
-    evidence = {name: _evidence(survey, target) for name, target in survey.tasks.items()}
+    horizon, delay = _horizon(survey), _delay(survey)
+    evidence = {name: evidence_of(survey, target) for name, target in survey.tasks.items()}
     shown = list(evidence.values())
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("._-")[:100] or "pipeline"
     input_ = {
@@ -44,15 +51,21 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
         "missing": survey.missing,
         "columns": list(survey.choices.columns),
     }
-    late = labels_topic or survey.sample.joined_by
+    late = labels_topic or survey.sample.joined_by or (delay and survey.id)
+    wait = spelled(max(defaults.DAY, 2 * delay.seconds if delay else 0))
+    features = {name: defaults.feature(type_, shown) for name, type_ in survey.features.items()}
+    features |= event_features(
+        survey.features, survey.columns, survey.key, survey.times, survey.targets
+    )
+    tasks = {name: _task(name, survey.tasks[name], each, horizon) for name, each in evidence.items()}
     classes = max(len(each.shares) for each in shown)
     document: dict[str, Any] = {
         "name": name,
         "input": _filled(input_),
-        "labels": late and _filled({"topic": labels_topic, "wait": "24h"}),
-        "features": {n: defaults.feature(type_, shown) for n, type_ in survey.features.items()},
+        "labels": late and _filled({"topic": labels_topic, "wait": wait}),
+        "features": features,
         "transform": defaults.transform(shown),
-        "tasks": {name: _task(name, survey.tasks[name], each) for name, each in evidence.items()},
+        "tasks": tasks,
         "limits": classes > LIMITS.classes and {"classes": min(2 * classes, 1000)},
     }
     Pipeline.from_dict(_filled(document), origin="the pipeline for this sample")
@@ -65,25 +78,51 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
     return to_toml(_filled(document), comments)
 
 
-def _evidence(survey: Survey, target: Target) -> Evidence:
+def _horizon(survey: Survey) -> str | list[str]:
+    written = list(dict.fromkeys(survey.choices.horizons))
+    for each in written:
+        try:
+            seconds(each)
+        except ValueError as error:
+            raise UsageError(f"--horizon is {each!r}; {error}") from None
+    if written and np.isnan(survey.times).all():
+        raise UsageError("--horizon needs each event's time, and none was found; see --time")
+    return written[0] if len(written) == 1 else written
+
+
+def _delay(survey: Survey) -> Delay | None:
+    delay = Delay.parse(survey.choices.label_delay)
+    if delay and delay.seconds and np.isnan(survey.times).all():
+        raise UsageError(
+            "--label-delay is a duration, and no time was found; give a number of events, "
+            "or see --time"
+        )
+    return delay
+
+
+def evidence_of(survey: Survey, target: Target) -> Evidence:
+    lateness, delay = Lateness(target, survey.keys, survey.times), _delay(survey)
     times = np.unique(survey.times[~np.isnan(survey.times)])
     counts = target.column.counts if target.kind == "classification" else {}
     return Evidence(
         kind=target.kind,
-        persistence=target.persistence(survey.keys),
+        persistence=lateness.persistence(delay) if delay else target.persistence(survey.keys),
         shares={class_: count / target.column.present for class_, count in counts.items()},
         features=survey.features,
         step=float(np.median(np.diff(times))) if len(times) > 1 else None,
         # One wild time must not stretch the span.
         span=float(np.ptp(np.quantile(times, [0.01, 0.99]))) if len(times) else 0.0,
+        spread_grows=target.kind == "regression" and lateness.spread_grows(),
     )
 
 
-def _task(name: str, target: Target, evidence: Evidence) -> dict[str, Any]:
+def _task(name: str, target: Target, evidence: Evidence, horizon: str | list[str]) -> dict[str, Any]:
     classes = sorted(evidence.shares, key=lambda each: (isinstance(each, str), each))
     declared: dict[str, Any] = {"kind": evidence.kind}
     if name != target.name:
         declared["target"] = target.name
+    if horizon:
+        declared["horizon"] = horizon
     if len(classes) > 2:
         declared["classes"] = classes
     elif len(classes) == 2 and classes != [0, 1]:
