@@ -66,7 +66,10 @@ def design(table: pd.DataFrame, stream: Stream) -> tuple[pd.DataFrame, pd.Series
     """The batch model's columns, and the origin from which it predicts."""
     y = table[stream.target].astype(float)
     fields = table.drop(columns=[stream.target, "time"], errors="ignore")
-    numbers, texts = list(fields.select_dtypes("number")), list(fields.select_dtypes(exclude="number"))
+    numbers, texts = (
+        list(fields.select_dtypes("number")),
+        list(fields.select_dtypes(exclude="number")),
+    )
     last = y.shift(0 if stream.horizon else 1)
     origin = last.fillna(0) * (stream.regression and not stream.happenings)
     columns = [fields[n].astype("category") if n in texts else fields[n] for n in fields]
@@ -97,7 +100,9 @@ def batch(folder: Path, stream: Stream) -> pd.Series:
     x, origin = design(table, stream)
     y, late = truth(table, stream) - origin, 0
     if stream.horizon:
-        late = round(pd.Timedelta(hours=stream.horizon) / pd.to_datetime(table["time"]).diff().median())
+        late = round(
+            pd.Timedelta(hours=stream.horizon) / pd.to_datetime(table["time"]).diff().median()
+        )
     loss = "l1" if stream.regression else "binary"
     said = pd.Series(np.nan, table.index)
     for start in range(len(table) // (10 * REFIT) * REFIT, len(table), REFIT):

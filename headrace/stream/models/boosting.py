@@ -25,6 +25,7 @@ LARGEST = 1e38
 
 class BoostingSpec(ModelSpec):
     adjustable = {"trees", "leaves", "window", "every", "rate"}
+    challenged = False
     trees: Annotated[int, Field(ge=1, le=2000)] = 100
     leaves: Annotated[int, Field(ge=2, le=1024)] = 32
     window: Annotated[int, Field(ge=10, le=1_000_000)] = 20_000

@@ -69,8 +69,10 @@ class SgdRidge(Adapter):
             self.estimator.intercept = float(labels[0])
         layout = rows.frame.layout
         x = layout.with_terms(rows.frame.numbers[rows.at, SCALED])
-        # The intercept and each category add a 1 to the squared length of x.
-        reach = 2 * self.spec.rate * (np.add.reduce(x * x, axis=1) + (1 + len(layout.categories)))
+        # The intercept and each category add a 1 to the squared length of x, and an id or a text
+        # at most that.
+        ones = 1 + len(layout.categories) + len(layout.hashed)
+        reach = 2 * self.spec.rate * (np.add.reduce(x * x, axis=1) + ones)
         return super().run(replace(rows, weights=1 / np.maximum(reach, 1.0)))
 
     def restore(self, state: dict[str, Any]) -> None:

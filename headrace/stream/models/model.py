@@ -1,6 +1,7 @@
 """What every model is, and the rows that it runs through."""
 
 import abc
+import heapq
 from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,7 @@ from headrace.stream.tasks.objective import Objective
 from headrace.stream.view import Explanation
 
 INTERCEPT = "(intercept)"
+SHOWN_WEIGHTS = 300
 
 
 class Context(Struct):
@@ -103,6 +105,10 @@ def abstentions(count: int, objective: Objective) -> Floats:
 
 
 def weights_explanation(weights: dict[str, float], note: str = "") -> Explanation:
+    if len(weights) > SHOWN_WEIGHTS:
+        note += f" These are the largest {SHOWN_WEIGHTS} of {len(weights):,} weights."
+        largest = set(heapq.nlargest(SHOWN_WEIGHTS, weights, key=lambda name: abs(weights[name])))
+        weights = {name: weight for name, weight in weights.items() if name in largest}
     if any("×" in name for name in weights):
         note += " A product's weight applies to the scaled values of its factors."
     return Explanation(weights=weights, note=note.strip())

@@ -22,11 +22,13 @@ class ModelSpec(Table):
     """The settings of one type of model, which builds it.
 
     `adjustable` names the settings that can change under a model that has learned. `family` is
-    the only family of tasks that the model suits, if it does not suit all.
+    the only family of tasks that the model suits, if it does not suit all. One that
+    is `challenged` gets a fresh copy on trial after a drift.
     """
 
     family: ClassVar[str | None] = None
     adjustable: ClassVar[set[str]] = set()
+    challenged: ClassVar[bool] = True
     type: str
     per_key: bool = False
     stop_after: Count | None = None

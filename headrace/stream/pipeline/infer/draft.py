@@ -10,9 +10,9 @@ from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.infer import defaults
+from headrace.stream.pipeline.infer.defaults import Evidence
 from headrace.stream.pipeline.infer.events import event_features
 from headrace.stream.pipeline.infer.lateness import Lateness
-from headrace.stream.pipeline.infer.defaults import Evidence
 from headrace.stream.pipeline.infer.sample import LIMITS
 from headrace.stream.pipeline.infer.survey import Survey
 from headrace.stream.pipeline.infer.target import Target
@@ -23,13 +23,16 @@ from headrace.stream.records import Class, class_name
 COMMENTS: dict[Place, str] = {
     (): "Written by `headrace init`. Try it with `headrace replay`; serve it with `headrace run`.",
     ("input", "each"): "each item of this list is an event",
+    ("input", "where"): "other records are skipped",
+    ("input", "pivot"): "each message is one field of a row",
+    ("sources",): "Each event takes a source's latest record at or before its own time.",
     ("input", "key"): "history, smoothing and the baseline are kept for each key",
     ("input", "timezone"): "of times that name no zone",
     ("input", "id"): "joins a late label to its event",
     ("input", "missing"): "read as no value",
     ("labels",): "Labels come after their events. A prediction waits this long for its own.",
-    ("features",): '"number", "bool", "category" or { order = [...] }. `changes`, `lags` and '
-    "`means` add history.",
+    ("features",): '"number", "bool", "category", "id", "text" or { order = [...] }. '
+    "`changes`, `lags` and `means` add history.",
 }
 YES = (1, "yes", "on", "y", "t", "Y", "T")
 
@@ -43,6 +46,8 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
     input_ = {
         "topic": topic,
         "each": survey.sample.each,
+        "where": survey.sample.where,
+        "pivot": survey.sample.pivot,
         "key": survey.key and survey.key.name,
         "time": survey.time[0] if len(survey.time) == 1 else survey.time,
         "time_format": survey.clock and survey.clock.format,
@@ -54,14 +59,15 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
     late = labels_topic or survey.sample.joined_by or (delay and survey.id)
     wait = spelled(max(defaults.DAY, 2 * delay.seconds if delay else 0))
     features = {name: defaults.feature(type_, shown) for name, type_ in survey.features.items()}
-    features |= event_features(
-        survey.features, survey.columns, survey.key, survey.times, survey.targets
-    )
-    tasks = {name: _task(name, survey.tasks[name], each, horizon) for name, each in evidence.items()}
+    features |= event_features(survey)
+    tasks = {
+        name: _task(name, survey.tasks[name], each, horizon) for name, each in evidence.items()
+    }
     classes = max(len(each.shares) for each in shown)
     document: dict[str, Any] = {
         "name": name,
         "input": _filled(input_),
+        "sources": survey.sample.sources,
         "labels": late and _filled({"topic": labels_topic, "wait": wait}),
         "features": features,
         "transform": defaults.transform(shown),
@@ -116,7 +122,9 @@ def evidence_of(survey: Survey, target: Target) -> Evidence:
     )
 
 
-def _task(name: str, target: Target, evidence: Evidence, horizon: str | list[str]) -> dict[str, Any]:
+def _task(
+    name: str, target: Target, evidence: Evidence, horizon: str | list[str]
+) -> dict[str, Any]:
     classes = sorted(evidence.shares, key=lambda each: (isinstance(each, str), each))
     declared: dict[str, Any] = {"kind": evidence.kind}
     if name != target.name:

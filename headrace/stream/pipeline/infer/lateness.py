@@ -1,15 +1,17 @@
 """What recent labels are worth in a sample, when they come at once and when they come late."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.infer.column import Floats
+from headrace.stream.pipeline.infer.defaults import RARE
 from headrace.stream.pipeline.infer.target import Target
 
-DELAYS = ("1m", "1h", "1d", "3d", "14d")
+DELAYS = ("1m", "1h", "1d", "3d")
 COUNTS = ("10", "100")
 
 
@@ -39,25 +41,27 @@ class Lateness:
         loss, by_chance = (self._loss(*self.pairs(delay, each)) for each in (False, True))
         return 1 - loss / by_chance if by_chance else 0.0
 
-    def worth(self, delay: Delay | None, rare: float | None) -> str | None:
-        """The score of repeating labels. It is the F1 of the class coded `rare`, if there is one."""
+    def worth(self, delay: Delay | None) -> str:
+        """The score of repeating labels, if the sample can tell it."""
         y, last = self.pairs(delay)
         if not len(y):
-            return None
-        if rare is not None:
+            return ""
+        shares = self.table["y"].value_counts(normalize=True)
+        if self.target.kind == "classification" and len(shares) == 2 and shares.min() < RARE:
+            rare = shares.idxmin()
             hits, named = np.sum((y == rare) & (last == rare)), np.sum([y == rare, last == rare])
             return f"an F1 of {2 * hits / max(named, 1):.2f}"
         if self.target.kind == "regression":
             return f"an MAE of {self._loss(y, last):.4g}"
         return f"an accuracy of {1 - self._loss(y, last):.3f}"
 
-    def telling_delays(self) -> Iterator[str]:
+    def telling_delays(self) -> Sequence[str]:
         """The two longest usual delays that the sample can show."""
         times = self.table["time"].dropna()
         span = times.quantile(0.99) - times.quantile(0.01)
-        usual = self.table.groupby("group")["time"].diff().median()
-        shown = [each for each in DELAYS if usual < (Delay.parse(each) or Delay()).seconds < span / 4]
-        yield from shown[-3:][:2] or COUNTS
+        step = times.diff().median()
+        shown = [each for each in DELAYS if step < seconds(each) < span / 4]
+        return shown[-2:] or COUNTS
 
     def spread_grows(self) -> bool:
         """Whether labels are amounts that move further when they are high, as counts do."""

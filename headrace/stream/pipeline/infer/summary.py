@@ -8,7 +8,10 @@ import numpy as np
 
 from headrace.stream.events.times import FILETIME, TICKS
 from headrace.stream.events.timing import likely_formats, utc
+from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.infer.column import Column
+from headrace.stream.pipeline.infer.defaults import ORDERED
+from headrace.stream.pipeline.infer.lateness import Lateness
 from headrace.stream.pipeline.infer.sample import words
 from headrace.stream.pipeline.infer.survey import OTHER_TIME, UNREAD_TIME, Survey
 from headrace.stream.pipeline.infer.time_columns import is_named
@@ -27,12 +30,13 @@ def summary(survey: Survey, notes: Iterable[str] = ()) -> str:
     table = [(_printable(a), _printable(b), c, _printable(d)) for a, b, c, d in table]
     name_width, use_width = (max(len(row[at]) for row in table) for at in (0, 1))
     extent = "" if sample.complete else f", sampled from {sample.scanned:,} records"
+    notes = (*notes, *_time_notes(survey), *_notes(survey), *_late_notes(survey))
     lines = [
         f"{len(sample.rows):,} events{extent}",
         "",
         *(f"{a:{name_width}}  {b:{use_width}}  {c:>7}  {d}".rstrip() for a, b, c, d in table),
         "",
-        *(f"note: {_printable(note)}" for note in (*notes, *_time_notes(survey), *_notes(survey))),
+        *(f"note: {_printable(note)}" for note in notes),
     ]
     return "\n".join(lines).rstrip() + "\n"
 
@@ -102,6 +106,32 @@ def _notes(survey: Survey) -> Iterator[str]:
             yield f"{name} has {spellings}, which count as different values."
         if sentinel := _sentinel(column):
             yield f"{name} has {sentinel}; if that means no value, pass --missing={sentinel}."
+
+
+def _late_notes(survey: Survey) -> Iterator[str]:
+    """A forecast's present labels come with its events."""
+    for target in () if survey.choices.horizons else survey.targets:
+        groups = {survey.key.name if survey.key else "": survey.keys}
+        groups |= {n: survey.columns[n].names for n, t in survey.features.items() if t == "id"}
+        each = {name: Lateness(target, names, survey.times) for name, names in groups.items()}
+        name = max(each, key=lambda name: each[name].persistence(None))
+        if each[name].persistence(None) <= ORDERED:
+            continue
+        given = survey.choices.label_delay
+        late = [
+            f"{worth} if labels come {delay}{' events' * delay.isdecimal()} late"
+            for delay in ([given] if given else each[name].telling_delays())
+            if (worth := each[name].worth(Delay.parse(delay)))
+        ]
+        yield (
+            f"{target.name} follows its recent labels. In the sample, repeating the last one"
+            f"{f' of each {name}' * bool(name)} has {', '.join([each[name].worth(None), *late])}. "
+            + (
+                "The draft is for that delay."
+                if given
+                else "If yours come late, pass --label-delay."
+            )
+        )
 
 
 def _spellings(column: Column) -> str | None:
