@@ -92,7 +92,7 @@ def replay(
         events = sum(view.events for view in views) - sum(view.events for view in before)
         _log_counts(pipeline, read, events, skipped + _skipped(shards), failed)
         if before:
-            _warn_of_other_partitions(before, views)
+            _warn_of_other_shards(before, views)
         if error := failure(shards, before):
             _print(pipeline, views, json)
             raise error
@@ -114,7 +114,7 @@ def _fold(
     from headrace.stream.records import Prediction, Rejection
     from headrace.stream.wire import encode_all
 
-    # With more processes than cores, the system evens out partitions of unequal size.
+    # With more processes than cores, the system evens out shards of unequal size.
     jobs = jobs or (2 * cores() if cores() > 1 else 1)
     done = failed = 0
     with (
@@ -152,12 +152,12 @@ def _log_counts(pipeline: "Pipeline", read: int, events: int, skipped: int, fail
     log.info("read %s records: %s", f"{read:,}", ", ".join(counts))
 
 
-def _warn_of_other_partitions(before: "list[ShardView]", after: "list[ShardView]") -> None:
+def _warn_of_other_shards(before: "list[ShardView]", after: "list[ShardView]") -> None:
     events = {view.partition: view.events for view in before}
     fed = [view.partition for view in after if view.events != events.get(view.partition)]
     if fed and fed != list(events):
         log.warning(
-            "the state has the partitions %s and the file has %s; a shard learns from its own only",
+            "the state has the shards %s and the file has %s; a shard learns from its own only",
             list(events),
             fed,
         )

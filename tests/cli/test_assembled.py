@@ -218,3 +218,12 @@ def test_init_skips_other_measurements():
     pipeline = library.infer(rows, "fields.power")
     assert pipeline.to_dict()["input"]["where"] == {"name": "ac"}
     assert pipeline.features.keys() == {"fields.temp"}
+
+
+def test_init_finds_a_rare_name_in_a_long_file(monkeypatch):
+    monkeypatch.setattr("headrace.stream.pipeline.infer.sample.MAX_ROWS", 400)
+    names = ["wind"] * 1010 + ["price"] * 10 + ["power"] * 1000
+    rows = [
+        {"time": at(n % 1000), "name": name, "value": n**2 % 17 / 4} for n, name in enumerate(names)
+    ]
+    assert library.infer(rows, "power").features.keys() == {"wind", "price"}

@@ -63,7 +63,7 @@ def test_two_halves_with_state_between_them_give_the_scores_of_the_whole():
 def test_state_of_other_partitions_than_the_file_has_is_pointed_out(caplog):
     Path("s").write_bytes(replayed(Pipeline.load("p.toml"), records(20, partitions=2))[0].state())
     assert headrace("replay", "p.toml", "data.jsonl", "--state", "s").code == 0
-    assert "the state has the partitions [0, 1] and the file has [0]" in caplog.text
+    assert "the state has the shards [0, 1] and the file has [0]" in caplog.text
 
 
 def test_an_edit_that_loses_state_needs_the_flag():

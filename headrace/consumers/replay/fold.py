@@ -22,7 +22,7 @@ def fold(
 ) -> Generator[Folded, None, None]:
     """Apply the records, and yield each batch of them with its outputs, in the same order.
 
-    Up to `jobs` processes share the partitions, with the same results. `predictions=False` says
+    Up to `jobs` processes share the shards, with the same results. `predictions=False` says
     that only the rejections will be looked at.
     """
     records = ended(records, shards.pipeline)

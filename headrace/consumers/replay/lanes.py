@@ -37,12 +37,12 @@ def spread(
     with ExitStack() as stack:
         for batch in batches:
             futures = []
-            for partition in sorted({record.shard for record in batch} - lane_of.keys()):
+            for number in sorted({record.shard for record in batch} - lane_of.keys()):
                 if len(lanes) < jobs:
                     lanes.append(stack.enter_context(processes(1)))
-                lane = lane_of[partition] = lanes[len(lane_of) % jobs]
-                snapshot = snapshots.pop(partition, None)
-                futures.append(lane.submit(_take, *settings, partition, snapshot))
+                lane = lane_of[number] = lanes[len(lane_of) % jobs]
+                snapshot = snapshots.pop(number, None)
+                futures.append(lane.submit(_take, *settings, number, snapshot))
             runs: defaultdict[ProcessPoolExecutor, list[Record]] = defaultdict(list)
             for record in batch:
                 runs[lane_of[record.shard]].append(record)
@@ -63,12 +63,12 @@ def _folded(batch: list[Record], futures: list[Future[list[Output]]]) -> Folded:
 
 
 def _take(
-    pipeline: Pipeline, delay: Delay | None, partition: int, snapshot: bytes | None
+    pipeline: Pipeline, delay: Delay | None, number: int, snapshot: bytes | None
 ) -> list[Output]:
     global _shards
     _shards = _shards or Shards(pipeline, delay)
     if snapshot:
-        _shards.load({partition: snapshot})
+        _shards.load({number: snapshot})
     return []
 
 

@@ -17,7 +17,7 @@ from headrace.stream.view import ShardView
 
 
 class Shards:
-    """Gives each record to the shard of its partition, which starts cold if there is none.
+    """Gives each record to its shard, which starts cold if there is none.
 
     With a `delay`, the records must come through a `Postponer`.
     """
@@ -28,34 +28,34 @@ class Shards:
         self.decoder = HalfDecoder(pipeline) if delay else Decoder(pipeline)
         self._fitted = with_labels(pipeline) if delay else pipeline
 
-    def __getitem__(self, partition: int) -> Shard:
-        if partition not in self.by_partition:
-            self.by_partition[partition] = Shard(self._fitted, partition)
-        return self.by_partition[partition]
+    def __getitem__(self, number: int) -> Shard:
+        if number not in self.by_partition:
+            self.by_partition[number] = Shard(self._fitted, number)
+        return self.by_partition[number]
 
     def apply(self, records: Sequence[Record]) -> list[Output]:
-        """The outputs, grouped by partition."""
+        """The outputs, grouped by shard."""
         runs: defaultdict[int, list[Record]] = defaultdict(list)
         for record in records:
             runs[record.shard].append(record)
         outputs = []
-        for partition, run in runs.items():
-            outputs += self[partition].apply(self.decoder.decode(run))
+        for number, run in runs.items():
+            outputs += self[number].apply(self.decoder.decode(run))
         return outputs
 
     def in_order(self) -> list[Shard]:
-        return [self[partition] for partition in sorted(self.by_partition)]
+        return [self[number] for number in sorted(self.by_partition)]
 
     def views(self) -> list[ShardView]:
         return [shard.view() for shard in self.in_order()]
 
     def dump(self) -> dict[int, bytes]:
-        return {partition: snapshot.dump(shard) for partition, shard in self.by_partition.items()}
+        return {number: snapshot.dump(shard) for number, shard in self.by_partition.items()}
 
     def load(self, snapshots: Mapping[int, bytes], discard: bool = False) -> None:
-        """Put these in the place of the same partitions' shards."""
-        for partition, blob in snapshots.items():
-            self.by_partition[partition] = snapshot.load(blob, self._fitted, discard)
+        """Put these in the place of the shards with the same numbers."""
+        for number, blob in snapshots.items():
+            self.by_partition[number] = snapshot.load(blob, self._fitted, discard)
 
     def resume(self, path: str | PathLike[str], discard: bool = False) -> None:
         """Load a state file."""

@@ -32,7 +32,7 @@ def failure(shards: Shards, before: Sequence[ShardView] = ()) -> InputError | No
             else ""
         )
         return InputError(f"the input has no events{skipping}{unseen}")
-    # Unlike a running shard, this knows every partition, and that no more labels will come.
+    # Unlike a running shard, this knows every shard, and that no more labels will come.
     roles, seen = healths[0].roles, {name for health in healths for name in health.seen}
     others = {name for health in healths for name in (*health.others, *health.named)}
     absent = [

@@ -94,10 +94,10 @@ class Evaluation:
     def _recall(self) -> Summary:
         # Frozen copies go through the last events in order, so that lags and late labels fit them.
         again = Evaluation(self.shards.pipeline, self._split)
-        for partition, blob in self.shards.dump().items():
-            shard = again.shards[partition]
+        for number, blob in self.shards.dump().items():
+            shard = again.shards[number]
             shard.adopt(snapshot.load(blob, shard.pipeline))
-            again.shards.apply([Record(FREEZE, "commands", shard=partition)])
+            again.shards.apply([Record(FREEZE, "commands", shard=number)])
         end = self._split.cuts[-1]
         return again._score(max(0, end - RECALLED_EVENTS), end)
 

@@ -138,14 +138,18 @@ def _noting_names(
         row = _flat(start[0])
         if not any(name == t or name.endswith(f".{t}") for name in row for t in targets):
             fields += [n for n in row if targets and not NAME_WORDS.isdisjoint(words(n))]
-    counts = Counter[tuple[str, str]]()
+    counts: dict[str, Counter[str]] = {name: Counter() for name in fields}
+    found: dict[str, list[Record]] = {name: [] for name in fields}
     for record in chain(start, records):
-        if fields and len(firsts) < 2 * MAX_ROWS:
-            with suppress(Unusable):
-                row = parse(record.value, LIMITS)
-                counts.update(names := [(name, str(find(row, name))) for name in fields])
-                firsts += [record] * any(counts[each] <= FIRST_OF_EACH for each in names)
+        with suppress(Unusable):
+            row = parse(record.value, LIMITS) if fields else {}
+            for name in fields:
+                if len(found[name]) < 2 * MAX_ROWS:
+                    counts[name][value := str(find(row, name))] += 1
+                    found[name] += [record] * (counts[name][value] <= FIRST_OF_EACH)
         yield record
+    naming = (n for n in fields if n in where or not counts[n].keys().isdisjoint(targets))
+    firsts += next((found[name] for name in naming), [])
 
 
 def _labels_of(
