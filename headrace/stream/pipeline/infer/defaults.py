@@ -79,7 +79,7 @@ def task(evidence: Evidence) -> dict[str, Any]:
         table["history"] = history(evidence)
     if evidence.kind == "regression":
         if evidence.persistence > STICKY:
-            table["learn"] = "change"
+            table["learn"] = "root_change" if evidence.spread_grows else "change"
         table["interval"] = 0.9
     elif evidence.is_rare:
         table["threshold"] = "f1"
