@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numba import njit
 from scipy.optimize import isotonic_regression
+from scipy.special import expit
 
 from headrace.stream.columns import Floats
 from headrace.stream.stateful import Stateful
 
-# Bins of probability, even in the log of the odds, and the middle of each.
-EDGES = 1 / (1 + np.exp(-np.arange(-7.5, 8)))
-MIDDLES = np.array([0, *(1 / (1 + np.exp(-np.arange(-7.0, 8)))), 1])
+# Bins of probability, ever wider in the log of the odds, and the middle of each.
+EDGES = expit(1.5 * np.sinh(np.arange(-9.5, 10) * 0.3))
+MIDDLES = np.array([0, *expit(1.5 * np.sinh(np.arange(-9, 10) * 0.3)), 1])
 # Each bin starts with so many labels that bear the model out, but for a share that fall anywhere.
 TRUST, DOUBT = 20, 0.02
 # This much of the model's own probability stays, so that no two of them become equal.

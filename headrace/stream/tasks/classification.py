@@ -131,7 +131,7 @@ class Classification(Objective):
         served, labels = fitted(outcomes, SERVED, (self.width,)), outcomes[LABEL].astype(int)
         return (1 - served[np.arange(len(labels)), labels]) ** 2  # type: ignore[no-any-return]
 
-    def review(self, outcomes: Columns) -> None:
+    def review(self, outcomes: Columns, span: int) -> None:
         self.calibration.add(self.stack(outcomes, self.calibration.models), outcomes[LABEL])
         if self.cut.adaptive and self.threshold is not None:
             scores = fitted(outcomes, SERVED, (self.width,))[:, self._sought]

@@ -81,7 +81,7 @@ class Ensemble:
         """Start a challenger to each shared model that reads features and is still learning."""
         for name, spec in self.specs.items():
             settled = spec.per_key or spec.stop_after or self.status[name].frozen
-            if self.models[name].reads_features and not settled:
+            if self.models[name].reads_features and spec.challenged and not settled:
                 try:
                     self.challengers[name] = self._build(name)
                     self.trials[name] = Trial(f"{name}+{serial}")

@@ -10,15 +10,21 @@ from headrace.stream.stateful import Stateful
 from headrace.stream.store import Store
 
 HOURS = 24
-SCORES = 1000
+SCORES, RECENT = 5000, 1000
 # The labels over which a key's size, and the shape of one of its hours, fade.
-SIZE_MEMORY, SHAPE_MEMORY = 100, 100
+SIZE_MEMORY, SHAPE_MEMORY = 1000, 100
 # The labels that a key needs for a size of its own, and that an hour's even start is worth.
 FEWEST = 4
 # One wild label counts as so many usual errors.
 WILD = 20
-# How far a miss moves the logarithm of a radius; all the misses that are under way; and all ever.
-STEP, STRIDE, REACH = 0.06, 0.8, 3.0
+# Once a key has had so many labels, no radius is more than so many times its fading peak error.
+SETTLED, PEAK = 100, 1.25
+# A miss moves the logarithm of a radius by `PULL` over its hour's labels, within these `STEPS`.
+PULL, STEPS, REACH = 100, (0.04, 0.3), 3.0
+# Labels that were under way together all answer one radius, so they share the steps of so many.
+TOGETHER = 24
+# They also miss together, so while an hour has had few such rounds, it saves some of its misses.
+RESERVE = 0.25
 
 
 class Intervals(Stateful):
@@ -39,20 +45,20 @@ class Intervals(Stateful):
 
     def radii(self, keys: Array, times: Floats, predictions: Floats) -> tuple[Floats, Floats]:
         """Each prediction's radius, or NaN at first; and how many labels its hour has had."""
-        scales, corrections, counts = self._lookup(keys, _hours(times), predictions)
-        return self.quantile * scales * np.exp(corrections), counts
+        scales, corrections, counts, peaks = self._lookup(keys, _hours(times), predictions)
+        radii = self.quantile * scales * np.exp(corrections)
+        return np.minimum(radii, np.where(peaks, PEAK * peaks, np.inf)), counts
 
     def review(
         self, keys: Array, times: Floats, predictions: Floats, errors: Floats, misses: Floats,
-        counts: Floats,
+        counts: Floats, span: int,
     ) -> None:  # fmt: skip
         """Learn from labels. `misses` are 1, 0 or NaN, and `counts` are those that `radii` gave."""
         hours = _hours(times)
         scales = self._lookup(keys, hours, predictions)[0]
-        self._rank(errors[told := (errors > 0) & (scales > 0)] / scales[told])
-        self.recent = np.vstack([self.recent, np.column_stack([abs(predictions), errors])])[
-            -SCORES:
-        ]
+        self._rank(errors[told := (errors > 0) & (scales > 0)] / scales[told], span)
+        latest = np.column_stack([abs(predictions), errors])
+        self.recent = np.vstack([self.recent, latest])[-RECENT:]
 
         if new := [key for key in dict.fromkeys(keys.tolist()) if key not in self.keys.places]:
             self.keys.put(new, _cold(len(new)))
@@ -60,14 +66,17 @@ class Intervals(Stateful):
         before = np.where(table["labels"][places] >= FEWEST, table["size"][places], 0)
         errors = np.where(before, np.minimum(errors, WILD * np.maximum(before, scales)), errors)
         _fade(table["size"], table["labels"], places, errors, 0, SIZE_MEMORY)
+        np.multiply.at(table["peak"], places, 1 - 1 / SIZE_MEMORY)
+        np.maximum.at(table["peak"], places, errors)
         sizes = table["size"][places]
         shares = np.divide(errors, sizes, out=np.ones(len(keys)), where=sizes > 0)
         cells = places * HOURS + hours
         shape, count, correction = (table[n].ravel() for n in ("shape", "count", "correction"))
         _fade(shape, count, cells, shares, FEWEST, SHAPE_MEMORY)
-        # Labels that were under way together all answer the same radius, so they share a stride.
-        steps = np.minimum(STEP, STRIDE / np.fmax(count[cells] - counts, 1))
-        np.add.at(correction, cells, np.nan_to_num(steps * (misses - (1 - self.coverage))))
+        together = np.fmax(count[cells] - counts, 1)
+        steps = np.clip(PULL / count[cells], *STEPS) * np.minimum(TOGETHER / together, 1)
+        allowed = (1 - self.coverage) * (1 - np.minimum(2 * together / count[cells], RESERVE))
+        np.add.at(correction, cells, np.nan_to_num(steps * (misses - allowed)))
         correction[cells] = correction[cells].clip(-REACH, REACH)
 
     def retain(self, keys: Container[str]) -> None:
@@ -78,14 +87,15 @@ class Intervals(Stateful):
             self.keys.put(keys, other.keys.get(keys))
 
     def _lookup(self, keys: Array, hours: Integers, predictions: Floats) -> Floats:
-        """Three rows: scales, corrections and counts."""
-        found, table = np.zeros((3, len(keys))), self.keys.columns
+        """Four rows: scales, corrections, counts, and peaks or 0."""
+        found, table = np.zeros((4, len(keys))), self.keys.columns
         places = np.array([self.keys.places.get(key, -1) for key in keys.tolist()], int)
         new: Mask = places < 0
         if not new.all():
             cell = places, hours
-            found[:] = table["shape"][cell], table["correction"][cell], table["count"][cell]
+            found[:3] = table["shape"][cell], table["correction"][cell], table["count"][cell]
             found[0] *= table["size"][places]
+            found[3] = table["peak"][places] * (table["labels"][places] >= SETTLED)
             found[:, new] = 0
             new |= table["labels"][places] < FEWEST
         if new.any():
@@ -102,11 +112,12 @@ class Intervals(Stateful):
         beyond = np.maximum(magnitudes / (recent[-1, 0] or np.inf), 1)
         return np.interp(magnitudes, *means.T) * beyond
 
-    def _rank(self, scores: Floats) -> None:
+    def _rank(self, scores: Floats, span: int) -> None:
+        """Scores that overlap are worth fewer, which raises the rank that is safe."""
         self.scores = np.concatenate([self.scores, scores])[-SCORES:]
         count = len(self.scores)
         if self.coverage * (count + 1) <= count or count == SCORES:
-            rank = min(math.ceil(self.coverage * (count + 1)), count)
+            rank = min(math.ceil(self.coverage * (count + span)), count)
             self.quantile = float(np.partition(self.scores, rank - 1)[rank - 1])
 
 
@@ -118,6 +129,7 @@ def _hours(times: Floats) -> Integers:
 def _cold(keys: int) -> Columns:
     return {
         "size": np.zeros(keys),
+        "peak": np.zeros(keys),
         "labels": np.zeros(keys, np.int64),
         "shape": np.ones((keys, HOURS), np.float32),
         "count": np.zeros((keys, HOURS), np.uint32),

@@ -105,8 +105,8 @@ class Objective(Stateful, abc.ABC):
         """How wrong each answer was, for the drift detector."""
 
     @abc.abstractmethod
-    def review(self, outcomes: Columns) -> None:
-        """Adapt the intervals, the calibration or the threshold."""
+    def review(self, outcomes: Columns, span: int) -> None:
+        """Adapt the intervals, the calibration or the threshold. For `span`, see `Overlap`."""
 
     @abc.abstractmethod
     def measure(self, outcomes: Columns, models: Sequence[str]) -> Arrays:

@@ -89,7 +89,7 @@ class Regression(Objective):
     def errors(self, outcomes: Columns) -> Floats:
         return np.abs(outcomes[LABEL] - outcomes[DECISION])  # type: ignore[no-any-return]
 
-    def review(self, outcomes: Columns) -> None:
+    def review(self, outcomes: Columns, span: int) -> None:
         if not self.spec.interval:
             return
         y, (low, high) = outcomes[LABEL], fitted(outcomes, INTERVAL, (2,)).T
@@ -99,6 +99,7 @@ class Regression(Objective):
             errors=self.errors(outcomes),
             misses=np.where(low == low, (y < low) | (y > high), np.nan),
             counts=fitted(outcomes, COUNT, ()),
+            span=span,
         )
 
     def retain(self, keys: Container[str]) -> None:

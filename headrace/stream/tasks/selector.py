@@ -93,7 +93,7 @@ class Selector(Stateful):
         baseline = min(self._baselines, key=self.ranking.losses.__getitem__)
         self.regret.add(losses[-1], losses[baseline])
         if not self.frozen:
-            objective.review(outcomes)
+            objective.review(outcomes, self.overlap.span)
             self._rank(names, losses, ensemble, moment)
         if drifted:
             self.drifts += 1

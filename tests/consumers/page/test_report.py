@@ -187,3 +187,24 @@ def test_the_course_example_draws_the_courses_numbers(show, tmp_path, monkeypatc
     curve, mean = sse["series"]
     assert mean["x"] == pytest.approx([22.004429041672164])
     assert [min(curve["y"])] == mean["y"] == pytest.approx([2326.4261589456646])
+
+
+def test_several_horizons_share_their_cards_and_draw_a_curve(show):
+    task = {"kind": "regression", "interval": 0.9, "horizon": {"every": "4m", "up_to": "12m"}}
+    document = PIPELINE.to_dict() | {"tasks": {"level": task}}
+    pipeline = Pipeline.from_dict(document)
+    shards, pairs = learn(readings(120), pipeline=pipeline)
+    page = show(report(shards, pipeline))
+    expect(page.locator(".leaderboard")).to_have_count(1)
+    expect(page.locator(".horizons button")).to_have_text(["4m", "8m", "12m"])
+
+    page.locator(".worst:not(.horizons)").get_by_role("button", name=NOISY).click()
+    page.locator(".curve .frame").press("End")
+    furthest = [p for row, p in pairs if row["key"] == NOISY][-1].tasks["level"].forecasts[-1]
+    expect(page.locator(".curve .tooltip strong")).to_contain_text(f"{furthest.for_:%H:%M}")
+    shown = page.locator(".curve .tooltip b").first.inner_text()
+    assert float(shown) == pytest.approx(furthest.prediction, abs=0.06)
+
+    page.get_by_role("button", name="12m").click()
+    expect(page.locator(".leaderboard header")).to_contain_text("12m ahead")
+    expect(page.locator(".trace h3")).to_contain_text("12m ahead")
