@@ -27,7 +27,7 @@ class Held(Stateful):
         """Hold these events, and no others."""
         self.rows = [
             {
-                "record": astuple(replace(record, value=_plain(record), parsed=None)),
+                "record": astuple(_plain(record)),
                 "place": (events.ids[row], events.keys[row], events.times[row]),
                 "fields": events.fields[row],
                 "numbers": dict(zip(events.names, events.numbers[row].tolist(), strict=True)),
@@ -58,9 +58,11 @@ class Held(Stateful):
         self.rows += other.rows
 
 
-def _plain(record: Record) -> bytes | None:
-    """The value is only wanted for a rejection, so one that JSON cannot hold is no loss."""
+def _plain(record: Record) -> Record:
+    """With bytes that carry no schema. The value serves only a rejection, and may be left out."""
     try:
-        return to_bytes(record.value)
+        value = to_bytes(record.value)
     except (ValueError, TypeError):
-        return None
+        value = None
+    key = record.key
+    return replace(record, value=value and bytes(value), key=key and bytes(key), parsed=None)

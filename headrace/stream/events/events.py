@@ -12,6 +12,7 @@ from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import FAULT
 from headrace.stream.events.reader import InputReader, kafka_key, kafka_time, listed
 from headrace.stream.events.values import MAX_TEXT, as_name
+from headrace.stream.pipeline.inputs import Pivot
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import own_fields
 from headrace.stream.records import Record, Unusable
@@ -48,7 +49,7 @@ class EventReader(InputReader):
         fields, rows = self.parse(records, faults)
         unmarked = self._choose(rows, roles, faults)
         if self._pivot:
-            fields = rows = self._pivoted(rows, roles, self._pivot.name, self._pivot.value)
+            fields = rows = self._pivoted(rows, roles, self._pivot, faults)
         events = rows
         if roles.count("events") < len(roles):
             rows = [{} if roles[n] == "skipped" else row for n, row in enumerate(rows)]
@@ -111,15 +112,20 @@ class EventReader(InputReader):
         return unmarked
 
     def _pivoted(
-        self, rows: list[dict[str, Any]], roles: list[Any], name: str, value: str
+        self, rows: list[dict[str, Any]], roles: list[Any], pivot: Pivot, faults: Faults
     ) -> list[dict[str, Any]]:
         """Each message with its value under its name. A row without a name is whole already."""
         rows = rows.copy()
-        for row, field in enumerate(read_column(rows, [name], as_name, {})):
-            if field:
-                rows[row] = rows[row] | {field: rows[row].get(value)}
-                if roles[row] == "events" and field not in self._target_names:
-                    roles[row] = "reading" if field in self._wanted else "skipped"
+        for row, field in enumerate(read_column(rows, [pivot.name], as_name, {})):
+            if not field:
+                continue
+            if field in self._wanted and pivot.value not in rows[row]:
+                hint = nearest(pivot.value, (str(each)[:MAX_TEXT] for each in rows[row]))
+                reason = f"the reading has no {pivot.value!r}, its input.pivot.value{hint}"
+                faults[row] = Unusable("fields", reason)
+            rows[row] = rows[row] | {field: rows[row].get(pivot.value)}
+            if roles[row] == "events" and field not in self._target_names:
+                roles[row] = "reading" if field in self._wanted else "skipped"
         return rows
 
     def _incomplete(self, batch: Batch) -> list[int]:

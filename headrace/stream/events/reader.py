@@ -68,8 +68,12 @@ class InputReader:
 
         values = [record.parsed or record.value for record in records]
         fields = attempt(map(parse, values, repeat(self._limits)), len(values), note)
-        for record, each in zip(records, fields if keep else repeat(None)):  # noqa: B905
-            record.parsed = each
+        if keep:
+            for record, each in zip(records, fields, strict=True):
+                record.parsed = each
+        else:
+            for record in records:
+                record.parsed = None
         return fields, list(map(self._paths.lifted, fields)) if self._paths.groups else fields
 
     def times(self, records: Sequence[Record], faults: Faults) -> list[float | None]:

@@ -7,7 +7,7 @@ from headrace.stream import snapshot
 from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.events import END
-from headrace.stream.records import Record
+from headrace.stream.records import Record, Rejection
 from headrace.stream.shard import Shard
 
 RIDGE = {"m": {"type": "ridge"}}
@@ -46,4 +46,7 @@ def predicted(pipeline, records, seed=None):
         records = records[size:]
         if seed is not None and rng.random() < 0.2:
             shard = snapshot.load(snapshot.dump(shard), pipeline)
-    return [(each.key, each.time, each.tasks) for each in outputs]
+    return [
+        each.reason if isinstance(each, Rejection) else (each.key, each.time, each.tasks)
+        for each in outputs
+    ]

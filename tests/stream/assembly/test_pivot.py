@@ -6,6 +6,7 @@ import pytest
 from headrace.stream import snapshot
 from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.events.decoder import Decoder
+from headrace.stream.events.events import END
 from headrace.stream.records import Record
 from tests.shards import apply, pipeline, preview
 from tests.stream.assembly.streams import RIDGE, after, assembled, event, predicted
@@ -84,6 +85,11 @@ def test_messages_keyed_by_their_names_still_make_one_row():
     assert assembled(keyless, messages, "a") == [1]
 
 
+def test_a_reading_without_its_value_is_rejected():
+    [rejection] = apply(after(made(), []), [event(t=1, room="r", n="a", V=2)])
+    assert rejection.reason == "the reading has no 'v', its input.pivot.value; did you mean 'V'?"
+
+
 def test_a_misspelt_name_is_found_among_those_skipped():
     shard = after(made(), [reading(t, n, 1) for t in range(110) for n in ("a", "b", "moed", "y")])
     assert shard.health.skipped == 110
@@ -131,3 +137,13 @@ def test_lists_of_readings_are_split_chosen_and_pivoted():
     records = [event(t=1, room="r", site=site, e=items) for site in ("there", "here")]
     assert assembled(senml, records, "b") == [3]
     assert Decoder(senml).times_of(records) == [1, 1]
+
+
+def test_a_held_event_is_plain_data_whatever_its_record_was():
+    class Marked(bytes):
+        pass
+
+    records = [Record(Marked(reading(0, "y", 1).value), key=Marked(b"r"))]
+    records += [Record({"t": 0, "room": "s", "n": "y", "v": 1, "odd": object()})]
+    shard = snapshot.load(snapshot.dump(after(made(), records)), made())
+    assert [each.key for each in apply(shard, [Record(None, END)])] == ["r", "s"]

@@ -193,3 +193,24 @@ def test_made_up_ids_differ_between_partitions_and_topics():
 def test_a_topic_is_read_once():
     with pytest.raises(PipelineError, match="topic one is named twice"):
         pipeline(input={"topic": "one"}, sources={"w": {"topic": "one"}})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_junk_makes_the_stage_raise_or_depend_on_batches(seed):
+    rng = random.Random(seed)
+    cells = [None, "", "a", "x", "y", 0, 5, 7.5, -1e308, True, [], {}, [{"n": "x"}], "2024-01-01"]
+    spec = {"on": "k", "time": "t", "for": "v", "where": {"n": ["a", 5]}, "each": "e"}
+    input_ = {"time": "t", "key": "k", "pivot": {"name": "n", "value": "v"}, "fill": "1m"}
+    both = joining(spec, input=input_ | {"where": {"k": ["a", 0]}})
+    records = [
+        Record(
+            rng.choice([None, b"[", *[{name: rng.choice(cells) for name in "ktvne"}] * 4, *[
+                {"k": "a", "t": rng.randrange(9), "n": rng.choice("axy"), "v": n % 5, "temp": n}
+            ] * 6]),
+            rng.choice(["events", "w"]),
+            offset=n,
+            key=rng.choice([None, b"a", b"\xff" * 300]),
+        )
+        for n in range(400)
+    ]  # fmt: skip
+    assert predicted(both, records) == predicted(both, records, seed)
