@@ -260,4 +260,5 @@ class Shard(Stateful):
             tasks={name: task.view(detail) for name, task in self.tasks.items()},
             problems=self.problems(),
             absent=self.health.absent() + self.assembly.absent(),
+            skipped=self.health.skipped,
         )

@@ -30,7 +30,7 @@ class Limits(Table):
     keys: Count = 100_000
     model_keys: Count = 1000
     waiting: Count = 6_000_000
-    source_rows: Count = 1_500_000
+    source_rows: Count = 1_200_000
     series: Count = 50_000
 
     @property
