@@ -98,9 +98,9 @@ class Aggregate(Operator):
         since = self._since(table, time) if self.spec.aggregate == "since_last" else None
         if value is not None and not insert(table, time, value):
             table, lost = with_room(table, time, np.array([self._over]), self._how)
-            self.groups.tables[name], self.full = table, LATELY if lost else self.full
+            table, self.full = self.groups.put(name, table), LATELY if lost else self.full
             insert(table, time, value)
-        while self._by and (left := self.groups.evict(self._limit)) is not None:
+        for left in self.groups.evict(self._limit) if self._by else ():
             self.crowded = LATELY if until(left, time) > until(left, start) else self.crowded
         return self._statistic(table, time) if since is None else since
 

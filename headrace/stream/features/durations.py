@@ -96,7 +96,7 @@ class Durations(Memory):
             if asks and not own:
                 _recall(series, time, plan, thens[row], out[row])
             if value == value and not insert(series := groups.open(key), time, value):
-                series = groups.tables[key] = with_room(series, time, spans, SUM)[0]
+                series = groups.put(key, with_room(series, time, spans, SUM)[0])
                 insert(series, time, value)
             if asks and own:
                 _recall(series, time, plan, thens[row], out[row])

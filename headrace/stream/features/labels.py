@@ -71,19 +71,11 @@ class LabelFeatures(Stateful):
         late: Labels,
         objective: Objective,
         waiting: RowLog | None = None,
-    ) -> tuple[Frame, Floats]:
-        """The events with these columns, and each one's last label. `y` has their own labels."""
-        return self.run_with_earlier(events, y, late, objective, waiting)[:2]
-
-    def run_with_earlier(
-        self,
-        events: Frame,
-        y: Floats,
-        late: Labels,
-        objective: Objective,
-        waiting: RowLog | None = None,
     ) -> tuple[Frame, Floats, Floats | None]:
-        """The same, and if asked for, the labels a day and a week before each target time."""
+        """The events with these columns, each one's last label, and its `Earlier` if asked for.
+
+        `y` has their own labels, and `waiting` the features of earlier runs' events.
+        """
         y, readings = arrivals(events, y, late, objective)
         last = floats(self._latest(readings.keys, y.tolist()))[readings.asks]
         earlier = self.earlier["labels"].run(readings, y) if self.earlier else None
@@ -101,6 +93,8 @@ class LabelFeatures(Stateful):
             columns.append(self.calendar.run(events.times))
         numbers = self.scaler.run(np.concatenate(columns, axis=1))
         return events.widened(self.layout, numbers), last, earlier
+
+    run_with_earlier = run
 
     def fork(self, keys: Collection[str]) -> Self:
         """A copy that can run on events of these keys, and be thrown away."""

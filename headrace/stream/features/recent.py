@@ -77,11 +77,12 @@ class RecentLabels(Memory):
     def _add(self, groups: Groups, hashes: list[int], values: Floats) -> None:
         everything, self.crowded = groups.open(ALL), max(self.crowded - 1, 0)
         _learn(everything, values, everything)
+        everything = everything.copy()
         for each in hashes:
             _learn(groups.open(each), values, everything)
         groups.open(ALL)
         # A value that has had few labels says little, and most values of a long tail are such.
-        while (left := groups.evict(self._limit + 1)) is not None:
+        for left in groups.evict(self._limit + 1):
             self.crowded = LATELY if left[COUNT, 0] >= PRIOR else self.crowded
 
     def _columns(self, seen: Floats, priors: Floats, starts: list[int], last: Floats) -> Floats:

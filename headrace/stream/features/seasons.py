@@ -114,8 +114,8 @@ class Seasons(Memory):
                 known = value == value and time == time
                 while known and (row := _learn(groups.open(key), time, value, period, rate)):
                     slot = [time % period, 0, 0, 0, time // period, 0, 0]
-                    table = groups.tables[key]
-                    groups.tables[key] = np.concatenate([table[:row], [slot], table[row:]])
+                    table = groups.peek(key)
+                    groups.put(key, np.concatenate([table[:row], [slot], table[row:]]))
                 if asks and own:
                     _recall(groups.peek(key), target, period, rate, columns)
         out = out[readings.asks]

@@ -103,7 +103,7 @@ def test_a_key_that_reports_too_often_is_thinned_and_its_columns_stay_close(monk
     monkeypatch.setattr(series, "ROWS", 512)
     model = shard(features={"a": {"lags": ["10s", "1h"], "means": ["1h"]}}, input=INPUT)
     last = seen(model, [{"t": START + i, "a": i} for i in range(6000)])[-1].raw
-    assert len(model.features.operators["durations"].groups["a"].tables[""]) < 600
+    assert len(model.features.operators["durations"].groups["a"].peek("")) < 600
     assert last["lag(a, 10s)"] == 5989
     assert (last["lag(a, 1h)"], last["mean(a, 1h)"]) == pytest.approx((2399, 4199.5), abs=25)
 
