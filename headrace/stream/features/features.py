@@ -50,7 +50,8 @@ class Features(Stateful):
         self.categories = Parts({name: Categories(limit) for name in self._narrow.categories})
         self.drift = FeatureDrift([*numbers, *self.categories])
         many = {name: each.many for name, each in self.hashers.items()}
-        self.layout = Layout(pipeline, numbers | derived, many)
+        derives = self.operators or self.hashers
+        self.layout = Layout(pipeline, numbers | derived, many) if derives else self._narrow
         self._timed = _timed(pipeline) or any(each.timed for each in self.operators.values())
         self.untimed = 0
 

@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -108,6 +108,17 @@ class Frame:
         texts = self.categories, self.codes, self.tokens if tokens is None else tokens
         return Frame(layout, self.serials, self.keys, self.times, wide, *texts)
 
+    def narrowed(self, layout: Layout) -> "Frame":
+        """The frame with only those of its columns that `layout` names."""
+        if (own := self.layout) is layout:
+            return self
+        numbers = self.numbers.take(_places(layout.methods, own.names), axis=2)
+        categories = _places(layout.categories, own.categories)
+        texts = self.categories.take(categories, axis=1), self.codes.take(categories, axis=1)
+        hashed = _places(layout.hashed, own.hashed)
+        tokens = self.tokens[:, hashed] if hashed and self.tokens is not None else None
+        return Frame(layout, self.serials, self.keys, self.times, numbers, *texts, tokens)
+
     def dicts(self, form: Form) -> Array:
         """A column of what river takes. The scaled form has terms, one-hots and tokens."""
         if form not in self._dicts:
@@ -131,6 +142,10 @@ class Frame:
             if self.tokens is not None and feature not in self.layout.categories:
                 for row, tokens in zip(rows, self.tokens[:, j].tolist(), strict=True):
                     row.update({f"{feature}#{h % BUCKETS}": w for h, w in unpacked(tokens)})
+
+
+def _places(names: Container[str], among: Iterable[str]) -> list[int]:
+    return [place for place, name in enumerate(among) if name in names]
 
 
 def _terms(pipeline: Pipeline, names: list[str]) -> Iterator[tuple[int, ...]]:

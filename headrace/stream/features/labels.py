@@ -15,6 +15,7 @@ from headrace.stream.features.earlier import Earlier
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame, Layout
 from headrace.stream.features.history import History
+from headrace.stream.features.horizon import for_horizon
 from headrace.stream.features.local_time import LocalTime
 from headrace.stream.features.readings import Memory
 from headrace.stream.features.recent import RecentLabels
@@ -48,7 +49,8 @@ class LabelFeatures(Stateful):
         self.history = History(
             dict.fromkeys(sources if past.depth else (), past), 1, self._relative
         )
-        self.memories = _memories(pipeline, features.layout, objective)
+        pipeline, self._shared = for_horizon(pipeline, features.layout, horizon)
+        self.memories = _memories(pipeline, self._shared, objective)
         self.earlier: Parts[Earlier] = Parts()
         if earlier:
             self.earlier["labels"] = Earlier(local, horizon, objective.family == "classification")
@@ -62,7 +64,7 @@ class LabelFeatures(Stateful):
         methods |= dict.fromkeys(self.calendar.names, features.method)
         methods |= dict.fromkeys(self.calendar.flags, UNSCALED)
         self.scaler = Scaler(methods)
-        self.layout = Layout(pipeline, features.layout.methods | methods, features.layout.hashed)
+        self.layout = Layout(pipeline, self._shared.methods | methods, self._shared.hashed)
 
     def run(
         self,
@@ -76,6 +78,7 @@ class LabelFeatures(Stateful):
 
         `y` has their own labels, and `waiting` the features of earlier runs' events.
         """
+        events = events.narrowed(self._shared)
         y, readings = arrivals(events, y, late, objective)
         last = floats(self._latest(readings.keys, y.tolist()))[readings.asks]
         earlier = self.earlier["labels"].run(readings, y) if self.earlier else None
@@ -93,8 +96,6 @@ class LabelFeatures(Stateful):
             columns.append(self.calendar.run(events.times))
         numbers = self.scaler.run(np.concatenate(columns, axis=1))
         return events.widened(self.layout, numbers), last, earlier
-
-    run_with_earlier = run
 
     def fork(self, keys: Collection[str]) -> Self:
         """A copy that can run on events of these keys, and be thrown away."""

@@ -53,7 +53,7 @@ class Task(Stateful):
         """Answer the events, and learn their targets and the labels among them, in order."""
         y = self.objective.encode(targets)
         self.unlabelled += targets.count(None) - len(matches.late)
-        events, last, earlier = self.labels.run_with_earlier(
+        events, last, earlier = self.labels.run(
             events, y, matches.late, self.objective, self.waiting.features
         )
         rows = _asking(events, last, y + np.nan if self.spec.horizon else y)
@@ -86,7 +86,7 @@ class Task(Stateful):
     def predict(self, events: Frame, targets: Sequence[Target | None]) -> list[Answer]:
         """What `run` would answer. Changes nothing."""
         y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
-        events, last, earlier = labels.run_with_earlier(events, y, Labels(), self.objective)
+        events, last, earlier = labels.run(events, y, Labels(), self.objective)
         rows = _asking(events, last, y + np.nan)
         return self._serve(rows, self.ensemble.predict(rows), earlier)[1]
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from river import preprocessing
 
 from headrace.stream.errors import PipelineError
-from tests.shards import NUMBERS, predictions, rows, seen, shard
+from tests.shards import NUMBERS, pinned, predictions, rows, seen, shard
 
 
 @pytest.mark.parametrize(
@@ -134,6 +134,7 @@ def test_a_function_and_a_river_transformer_add_columns(tmp_path):
 
 def test_the_idlest_key_leaves_at_the_limit():
     model = shard(features={"a": {"lags": [1]}}, input={"key": "k"}, limits={"keys": 2})
+    pinned(model, "last_label")
     said = predictions(model, [{"k": k, "a": 0, "y": i} for i, k in enumerate("abacab")])
     assert said == [None, None, 0, None, 2, None]
     assert (model.view().keys, model.view().evicted_keys) == (2, 2)

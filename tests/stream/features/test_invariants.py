@@ -1,8 +1,11 @@
 """What holds for every kind of feature, with labels at once, late, and for a forecast."""
 
+import math
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from headrace.stream import snapshot
 from tests.shards import answers, apply, preview, records, seen, shard
@@ -36,6 +39,7 @@ CASES = {
     "forecast": ("regression", {"horizon": "2h", "learn": "change"}, 0),
     "late forecast": ("regression", {"horizon": "2h"}, 7),
 }
+TIMES = st.none() | st.floats(0, 3e11) | st.integers(1_711_840_000, 1_711_860_000)
 every_case = pytest.mark.parametrize(("kind", "task", "delay"), CASES.values(), ids=CASES)
 
 
@@ -124,3 +128,14 @@ def test_absorbed_last_labels_keep_their_classes():
         "hot",
         "cold",
     ]
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.lists(st.tuples(TIMES, st.none() | st.floats(), st.text(max_size=9)), max_size=30))
+def test_no_time_value_or_text_gives_a_column_that_is_not_finite(events):
+    data = [
+        {"id": str(i), "t": time, "a": value, "b": value, "y": value, "shop": text, "memo": text}
+        for i, (time, value, text) in enumerate(events)
+    ]
+    for x in seen(everything("regression", {"learn": "change"}), data):
+        assert all(map(math.isfinite, [*x.scaled.values(), *(x.raw[n] for n in KINDS)]))
