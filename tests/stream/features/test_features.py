@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from river import preprocessing
 
 from headrace.stream.errors import PipelineError
-from tests.shards import NUMBERS, pinned, predictions, rows, seen, shard
+from tests.shards import NUMBERS, answers, pinned, predictions, rows, seen, shard
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,8 @@ def test_a_function_and_a_river_transformer_add_columns(tmp_path):
 def test_the_idlest_key_leaves_at_the_limit():
     model = shard(features={"a": {"lags": [1]}}, input={"key": "k"}, limits={"keys": 2})
     pinned(model, "last_label")
-    said = predictions(model, [{"k": k, "a": 0, "y": i} for i, k in enumerate("abacab")])
+    made = answers(model, [{"k": k, "a": 0, "y": i} for i, k in enumerate("abacab")])
+    said = [each.prediction if each.model == "last_label" else None for each in made]
     assert said == [None, None, 0, None, 2, None]
     assert (model.view().keys, model.view().evicted_keys) == (2, 2)
     assert set(model.features.operators["history"].pasts.places) == {"a", "b"}

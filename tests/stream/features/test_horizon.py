@@ -12,9 +12,12 @@ def forecasting(horizon):
 
 
 def test_a_task_sees_the_columns_of_its_own_horizon_whatever_others_there_are():
-    several, [alone] = forecasting(["1h", "6h"]), forecasting("6h").tasks.values()
-    [own] = [task.labels.layout for task in several.tasks.values() if task.spec.horizon == 21_600]
-    assert own.fingerprint == alone.labels.layout.fingerprint
+    several = forecasting(["1h", "6h"])
+    own, same = (
+        next(task.labels.layout for task in each.tasks.values() if task.spec.horizon == 21_600)
+        for each in (several, forecasting(["2h", "6h", "1d"]))
+    )
+    assert own.fingerprint == same.fingerprint
     assert own.names[:4] == ["sky.sun", "sky.sun@6h", "lag(sky.sun, 1)", "lag(sky.sun@6h, 1)"]
 
     wide = several.features.layout

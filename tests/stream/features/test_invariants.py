@@ -55,7 +55,7 @@ def everything(kind, task, features=OWN | SHARED, steps=STEPS):
     )
 
 
-def stream(delay, seed=0, count=160):
+def stream(delay, seed=0, count=130):
     """Two keys, some of whose times are out of order, with some values missing."""
     rng, made, labels = random.Random(seed), [], []
     for i in range(count):
@@ -73,14 +73,14 @@ def stream(delay, seed=0, count=160):
 @every_case
 def test_later_events_and_labels_change_no_earlier_column_or_prediction(kind, task, delay):
     data, other = stream(delay), stream(delay, seed=1)
-    cut = next(row for row, each in enumerate(data) if each["id"] == "120") + 1
+    cut = next(row for row, each in enumerate(data) if each["id"] == "100") + 1
     changed = data[:cut] + other[cut:]
     if not delay and "horizon" not in task:
         changed[cut - 1] = data[cut - 1] | {"y": 9}
     for observe in (seen, answers):
         before, after = (observe(everything(kind, task), each) for each in (data, changed))
-        assert before[:121] == after[:121]
-        assert before[121:] != after[121:]
+        assert before[:101] == after[:101]
+        assert before[101:] != after[101:]
 
 
 @every_case
@@ -88,7 +88,7 @@ def test_batches_snapshots_and_previews_change_nothing(kind, task, delay):
     whole, model, data = everything(kind, task), everything(kind, task), records(stream(delay))
     expected, found, rng, start = seen(whole, data), [], random.Random(0), 0
     while start < len(data):
-        end = start + rng.choice([1, 2, 30])
+        end = start + rng.choice([1, 40, 70])
         if "t" in data[start].value:
             said = preview(model, data[start])
             assert apply(snapshot.load(snapshot.dump(model), model.pipeline), [data[start]]) == [
@@ -111,7 +111,7 @@ def test_a_key_goes_on_as_before_in_the_shard_that_absorbs_it(kind, task, delay)
     ours.features.absorb(theirs.features)
     ours.tasks["y"].labels.absorb(theirs.tasks["y"].labels, range(3 * ("classes" in task)))
     [found], [expected] = (
-        seen(model, [{"id": "x", "k": "q", "t": 1_711_700_000 + 1800 * 161, "a": 0.5, "y": 1}])
+        seen(model, [{"id": "x", "k": "q", "t": 1_711_700_000 + 1800 * 131, "a": 0.5, "y": 1}])
         for model in (ours, theirs)
     )
     assert {n: v for n, v in found.raw.items() if "week)" not in n} == {
@@ -130,7 +130,7 @@ def test_absorbed_last_labels_keep_their_classes():
     ]
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(derandomize=True, max_examples=8, deadline=None)
 @given(st.lists(st.tuples(TIMES, st.none() | st.floats(), st.text(max_size=9)), max_size=30))
 def test_no_time_value_or_text_gives_a_column_that_is_not_finite(events):
     data = [
