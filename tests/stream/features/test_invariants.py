@@ -105,7 +105,8 @@ def test_batches_snapshots_and_previews_change_nothing(kind, task, delay):
 @every_case
 def test_a_key_goes_on_as_before_in_the_shard_that_absorbs_it(kind, task, delay):
     ours, theirs = (everything(kind, task, OWN, []) for _ in range(2))
-    data = [each for each in stream(0) if "a" in each]
+    # With no gaps, since each shard imputes by its own means.
+    data = [each | {"t": 1_711_700_000 + 1800 * i, "a": i % 7} for i, each in enumerate(stream(0))]
     for model, key in (ours, "p"), (theirs, "q"):
         seen(model, [each for each in data if each["k"] == key])
     ours.features.absorb(theirs.features)
