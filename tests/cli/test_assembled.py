@@ -227,3 +227,15 @@ def test_init_finds_a_rare_name_in_a_long_file(monkeypatch):
         {"time": at(n % 1000), "name": name, "value": n**2 % 17 / 4} for n, name in enumerate(names)
     ]
     assert library.infer(rows, "power").features.keys() == {"wind", "price"}
+
+
+def test_delayed_labels_of_a_pivots_two_targets_find_their_one_event(site, caplog):
+    wide = site[0][["time", "people", "power"]]
+    tables = {"name": "site", "tasks": TASK | {"people": {"kind": "regression"}}}
+    long = tables | {"input": {"time": "time", "pivot": {"name": "variable", "value": "value"}}}
+    wide.melt("time").to_csv("long.csv", index=False)
+    replay = library.replay(long, "long.csv", label_delay="25m")
+    expected = library.replay(tables | {"input": {"time": "time"}}, wide, label_delay="25m")
+    assert answers(replay) == answers(expected)
+    assert replay.scores.equals(expected.scores)
+    assert "does not advance" not in caplog.text

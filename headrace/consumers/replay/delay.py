@@ -14,6 +14,7 @@ from headrace.stream.events.decoder import Decoder, Row
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.inputs import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.sources import pivots_targets
 from headrace.stream.records import Record
 from headrace.stream.transport.merging import UntimedLabel
 
@@ -57,6 +58,7 @@ class Postponer:
     def __init__(self, pipeline: Pipeline, delay: Delay) -> None:
         self._decoder, self._delay, self._most = Decoder(pipeline), delay, pipeline.limits.waiting
         self._due: dict[int, float] = {}
+        self._firsts: dict[str | None, Row] | None = {} if pivots_targets(pipeline) else None
         self._order = itertools.count()
         self._events: Counter[int] = Counter()
         self._labels: defaultdict[int, list[tuple[float, int, Record]]] = defaultdict(list)
@@ -79,18 +81,10 @@ class Postponer:
             self._due[record.shard] = due
             while labels and (labels[0][0] <= now or len(labels) > self._most):
                 yield heapq.heappop(labels)[2]
-            place = (
-                record.partition,
-                record.offset,
-                record.key,
-                record.timestamp,
-                record.item,
-                record.shard,
-                record.shards,
-            )
-            label = _Label(record.value, "labels", *place, origin=record.source)
+            first = self._first(event)
+            label = _Label(record.value, "labels", *_place(first), origin=first.source)
             heapq.heappush(labels, (due, next(self._order), label))
-            yield _Event(record.value, record.source, *place)
+            yield _Event(record.value, record.source, *_place(record))
 
     def all(self, records: Iterable[Record]) -> Iterator[Record]:
         """As `split`, followed by the labels that were still on their way at the end."""
@@ -98,6 +92,14 @@ class Postponer:
         for labels in self._labels.values():
             while labels:
                 yield heapq.heappop(labels)[2]
+
+    def _first(self, event: Row) -> Record:
+        """A pivot's targets of one time make one event, which is named after the first of them."""
+        if self._firsts is None or event.time is None:
+            return event.record
+        if event.key not in self._firsts or self._firsts[event.key].time != event.time:
+            self._firsts[event.key] = event
+        return self._firsts[event.key].record
 
     def _timing(self, event: Row, number: int) -> tuple[float, float]:
         if not self._delay.seconds:
@@ -108,3 +110,8 @@ class Postponer:
                 "set input.time, or give the delay as a number of events"
             )
         return event.time, event.time + self._delay.seconds
+
+
+def _place(record: Record) -> tuple[int, int, bytes | None, int | None, int, int, int]:
+    kafka = record.partition, record.offset, record.key, record.timestamp
+    return *kafka, record.item, record.shard, record.shards

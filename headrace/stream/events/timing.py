@@ -16,6 +16,7 @@ from headrace.stream.events.payload import parse
 from headrace.stream.events.times import DAYS, EPOCH, FILETIME, SPREADSHEET, TICKS, Times
 from headrace.stream.events.values import Values
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.pipeline.sources import pivots_targets
 from headrace.stream.records import Record, Unusable
 
 CHUNK, CHUNK_BYTES = 1024, 4_000_000
@@ -59,7 +60,7 @@ class Timing:
     """
 
     def __init__(self, pipeline: Pipeline, advancing: bool = True) -> None:
-        self._advancing = advancing
+        self._advancing = advancing and not pivots_targets(pipeline)
         self.pipeline, self.decoder = pipeline, Decoder(pipeline)
         self.times = Times(pipeline.input, Values(pipeline.input.missing))
         self.back = self.forward = 0

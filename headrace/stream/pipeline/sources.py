@@ -35,6 +35,11 @@ def own_fields(pipeline: "Schema") -> dict[str, Feature]:
     return {name: each for name, each in fields_of(pipeline.features).items() if name not in others}
 
 
+def pivots_targets(pipeline: "Schema") -> bool:
+    """Whether several messages of one key and time, each with a target, make one event."""
+    return bool(pipeline.input.pivot) and len({t.target for t in pipeline.tasks.values()}) > 1
+
+
 def features_ahead(pipeline: "Schema") -> dict[str, Feature]:
     """For each feature from a source with `for`, one more for each horizon, as `sky.sun@1h`."""
     return {
