@@ -44,9 +44,8 @@ def keyed(table: pd.DataFrame, target: str) -> pd.DataFrame:
 def outcomes(table: pd.DataFrame, target: str, horizon: str | None, late: str | None) -> Any:
     """Every interval that was given, beside the label at the time that it is about."""
     key = "key" if "key" in table else None
-    document = headrace.infer(table, target, key=key, time="time").to_dict()
-    document["tasks"][target] |= {"horizon": horizon} if horizon else {}
-    said = headrace.replay(headrace.Pipeline.from_dict(document), table, label_delay=late)
+    pipeline = headrace.infer(table, target, key=key, time="time", horizon=horizon or ())
+    said = headrace.replay(pipeline, table, label_delay=late)
     table = table.assign(key=table.get("key", ""))
     intervals = table[["key"]].assign(
         time=table["time"] + pd.Timedelta(horizon or 0),
@@ -78,7 +77,7 @@ def main() -> None:
         "Held: in all | by quarter | most exact predictions in a quarter, mean width, least bound"
     )
     tables = {target: (target, read(folder / file)) for file, target in STREAMS}
-    tables["cnt, by key"] = "cnt", keyed(read(folder / "bike.csv")[:6000], "cnt")
+    tables["cnt, by key"] = "cnt", keyed(read(folder / "bike.csv")[:4000], "cnt")
     for name, (target, table) in tables.items():
         for case, (horizon, late) in CASES.items():
             lines(f"{name}, {case}", outcomes(table, target, horizon, late))

@@ -76,14 +76,16 @@ def _horizons(pipeline: Pipeline, name: str, summary: Mapping[str, Any]) -> Tabl
     heading = next(c[0] for c in COLUMNS[pipeline.tasks[name].family] if c[1] == main)
     table = _blank("horizon", heading, "coverage")
     table.add_column("champion", overflow="fold")
-    table.add_column("")
+    table.add_column("against the best baseline")
     for own, spec in pipeline.tasks.items():
         if spec.name == name:
             task = summary["tasks"][own]
             served = task["served"]["overall"]
             coverage = "–" if served.get("coverage") is None else f"{served['coverage']:.1%}"
             figures = spelled(spec.horizon or 0), _number(served[main]), coverage
-            table.add_row(*figures, _text(task["champion"] or "", ""), _verdict(task, spec))
+            said = verdict(task, spec, "overall")
+            against = Text.assemble((said.figure, TONES[said.tone]), f"  {said.baseline or ''}")
+            table.add_row(*figures, _text(task["champion"] or "", ""), against)
     return table
 
 

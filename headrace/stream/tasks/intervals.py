@@ -23,7 +23,7 @@ SETTLED, PEAK = 100, 1.25
 PULL, STEPS, REACH = 100, (0.04, 0.3), 3.0
 # Labels that were under way together all answer one radius, so they share the steps of so many.
 TOGETHER = 24
-# They also miss together, so while an hour has had few such rounds, it saves some of its misses.
+# Where errors overlap they miss together, so an hour that has had few rounds saves some misses.
 RESERVE = 0.25
 
 
@@ -75,7 +75,8 @@ class Intervals(Stateful):
         _fade(shape, count, cells, shares, FEWEST, SHAPE_MEMORY)
         together = np.fmax(count[cells] - counts, 1)
         steps = np.clip(PULL / count[cells], *STEPS) * np.minimum(TOGETHER / together, 1)
-        allowed = (1 - self.coverage) * (1 - np.minimum(2 * together / count[cells], RESERVE))
+        reserve = np.minimum(2 * together / count[cells], RESERVE) if span > 1 else 0
+        allowed = (1 - self.coverage) * (1 - reserve)
         np.add.at(correction, cells, np.nan_to_num(steps * (misses - allowed)))
         correction[cells] = correction[cells].clip(-REACH, REACH)
 

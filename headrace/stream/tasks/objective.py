@@ -100,6 +100,10 @@ class Objective(Stateful, abc.ABC):
     def losses(self, y: Floats, predictions: Floats) -> Floats:
         """What ranks models. Takes models × rows × `width`, and gives models × rows."""
 
+    def residuals(self, y: Floats, predictions: Floats, usual: float) -> Floats:
+        """Signed errors, whose squares the blend makes small. `usual` is the best model's loss."""
+        return predictions - self.certain(y)
+
     @abc.abstractmethod
     def errors(self, outcomes: Columns) -> Floats:
         """How wrong each answer was, for the drift detector."""

@@ -30,8 +30,8 @@ class Ranking:
         # The sum of the squared weights in the means: one over their effective sample size.
         self.concentration = 1.0
 
-    def add(self, losses: Floats, span: int) -> None:
-        """One row for each label, one column for each model. For `span`, see `Overlap`."""
+    def add(self, losses: Floats, span: int) -> float:
+        """Take labels × models. Gives their share of the means. For `span`, see `Overlap`."""
         count = len(losses)
         self.labels += count
         memory = min(max(self.window, SPANS * span), 10 * span + self.labels / 3)
@@ -41,6 +41,7 @@ class Ranking:
         self.losses += share * (losses.sum(axis=0) / count - self.losses)
         self.products += share * (np.einsum("ij,ik->jk", centred, centred) / count - self.products)
         self.concentration = (1 - share) ** 2 * self.concentration + share**2 / count
+        return share
 
     def order(self, champion: int, span: int) -> list[int]:
         """Best first, except that the champion stays first until a model leads it by a
@@ -67,15 +68,16 @@ class Ranking:
         return bool(gain > math.hypot(math.sqrt(variance), self.luck * concentration))
 
     def weights(self, count: int) -> Floats:
-        """The first `count` models' weights in the blend."""
+        """The first `count` models' weights in the blend, by their losses alone."""
         losses = self.losses[:count] + 1e-300
         weights: Floats = np.maximum((losses.min() / losses) ** SHARPNESS, 1e-200)
         return weights
 
-    def credit(self, name: str, gain: float) -> None:
-        """The model has been replaced by one whose loss is lower by `gain`."""
-        index = self.names.index(name)
-        self.losses[index] = max(self.losses[index] - gain, self.losses.min())
+    def credit(self, name: str, gain: float) -> float:
+        """The model has been replaced by one whose loss is lower by `gain`. Gives their ratio."""
+        before = self.losses[index := self.names.index(name)]
+        self.losses[index] = max(before - gain, self.losses.min())
+        return float(self.losses[index] / before) if before else 1.0
 
     def forget(self, span: int) -> None:
         """After a drift, the past says little."""

@@ -86,6 +86,12 @@ class Regression(Objective):
     def losses(self, y: Floats, predictions: Floats) -> Floats:
         return np.abs(predictions[..., 0] - y)
 
+    def residuals(self, y: Floats, predictions: Floats, usual: float) -> Floats:
+        """A label that the last model, the blend, missed by far counts as an absolute error."""
+        errors = predictions - y[:, None]
+        units = np.fmax(abs(errors[-1]), usual)
+        return errors / np.sqrt(np.where(units, units, 1))
+
     def errors(self, outcomes: Columns) -> Floats:
         return np.abs(outcomes[LABEL] - outcomes[DECISION])  # type: ignore[no-any-return]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from headrace.stream.columns import Columns, Floats, concatenate, fitted, length
-from headrace.stream.pipeline.models import BASELINE, BLEND
+from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.drift import ErrorDrift
 from headrace.stream.tasks.ensemble import Ensemble
@@ -15,6 +15,7 @@ from headrace.stream.tasks.objective import KEY, LABEL, SEEN, SERVED, Objective
 from headrace.stream.tasks.overlap import Overlap
 from headrace.stream.tasks.ranking import Ranking
 from headrace.stream.tasks.regret import Regret
+from headrace.stream.tasks.stacking import Stacking
 
 LONGEST_REVIEW = 128
 Moment = tuple[float | None, int]
@@ -36,6 +37,7 @@ class Selector(Stateful):
         self.names = spec.contenders
         self._baselines = [self.names.index(name) for name in spec.baselines]
         self.ranking = Ranking(self.names, objective.memory * spec.window, objective.luck)
+        self.stacking = Stacking(self.names[:-1] if spec.blend else [])
         # The user's first guess, or else the baseline, serves until a model is shown to be better.
         primed = [
             n for n, each in spec.models.items() if getattr(each, "initial", None) is not None
@@ -89,12 +91,17 @@ class Selector(Stateful):
         self.overlap.add(fitted(outcomes, SEEN, ()), outcomes[KEY], errors)
         drifted = self.spec.drift != "off" and self.drift.risen(errors, self.overlap.span)
         names = [*self.names, *(trial.column for trial in ensemble.trials.values()), SERVED]
-        losses = objective.losses(outcomes[LABEL], objective.stack(outcomes, names))
+        y, predictions = outcomes[LABEL], objective.stack(outcomes, names)
+        losses = objective.losses(y, predictions)
         baseline = min(self._baselines, key=self.ranking.losses.__getitem__)
         self.regret.add(losses[-1], losses[baseline])
         if not self.frozen:
             objective.review(outcomes, self.overlap.span)
-            self._rank(names, losses, ensemble, moment)
+            share = self._rank(names, losses, ensemble, moment)
+            if self.spec.blend:
+                usual = float(self.ranking.losses.min())
+                errors = objective.residuals(y, predictions[: len(self.names)], usual)
+                self.stacking.add(errors[:-1], share)
         if drifted:
             self.drifts += 1
             self.marks.append(("drift", objective.task, *moment))
@@ -119,12 +126,14 @@ class Selector(Stateful):
 
     def state(self) -> dict[str, Any]:
         unreviewed = concatenate(self._unreviewed)
-        return super().state() | {"ranking": self.ranking.state(), "unreviewed": unreviewed}
+        learned = {"ranking": self.ranking.state(), "stacking": self.stacking.state()}
+        return super().state() | learned | {"unreviewed": unreviewed}
 
     def resume(self, state: dict[str, Any], lost: Collection[str]) -> None:
         """The `lost` models start anew, as do those that the state lacks."""
         self.restore(state)
         self.ranking.resume(state["ranking"], lost)
+        self.stacking.resume(state["stacking"], lost)
         known = [name for name in self.ranked if name in self.names and name not in lost]
         self.ranked = list(dict.fromkeys([*known, *self.names]))
         self.pinned = self.pinned if self.pinned in self.names else None
@@ -135,26 +144,31 @@ class Selector(Stateful):
     def adopt(self, other: "Selector") -> None:
         """Take over the other's ranking. Counts and commands stay ours."""
         self.ranking, self.ranked, self.drift = other.ranking, other.ranked, other.drift
+        self.stacking = other.stacking
         self._begin()
 
     def _begin(self) -> None:
         self._unreviewed: list[Columns] = []
         self.due = min(1 + self.ranking.labels // 8, LONGEST_REVIEW)
-        self.weights = (
-            self.ranking.weights(len(self.names) - 1) if BLEND in self.names else np.empty(0)
-        )
+        self.weights = np.empty(0)
+        if self.spec.blend:
+            stacked = self.stacking.weights(min(self.ranking.concentration * self.overlap.span, 1))
+            # Where all the models that have weight abstain, the others count by their losses.
+            self.weights = stacked + 1e-12 * self.ranking.weights(len(stacked))
 
-    def _rank(self, names: list[str], losses: Floats, ensemble: Ensemble, moment: Moment) -> None:
+    def _rank(self, names: list[str], losses: Floats, ensemble: Ensemble, moment: Moment) -> float:
+        """Gives these labels' share of the ranking's memory."""
         # To abstain or fail costs as much as the worst answer. A challenger is spared: with late
         # labels, it had not started when the first of them were predicted.
         named = losses[: len(self.names)]
         np.copyto(named, np.fmax.reduce(named, initial=0.0), where=np.isnan(named))
-        self.ranking.add(named.T, span := self.overlap.span)
+        share = self.ranking.add(named.T, span := self.overlap.span)
         for name, gain in ensemble.judge(dict(zip(names, losses, strict=True)), span).items():
-            self.ranking.credit(name, gain)
+            self.stacking.scale(name, self.ranking.credit(name, gain))
             self.marks.append(("replaced", name, *moment))
         champion = self.champion
         order = self.ranking.order(self.names.index(self.ranked[0]), span)
         self.ranked = [self.names[index] for index in order]
         if self.champion != champion:
             self.marks.append(("champion", self.champion, *moment))
+        return share

@@ -108,7 +108,7 @@ def test_noise_earns_no_praise(kind):
 
 
 def test_a_model_may_have_the_name_of_a_baseline():
-    models = dict.fromkeys(["yesterday", "running_mean"], {"type": "smoothing", "rate": 0.5})
+    models = {name: {"type": "smoothing", "rate": 0.5} for name in ("yesterday", "running_mean")}
     model = shard(models, task={"horizon": "1h", "blend": True}, **TIMED)
     apply(model, records(hourly(range(60))))
     assert model.pipeline.tasks["y"].baselines == ["last_label", "last_week"]

@@ -12,6 +12,7 @@ def migrate(state: dict[str, Any], pipeline: Pipeline) -> None:
     for task in state["tasks"].values():
         selector, blocks = task["selector"], {"total": 0.0, "count": 0}
         selector["overlap"] = {"labels": 0, "lag": 0.0, "products": 0.0, "squares": 0.0}
+        selector["stacking"] = {"names": []}
         selector["drift"]["blocks"] = blocks
         for model in task["ensemble"].values():
             if "trial" in model:
