@@ -92,13 +92,13 @@ def _tally(tallies: Floats, predictions: Floats, labels: Floats, edges: Floats) 
 
 @njit(cache=True)
 def _apply(curves: Floats, predictions: Floats, keep_choice: bool) -> Floats:
-    shares = np.empty(predictions.shape)
-    for class_ in range(shares.shape[1]):
+    shares, classes = np.empty_like(predictions), predictions.shape[1]
+    for class_ in range(classes):
         said = predictions[:, class_].copy()
         shares[:, class_] = np.interp(said, curves[0, class_], curves[1, class_])
         shares[:, class_] += OWN * (said - shares[:, class_])
     # While only one class is known, what it lacks is the chance of another.
-    for row in range(len(shares) if shares.shape[1] > 1 else 0):
+    for row in range(len(shares) if classes > 1 else 0):
         own = shares[row]
         own /= own.sum()
         chosen, best = predictions[row].argmax(), own.argmax()

@@ -79,9 +79,9 @@ class Ranking:
         self.losses[index] = max(before - gain, self.losses.min())
         return float(self.losses[index] / before) if before else 1.0
 
-    def forget(self, span: int) -> None:
+    def forget(self) -> None:
         """After a drift, the past says little."""
-        self.labels = min(self.labels, 16 * span)
+        self.labels = min(self.labels, 16)
 
     def state(self) -> dict[str, Any]:
         return {

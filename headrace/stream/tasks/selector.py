@@ -108,7 +108,9 @@ class Selector(Stateful):
             # Alarms that follow one another are a bursty stream, and must not keep erasing memory.
             if self.spec.drift == "respond" and not self.frozen and not ensemble.trials:
                 ensemble.challenge(moment[1])
-                self.ranking.forget(self.overlap.span)
+                # Errors that overlap are too few to rank by, were the earlier ones forgotten.
+                if self.overlap.span == 1:
+                    self.ranking.forget()
         self._begin()
 
     def problems(self) -> list[str]:

@@ -10,7 +10,7 @@ from headrace.stream.tasks.overlap import Blocks
 FEWEST = 10
 WINDOW = 200
 LABELS = 2000
-SPANS = 30
+BLOCKS = 20
 
 
 class Trial(Stateful):
@@ -32,9 +32,11 @@ class Trial(Stateful):
         """Take how much lower the challenger's losses were. Gives the mean if they must swap."""
         gains = gains[gains == gains]
         self.labels += len(gains)
-        self.over = self.labels >= max(LABELS, SPANS * span)
-        window = max(WINDOW // span, FEWEST)
-        gains = self.gains = np.concatenate([self.gains, self.blocks.means(gains, span)])[-window:]
+        # One spell of luck fills several spans, so a block takes in its neighbours on both sides.
+        size = 3 * span - 2
+        self.over = self.labels >= max(LABELS, BLOCKS * size)
+        window = max(WINDOW // size, FEWEST)
+        gains = self.gains = np.concatenate([self.gains, self.blocks.means(gains, size)])[-window:]
         if len(gains) < FEWEST:
             return None
         slight = self.displaced and len(gains) == window
