@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from headrace.stream import catalogue
-from headrace.stream.labels.outcomes import OUTCOMES
+from headrace.stream.labels.outcomes import ELSEWHERE, OUTCOMES
 from headrace.stream.pipeline import models, schema
 from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -65,7 +65,7 @@ def test_a_reference_table_has_every_key_with_its_default(page, heading, spec):
 
 
 def test_every_outcome_of_a_label_is_listed():
-    assert tuple(table(section("labels", "Outcomes"), "outcome")) == OUTCOMES
+    assert table(section("labels", "Outcomes"), "outcome").keys() == {*OUTCOMES, ELSEWHERE}
 
 
 def test_every_kind_of_rejection_is_listed():

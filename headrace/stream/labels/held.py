@@ -30,9 +30,37 @@ class Label(Struct, gc=False):
     since: float = 0.0
     stray: bool = False
 
+    @property
+    def name(self) -> tuple[str | None, str]:
+        return self.key if self.sure else None, self.id
 
-class HeldLabels(Stateful):
-    """Each is held for `wait`, under its id and, if that is sure, its key.
+
+class LabelStore(Stateful):
+    """Labels by name, oldest first."""
+
+    def __init__(self, watermark: Watermark, outcomes: Outcomes) -> None:
+        self._watermark, self._outcomes = watermark, outcomes
+        self.labels: OrderedDict[tuple[str | None, str], Label] = OrderedDict()
+
+    def take(self, key: str, id_: str) -> list[Label]:
+        """Those that may be for this event."""
+        names = [(key, id_), (None, id_)] if self.labels else []
+        return [self.labels.pop(name) for name in names if name in self.labels]
+
+    def retain(self, tasks: Collection[str]) -> None:
+        for label in self.labels.values():
+            label.targets = {task: y for task, y in label.targets.items() if task in tasks}
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"labels": {n: astuple(each) for n, each in self.labels.items()}}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.labels = OrderedDict((name, Label(*each)) for name, each in state["labels"].items())
+
+
+class HeldLabels(LabelStore):
+    """Each is held for `wait`.
 
     `settled` counts the events since the last one of a new key.
     """
@@ -40,13 +68,13 @@ class HeldLabels(Stateful):
     kept = ("suspects", "records", "settled")
 
     def __init__(self, limit: int, watermark: Watermark, outcomes: Outcomes) -> None:
-        self.limit, self._watermark, self._outcomes = limit, watermark, outcomes
-        self.labels: OrderedDict[tuple[str | None, str], Label] = OrderedDict()
+        super().__init__(watermark, outcomes)
+        self.limit = limit
         self.suspects: deque[tuple[int, tuple[str | None, str]]] = deque()
         self.records = self.settled = 0
 
     def hold(self, label: Label) -> None:
-        name = label.key if label.sure else None, label.id
+        name = label.name
         if (first := self.labels.get(name)) is None:
             if len(self.labels) >= self.limit:
                 self._outcomes.label("dropped")
@@ -63,11 +91,6 @@ class HeldLabels(Stateful):
             if label.targets.keys() <= first.targets.keys():
                 self._outcomes.label("duplicate")
             first.targets = label.targets | first.targets
-
-    def take(self, key: str, id_: str) -> list[Label]:
-        """Those that may be for this event."""
-        names = [(key, id_), (None, id_)] if self.labels else []
-        return [self.labels.pop(name) for name in names if name in self.labels]
 
     def count(self, role: str, new_key: bool, known: Callable[[str], bool]) -> None:
         """After each record: judge the labels that have been held for `SUSPICION` records."""
@@ -94,14 +117,3 @@ class HeldLabels(Stateful):
                 return
             del self.labels[name]
             self._outcomes.counts["unmatched"] += not label.stray
-
-    def retain(self, tasks: Collection[str]) -> None:
-        for label in self.labels.values():
-            label.targets = {task: y for task, y in label.targets.items() if task in tasks}
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"labels": {n: astuple(each) for n, each in self.labels.items()}}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.labels = OrderedDict((name, Label(*each)) for name, each in state["labels"].items())

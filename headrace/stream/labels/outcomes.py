@@ -8,6 +8,8 @@ OUTCOMES = (
     *("matched", "early", "duplicate", "late", "ambiguous", "dropped", "unmatched"),
     *("wrong_partition", "defaulted", "expired", "overflow", "repeated_id", "no_reading"),
 )
+# Only where there are several shards.
+ELSEWHERE = "elsewhere"
 RECENT = 1000
 FEWEST = 10
 

@@ -15,7 +15,7 @@ from headrace.stream.labels.forecasts import Forecasts
 from headrace.stream.labels.held import Label
 from headrace.stream.labels.join import Join, Match
 from headrace.stream.labels.matches import Matches
-from headrace.stream.labels.outcomes import FEWEST, OUTCOMES, Outcomes
+from headrace.stream.labels.outcomes import ELSEWHERE, FEWEST, OUTCOMES, Outcomes
 from headrace.stream.labels.watermark import Watermark
 from headrace.stream.pipeline.inputs import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -89,7 +89,7 @@ class Pending(Stateful):
     def counts(self) -> dict[str, int]:
         """What has become of labels and predictions, by outcome."""
         counts = self.outcomes.counts
-        names = [*OUTCOMES, *counts.keys() & {"elsewhere"}]
+        names = [*OUTCOMES, *counts.keys() & {ELSEWHERE}]
         return {name: counts[name] for name in names} if self.joins or self.forecasts else {}
 
     def size(self) -> int:
