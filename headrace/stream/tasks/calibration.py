@@ -73,8 +73,10 @@ class Calibration(Stateful):
         weights = labels + TRUST
         prior = (1 - DOUBT) * MIDDLES + DOUBT / max(classes, 2)
         curves: Floats = np.array([said + TRUST * MIDDLES, true + TRUST * prior]) / weights
-        for class_ in (np.diff(curves[1]) < 0).any(axis=1).nonzero()[0]:
-            curves[1, class_] = isotonic_regression(curves[1, class_], weights=weights[class_]).x
+        # Each class is lifted clear of the one before, so that one call fits them all.
+        lifts = np.arange(classes)[:, None]
+        rising = isotonic_regression((curves[1] + lifts).ravel(), weights=weights.ravel()).x
+        curves[1] = rising.reshape(weights.shape) - lifts
         return curves
 
 
@@ -92,17 +94,22 @@ def _tally(tallies: Floats, predictions: Floats, labels: Floats, edges: Floats) 
 
 @njit(cache=True)
 def _apply(curves: Floats, predictions: Floats, keep_choice: bool) -> Floats:
-    shares, classes = np.empty_like(predictions), predictions.shape[1]
-    for class_ in range(classes):
-        said = predictions[:, class_].copy()
-        shares[:, class_] = np.interp(said, curves[0, class_], curves[1, class_])
-        shares[:, class_] += OWN * (said - shares[:, class_])
-    # While only one class is known, what it lacks is the chance of another.
-    for row in range(len(shares) if classes > 1 else 0):
-        own = shares[row]
-        own /= own.sum()
-        chosen, best = predictions[row].argmax(), own.argmax()
-        if keep_choice and chosen != best and own[best] - own[chosen] < CLEAR:
+    shares, classes = np.empty_like(predictions), len(curves[0])
+    for row in range(len(shares)):
+        total, chosen, best = 0.0, 0, 0
+        for class_ in range(classes):
+            said, x, y = predictions[row, class_], curves[0, class_], curves[1, class_]
+            at = min(max(int(np.searchsorted(x, said)), 1), len(x) - 1)
+            part = min(max((said - x[at - 1]) / (x[at] - x[at - 1]), 0), 1)
+            shares[row, class_] = (1 - OWN) * (y[at - 1] + part * (y[at] - y[at - 1])) + OWN * said
+            total += shares[row, class_]
+            chosen = class_ if said > predictions[row, chosen] else chosen
+            best = class_ if shares[row, class_] > shares[row, best] else best
+        # While only one class is known, what it lacks is the chance of another.
+        for class_ in range(classes if classes > 1 else 0):
+            shares[row, class_] /= total
+        if keep_choice and chosen != best and shares[row, best] - shares[row, chosen] < CLEAR:
+            own = shares[row]
             rivals = own >= own[chosen]
             own[rivals] = own[rivals].mean() - 1e-6
             own[chosen] += 1e-6 * rivals.sum()

@@ -99,7 +99,7 @@ class Classification(Objective):
     ) -> Columns:
         """Each model has a calibration of its own. Most often one has answered every row."""
         keep_choice, names = self.spec.threshold == 0.5, set(models)
-        shares = served.copy()
+        shares = np.full_like(served, np.nan)
         for name in filter(None, names):
             rows = np.equal(objects(models), name) if len(names) > 1 else slice(None)
             shares[rows] = self.calibration.apply(name, served[rows], keep_choice)

@@ -52,3 +52,7 @@ class Threshold(Stateful):
             merit = self.miss * hits - self.alarm * (called - hits)
         cut = called[np.argmax(merit)]
         self.best = float(edges[cut] + edges[cut + 1]) / 2
+        if self.goal == "f1":
+            # No calibrated probability below half the best F1 is worth an alarm. A lower cut comes
+            # of a champion that told nothing, and would have its successor raise one every time.
+            self.best = max(self.best, float(merit.max()) / 2)
