@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from headrace.stream.columns import Columns, Floats, concatenate, fitted, length
-from headrace.stream.pipeline.models import BASELINE
+from headrace.stream.pipeline.models import BASELINE, BLEND
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.drift import ErrorDrift
 from headrace.stream.tasks.ensemble import Ensemble
@@ -32,7 +32,7 @@ class Selector(Stateful):
         *("drifts", "marks", "regret", "reviewed"),
     )
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, late: bool) -> None:
         self.spec = spec = objective.spec
         self.names = spec.contenders
         self._baselines = [self.names.index(name) for name in spec.baselines]
@@ -42,7 +42,11 @@ class Selector(Stateful):
         primed = [
             n for n, each in spec.models.items() if getattr(each, "initial", None) is not None
         ]
-        self.ranked = list(dict.fromkeys([*primed, BASELINE, *self.names]))
+        # Where labels are `late` that takes two of their delays, and the blend serves meanwhile,
+        # unless the likeliest class is asked for, where the last label is often hard to beat.
+        likeliest = spec.family == "classification" and spec.threshold == 0.5
+        first = BLEND if late and spec.blend and not likeliest else BASELINE
+        self.ranked = list(dict.fromkeys([*primed, first, BASELINE, *self.names]))
         self.drift, self.overlap = ErrorDrift(), Overlap()
         self.pinned: str | None = None
         self.frozen = False

@@ -45,7 +45,7 @@ class Task(Stateful):
 
         context = Context(pipeline, name, self.labels.layout, self.objective, units)
         self.ensemble = Ensemble(context, timer)
-        self.selector = Selector(self.objective)
+        self.selector = Selector(self.objective, bool(spec.horizon or pipeline.labels))
         self.latest, self.unlabelled = Latest(), 0
         self.reset_scores()
 
