@@ -25,7 +25,7 @@ def seen(shards, key=None):
     """The overview of one worker for each shard, and its tasks by name."""
     workers = [
         (
-            Status(None, len(shards), {shard.partition: PartitionStatus({"events": 7})}),
+            Status(None, len(shards), partitions={shard.partition: PartitionStatus({"events": 7})}),
             [shard.view(detail=True)],
         )
         for shard in shards

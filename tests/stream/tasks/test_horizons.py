@@ -83,15 +83,14 @@ def test_a_forecast_is_judged_against_the_same_time_yesterday_and_last_week():
     week = np.random.default_rng(0).normal(size=168)
     values = np.tile(week, 4)
     model = forecaster("6h")
-    apply(model, records(hourly(values.tolist())))
+    data = records(hourly(values.tolist()))
+    apply(model, data[:168])
     # Until a baseline can reach back that far, the next nearer one stands in.
-    hours = np.arange(6, len(values))
-    yesterday = np.where(hours >= 24, values[hours - 24], values[hours - 6])
-    last_week = np.where(hours >= 168, values[hours - 168], yesterday)
-    for name, expected in {"yesterday": yesterday, "last_week": last_week}.items():
-        assert scores(model, name)["mae"] == pytest.approx(
-            abs(expected - values[hours]).mean(), 0.005
-        )
+    assert scores(model, "last_week")["n"] == scores(model, "last_label")["n"] == 162
+    model.reset_scores()
+    apply(model, data[168:])
+    assert scores(model, "last_week")["mae"] == 0
+    assert scores(model, "yesterday")["mae"] == pytest.approx(abs(week - np.roll(week, 24)).mean())
     task = summarise([model.view()])["tasks"]["y"]
     assert task["champion"] == "last_week"
     assert verdict(task, model.pipeline.tasks["y"], "overall").baseline == "last_week"
