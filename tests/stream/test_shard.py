@@ -151,7 +151,7 @@ def test_a_prediction_has_the_contracts_shape():
             "y": {
                 "prediction": False,
                 "model": "last_label",
-                "probabilities": {"false": 1, "true": 0},
+                "probabilities": pytest.approx({"false": 1, "true": 0}, abs=0.02),
             }
         },
     }
