@@ -18,8 +18,9 @@ from headrace.stream.models.model import Context, Model, Result, Rows, abstentio
 from headrace.stream.pipeline.models import ModelSpec
 from headrace.stream.view import Explanation
 
-# The forest before the newest keeps this much of the say, which evens out the luck of one fit.
-OLDER = 0.4
+# The latest forests answer together, which evens out the luck of one fit. The newest is first.
+SAY = (4, 3, 2)
+HUBER = 1.5
 LARGEST = 1e38
 
 
@@ -30,7 +31,7 @@ class BoostingSpec(ModelSpec):
     leaves: Annotated[int, Field(ge=2, le=1024)] = 32
     window: Annotated[int, Field(ge=10, le=1_000_000)] = 20_000
     every: Annotated[int, Field(ge=10, le=1_000_000)] = 4000
-    rate: Annotated[float, Field(ge=0, le=1)] = 0.15
+    rate: Annotated[float, Field(ge=0, le=1)] = 0.2
 
     def build(self, context: Context) -> Model:
         return Boosting(self, context)
@@ -95,8 +96,14 @@ class Boosting(Model):
             yield slice(start, start := int(min(ends)) + 1)
 
     def _predict(self, x: Array, y: Floats) -> Floats:
-        *older, said = (forest.run(x, y, self.spec.rate) for forest in self.forests)
-        said = (1 - OLDER) * said + OLDER * older[0] if older else said
+        says = SAY[: len(self.forests)]
+        said: Floats = sum(
+            (
+                say * each.run(x, y, self.spec.rate)
+                for say, each in zip(says, self.forests, strict=True)
+            ),
+            np.zeros(1),
+        ) / sum(says)
         if (width := self.objective.width) == self.width:
             return said
         said = np.pad(said, [(0, 0), (0, max(width - self.width, 0))])[:, :width] + 1 / LARGEST
@@ -116,14 +123,14 @@ class Boosting(Model):
             if window.labels == window.adoption:
                 self._refit = None
                 forest = refit.result().widened(self.width, window.labels)
-                forest.run(*window.since(), self.spec.rate)
-                self.forests = [*self.forests[-1:], forest]
+                forest.run(*window.latest(), self.spec.rate)
+                self.forests = [forest, *self.forests][: len(SAY)]
 
     def _begin(self) -> Refit:
         (x, y), spec, seed = self.window.fitted(), self.spec, self.window.began % 2**32
         trees = min(spec.trees, 1 + len(y) // 8)
         width = 1 if self.regression else max(int(y.max()) + 1, 2)
-        huber = (spec.huber or 1.0) if self.regression else 0.0
+        huber = (spec.huber or HUBER) if self.regression else 0.0
         return Refit(
             lambda grown: fit(
                 x, y, categories=self.categories, width=width, huber=huber, trees=trees,
@@ -141,7 +148,7 @@ class Boosting(Model):
     def explain(self, context: Context, key: str | None) -> Explanation:
         if not self.forests:
             return Explanation(note="No trees have been fitted yet.")
-        nodes = self.forests[-1].nodes
+        nodes = self.forests[0].nodes
         splits = np.bincount(nodes[nodes[..., LEFT] > 0, COLUMN], minlength=len(self.names))
         shares = (splits[: len(self.names)] / max(splits.sum(), 1)).tolist()
         note = (

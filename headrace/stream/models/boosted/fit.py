@@ -14,11 +14,8 @@ from headrace.stream.models.boosted.loss import Loss
 
 BINS = 255
 # A tree's splits are chosen on at most this many rows and columns. Its values come from all rows.
-ROWS, COLUMNS = 3000, 32
+ROWS, COLUMNS = 3000, 20
 SMALLEST_LEAF = 5
-PENALTY = 3.0, 10.0
-RATE = 12.0, 6.0
-POWER = 0.6
 
 
 def fit(
@@ -41,7 +38,9 @@ def fit(
         max_features=min(round(0.7 * wide.shape[1]), COLUMNS),
         random_state=random,
     )
-    rate = min(RATE[not huber] / trees, 0.3)
+    # The steps of all the trees add up to the same, so fewer trees are coarser and no weaker.
+    total, penalty = (16.0, 3.0) if huber else (8.0, 10.0)
+    rate = min(total / trees, 0.3)
     for n in range(trees):
         sample = _sample(
             order, random.random_sample(size), ranks, loss.gradients, loss.usual or 1.0
@@ -52,13 +51,13 @@ def fit(
         nodes[n, used] = np.column_stack([tree.feature, tree.children_left, tree.children_right])
         thresholds[n, used] = edges[tree.feature.clip(0), tree.threshold.clip(0).astype(int)]
         _add(
-            wide, nodes, thresholds, n, rate, PENALTY[not huber], loss.gradients, loss.curvatures,
+            wide, nodes, thresholds, n, rate, penalty, loss.gradients, loss.curvatures,
             loss.scores, values[n], counts[n],
         )  # fmt: skip
         loss.update()
         grown()
     # A leaf that is seldom reached has less to go by, and so takes longer steps.
-    rates = (len(y) / leaves / (counts + SMALLEST_LEAF)) ** POWER / trees
+    rates = (len(y) / leaves / (counts + SMALLEST_LEAF)) ** 0.6 / trees
     return Forest(start, nodes, thresholds, values, rates, loss.reach)
 
 

@@ -9,15 +9,17 @@ from headrace.stream.models.boosted.loss import Loss
 
 # A value's effect is drawn towards 0 as if it had this many more labels.
 PRIOR = 10.0
-SWEEPS, PENALTY = 20, 10.0
+STEPS, SWEEPS, PENALTY = 4, 300, 10.0
+# It reads at most this many columns, and one step moves no class's score further than LONGEST.
+COLUMNS, LONGEST = 64, 2.0
 # The rest is left to the trees, which can tell where a slope does not hold.
-SHARE = 0.6
+SHARE = 0.5
 
 
 def fit_start(x: Array, categories: int, loss: Loss) -> Start:
     """The last columns are the codes of `categories`. Leaves the start's scores in the loss.
 
-    It descends by coordinates, because the last bits of BLAS depend on its count of threads.
+    Nothing here calls BLAS, whose last bits can depend on its count of threads.
     """
     columns, width = x.shape[1], len(loss.intercept)
     codes = x[:, columns - categories :].astype(np.int64)
@@ -25,24 +27,36 @@ def fit_start(x: Array, categories: int, loss: Loss) -> Start:
     for effect, column in zip(effects, codes.T, strict=True):
         effect[:] = _effects(column, len(effect), loss.gradients)
     blank = Start(effects, *np.zeros((2, columns)), np.zeros((columns + 1, width)))  # type: ignore[call-arg]
-    z = np.ascontiguousarray(blank.extend(x)[:, :columns].T)
+    z = blank.extend(x)[:, :columns]
 
-    lows = np.quantile(z, 0.001, axis=1, method="higher")
-    highs = np.quantile(z, 0.999, axis=1, method="lower")
-    z = z.clip(lows[:, None], highs[:, None])
-    means, deviations = z.mean(axis=1), np.where(highs > lows, z.std(axis=1), np.inf)
-    z = np.vstack([(z - means[:, None]) / deviations[:, None], np.ones(len(x))])
+    ordered, tail = np.sort(z.T), len(x) // 1000
+    lows, highs = ordered[:, tail].copy(), ordered[:, -1 - tail].copy()
+    z = z.clip(lows, highs)
+    means, deviations = z.mean(axis=0), np.where(highs > lows, z.std(axis=0), np.inf)
+    z = np.column_stack([(z - means) / deviations, np.ones(len(x))])
+    promise = abs(np.einsum("ij,ik->jk", z[:, :-1], loss.gradients)).max(axis=1)
+    used = [*np.sort(np.argsort(-promise, kind="stable")[:COLUMNS]), columns]
     weights = np.zeros((columns + 1, width))
-    for _ in range(SWEEPS):
-        _sweep(z, weights, loss.scores, loss.gradients, loss.curvatures)
-        loss.update()
+    weights[used] = SHARE * _newton(np.ascontiguousarray(z[:, used]), loss)
 
-    weights *= SHARE
     weights[:-1] /= deviations[:, None]
     weights[-1] += loss.intercept - (weights[:-1] * means[:, None]).sum(axis=0)
     loss.scores[:] = loss.intercept + SHARE * (loss.scores - loss.intercept)
     loss.update()
     return Start(effects, lows, highs, weights)
+
+
+def _newton(z: Floats, loss: Loss) -> Floats:
+    weights = np.zeros((z.shape[1], len(loss.intercept)))
+    for _ in range(STEPS):
+        step = _step(z, weights, loss.gradients, loss.curvatures)
+        moves = np.einsum("ij,kj->ik", z, step.T.copy())
+        # The log loss is nearly flat where a class is rare, so a whole step would overshoot.
+        share = 1.0 if loss.huber else LONGEST / max(abs(moves).max(), LONGEST)
+        weights += share * step
+        loss.scores += share * moves
+        loss.update()
+    return weights
 
 
 def _effects(codes: Array, count: int, gradients: Floats) -> Floats:
@@ -53,17 +67,25 @@ def _effects(codes: Array, count: int, gradients: Floats) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _sweep(
-    z: Floats, weights: Floats, scores: Floats, gradients: Floats, curvatures: Floats
-) -> None:
-    for k in range(weights.shape[1]):
-        for j in range(len(z)):
-            slope, curvature = -PENALTY * weights[j, k], PENALTY
-            for row in range(len(scores)):
-                slope += z[j, row] * gradients[row, k]
-                curvature += z[j, row] * z[j, row] * curvatures[row, k]
-            step = slope / curvature
-            weights[j, k] += step
-            for row in range(len(scores)):
-                scores[row, k] += step * z[j, row]
-                gradients[row, k] -= step * z[j, row] * curvatures[row, k]
+def _step(z: Floats, weights: Floats, gradients: Floats, curvatures: Floats) -> Floats:
+    """Solves Newton's equations by Gauss and Seidel. The classes share their highest curvature."""
+    columns, width = weights.shape
+    hessian, slopes = PENALTY * np.eye(columns), (-PENALTY * weights).T.copy()
+    for row in range(len(z)):
+        point, curvature = z[row], curvatures[row].max()
+        for i in range(columns):
+            factor, line = curvature * point[i], hessian[i]
+            for j in range(columns):
+                line[j] += factor * point[j]
+        for k in range(width):
+            for j in range(columns):
+                slopes[k, j] += gradients[row, k] * point[j]
+    step = np.zeros((columns, width))
+    for k in range(width):
+        for _ in range(SWEEPS):
+            for i in range(columns):
+                change = slopes[k, i] / hessian[i, i]
+                step[i, k] += change
+                for j in range(columns):
+                    slopes[k, j] -= change * hessian[i, j]
+    return step

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from headrace.stream.columns import Floats, floats
 from headrace.stream.stateful import Stateful
 
-MEMORY = 200
+MEMORY = 2000
 # No label counts for more than this many of its key's usual ones.
 WILD = 30.0
 

@@ -8,7 +8,7 @@ from headrace.stream.columns import Array, Floats
 from headrace.stream.stateful import Stateful
 
 FIRST = 4
-SHORTEST = 250
+SHORTEST, REHEARSED = 250, 1000
 GROWTH, LAG = 4, 2
 
 
@@ -39,8 +39,10 @@ class Window(Stateful):
         count = self._held - (self.labels - self.began)
         return self._x[:count], self._y[:count]
 
-    def since(self) -> tuple[Array, Floats]:
-        place = slice(self._held - (self.labels - self.began), self._held)
+    def latest(self) -> tuple[Array, Floats]:
+        """What a new forest must catch up on, after the newest part of what it was fitted to."""
+        start = self._held - (self.labels - self.began)
+        place = slice(start - min(start // GROWTH, REHEARSED), self._held)
         return self._x[place], self._y[place]
 
     def advance(self) -> None:

@@ -11,6 +11,7 @@ DAY = 86_400.0
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.25 * DAY}
 CALENDAR = {"hour": "day", "weekday": "week"}
 SEASON_LAGS = {"day": ["1d", "2d"], "week": ["7d", "14d"]}
+SEASON_RATES = {"day": {"daily": 0.1}, "week": {"weekly": 0.3}}
 # Below this persistence, the order of rows says too little for history to be worth its columns.
 ORDERED = 0.1
 # Above this, the last label is a better start than the mean.
@@ -37,6 +38,7 @@ class Evidence:
     `persistence` is 1 − (loss of repeating the key's last label) / (the same in shuffled rows),
     with labels as late as the user says that they are.
     `step` is the usual time between distinct times, and `span` that from the first to the last.
+    Labels are `late` in a forecast too.
     """
 
     kind: Kind
@@ -46,6 +48,7 @@ class Evidence:
     step: float | None
     span: float
     spread_grows: bool
+    late: bool
 
     @property
     def periods(self) -> list[str]:
@@ -97,20 +100,19 @@ def history(evidence: Evidence) -> dict[str, Any]:
 
 
 def models(evidence: Evidence, has_columns: bool) -> dict[str, Any]:
-    knn: dict[str, Any] = {"type": "knn", "k": [5, 25]}
-    if len(evidence.features) > WIDE:
-        knn["dimensions"] = 16
-    chosen = {"boosting": {"type": "boosting"}, "knn": knn} if has_columns else {}
-    # river's defaults wait for thousands of events before a split.
-    tree = {"type": "hoeffding_tree", "delta": 0.01, "tau": 0.2}
+    """Boosting is best once it has some hundreds of labels. The others are quick to start."""
+    wide = len(evidence.features) > WIDE
+    chosen: dict[str, Any] = {}
+    if has_columns:
+        # What a late label says of the latest conditions is older, and so worth less.
+        chosen["boosting"] = {"type": "boosting"} | ({"rate": 0.1} if evidence.late else {})
+        chosen["knn"] = {"type": "knn"} | ({"dimensions": 16} if wide else {})
     if evidence.kind == "classification":
-        return chosen | {"tree": tree, "logistic": {"type": "logistic", "rate": [0.01, 0.1]}}
-    chosen["tree"] = tree | {"huber": 1.0}
-    if len(evidence.features) <= WIDE:
-        chosen["exact"] = {"type": "ridge", "solver": "exact", "l2": 10.0, "huber": 3.0}
-    smoothing = {"type": "smoothing", "rate": [0.05, 0.3]}
-    return (
-        {"smoothing": smoothing}
-        | chosen
-        | {"ridge": {"type": "ridge", "rate": 0.003, "huber": 1.0}}
+        return chosen | {"logistic": {"type": "logistic", "rate": 0.02}}
+    solver = (
+        {"rate": 0.003, "huber": 1.0} if wide else {"solver": "exact", "l2": 10.0, "huber": 3.0}
     )
+    smoothing = {"type": "smoothing", "rate": 0.2}
+    for period in evidence.periods if evidence.is_ordered else ():
+        smoothing |= SEASON_RATES.get(period, {})
+    return chosen | {"ridge": {"type": "ridge"} | solver, "smoothing": smoothing}

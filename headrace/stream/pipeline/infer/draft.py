@@ -119,6 +119,7 @@ def evidence_of(survey: Survey, target: Target) -> Evidence:
         # One wild time must not stretch the span.
         span=float(np.ptp(np.quantile(times, [0.01, 0.99]))) if len(times) else 0.0,
         spread_grows=target.kind == "regression" and lateness.spread_grows(),
+        late=bool(delay or survey.choices.horizons),
     )
 
 

@@ -64,10 +64,12 @@ class Lateness:
         return shown[-2:] or COUNTS
 
     def spread_grows(self) -> bool:
-        """Whether labels are amounts that move further when they are high, as counts do."""
+        """Whether labels are counts, or other amounts that move further when they are high."""
         y, last = self.pairs(None)
         if len(y) < 30 or self.table["y"].min() < 0:
             return False
+        if self.target.column.is_whole:
+            return True
         groups = self.table["group"][self.table.duplicated("group")].to_numpy()
         moves = pd.DataFrame({"level": y + last, "step": abs(y - last)})
         ranks = moves.groupby(groups).rank(pct=True)
