@@ -11,7 +11,7 @@ DAY = 86_400.0
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.25 * DAY}
 CALENDAR = {"hour": "day", "weekday": "week"}
 SEASON_LAGS = {"day": ["1d", "2d"], "week": ["7d", "14d"]}
-SEASON_RATES = {"day": {"daily": 0.1}, "week": {"weekly": 0.3}}
+SEASONS = {"day": "daily", "week": "weekly"}
 # Below this persistence, the order of rows says too little for history to be worth its columns.
 ORDERED = 0.1
 # Above this, the last label is a better start than the mean.
@@ -112,7 +112,8 @@ def models(evidence: Evidence, has_columns: bool) -> dict[str, Any]:
     solver = (
         {"rate": 0.003, "huber": 1.0} if wide else {"solver": "exact", "l2": 10.0, "huber": 3.0}
     )
-    smoothing = {"type": "smoothing", "rate": 0.2}
-    for period in evidence.periods if evidence.is_ordered else ():
-        smoothing |= SEASON_RATES.get(period, {})
-    return chosen | {"ridge": {"type": "ridge"} | solver, "smoothing": smoothing}
+    chosen |= {"ridge": {"type": "ridge"} | solver, "smoothing": {"type": "smoothing", "rate": 0.1}}
+    seasons = {SEASONS[each]: 0.2 for each in evidence.periods if each in SEASONS}
+    if seasons and evidence.is_ordered:
+        chosen["seasonal"] = {"type": "smoothing", "rate": 0.1} | seasons
+    return chosen
