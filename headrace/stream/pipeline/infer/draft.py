@@ -8,8 +8,8 @@ import numpy as np
 from headrace.stream.errors import UsageError
 from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.delay import Delay
-from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.infer import defaults
+from headrace.stream.pipeline.infer.arrivals import label_delay, time_keys, wait
 from headrace.stream.pipeline.infer.defaults import Evidence
 from headrace.stream.pipeline.infer.events import event_features
 from headrace.stream.pipeline.infer.lateness import Lateness
@@ -39,8 +39,8 @@ YES = (1, "yes", "on", "y", "t", "Y", "T")
 
 def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None) -> str:
     """The text of a valid pipeline."""
-    horizon, delay = _horizon(survey), _delay(survey)
-    evidence = {name: evidence_of(survey, target) for name, target in survey.tasks.items()}
+    horizon, delay = _horizon(survey), label_delay(survey)
+    evidence = {name: _evidence(survey, target, delay) for name, target in survey.tasks.items()}
     shown = list(evidence.values())
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("._-")[:100] or "pipeline"
     input_ = {
@@ -49,15 +49,12 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
         "where": survey.sample.where,
         "pivot": survey.sample.pivot,
         "key": survey.key and survey.key.name,
-        "time": survey.time[0] if len(survey.time) == 1 else survey.time,
-        "time_format": survey.clock and survey.clock.format,
-        "timezone": survey.clock.zone if survey.clock else survey.choices.timezone,
+        **time_keys(survey),
         "id": survey.id and survey.id.name,
         "missing": survey.missing,
         "columns": list(survey.choices.columns),
     }
     late = labels_topic or survey.sample.joined_by or (delay and survey.id)
-    wait = spelled(max(defaults.DAY, 2 * delay.seconds if delay else 0))
     features = {name: defaults.feature(type_, shown) for name, type_ in survey.features.items()}
     features |= event_features(survey)
     tasks = {
@@ -68,7 +65,7 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
         "name": name,
         "input": _filled(input_),
         "sources": survey.sample.sources,
-        "labels": late and _filled({"topic": labels_topic, "wait": wait}),
+        "labels": late and _filled({"topic": labels_topic, "wait": wait(survey)}),
         "features": features,
         "transform": defaults.transform(shown),
         "tasks": tasks,
@@ -96,18 +93,8 @@ def _horizon(survey: Survey) -> str | list[str]:
     return written[0] if len(written) == 1 else written
 
 
-def _delay(survey: Survey) -> Delay | None:
-    delay = Delay.parse(survey.choices.label_delay)
-    if delay and delay.seconds and np.isnan(survey.times).all():
-        raise UsageError(
-            "--label-delay is a duration, and no time was found; give a number of events, "
-            "or see --time"
-        )
-    return delay
-
-
-def evidence_of(survey: Survey, target: Target) -> Evidence:
-    lateness, delay = Lateness(target, survey.keys, survey.times), _delay(survey)
+def _evidence(survey: Survey, target: Target, delay: Delay | None) -> Evidence:
+    lateness = Lateness(target, survey.keys, survey.times)
     times = np.unique(survey.times[~np.isnan(survey.times)])
     counts = target.column.counts if target.kind == "classification" else {}
     return Evidence(

@@ -9,6 +9,8 @@ import numpy as np
 from headrace.stream.events.times import FILETIME, TICKS
 from headrace.stream.events.timing import likely_formats, utc
 from headrace.stream.pipeline.delay import Delay
+from headrace.stream.pipeline.horizons import spelled
+from headrace.stream.pipeline.infer.arrivals import label_delay
 from headrace.stream.pipeline.infer.column import Column
 from headrace.stream.pipeline.infer.defaults import ORDERED
 from headrace.stream.pipeline.infer.lateness import Lateness
@@ -117,7 +119,8 @@ def _late_notes(survey: Survey) -> Iterator[str]:
         name = max(each, key=lambda name: each[name].persistence(None))
         if each[name].persistence(None) <= ORDERED:
             continue
-        given = survey.choices.label_delay
+        usual = label_delay(survey)
+        given = usual and (str(usual.events or "") or spelled(round(usual.seconds, 3)))
         late = [
             f"{worth} if labels come {delay}{' events' * delay.isdecimal()} late"
             for delay in ([given] if given else each[name].telling_delays())
