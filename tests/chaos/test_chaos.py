@@ -66,5 +66,7 @@ def test_without_fencing_the_verifier_finds_doubles(arena, name):
 
 def test_without_relearning_the_verifier_finds_other_predictions_and_models(arena, name):
     with arena(CLIENTS[-1], name, without="relearning") as fought:
-        wake_a_zombie(fought)
+        fought.join()
+        fought.recovery(time.time())
+        fought.recovery(fought.kill("commit"))
         assert {"wrong", "different models"} <= flaws(fought.finish())

@@ -39,7 +39,7 @@ class Fetcher:
         # Two shards may each wait for a partition that the other's full queue has paused.
         before, self._applied = self._applied, sum([queue.position for _, queue in self._all])
         if self._applied == before:
-            self._resume({p for p in self._paused if not all(q.records for q in self._queues[p])})
+            self._resume({p for p in self._paused if any(q.awaits for q in self._queues[p])})
 
     def fill(self, timeout: float) -> None:
         self._resume({where for where in self._paused if self._size(where) < self._share // 4})
@@ -57,11 +57,12 @@ class Fetcher:
             if few:
                 queue.ripen(now)
             # Transaction markers and aborted records take offsets but never arrive.
-            if not queue.records and queue.read < queue.end:
+            if queue.awaits:
                 queue.read = max(queue.read, self._reader.position(where))
 
     def _size(self, where: Partition) -> int:
-        return max([queue.size for queue in self._queues[where]])
+        """A queue that awaits more has room for it, however large its few records are."""
+        return max([0 if queue.awaits else queue.size for queue in self._queues[where]])
 
     def _resume(self, partitions: set[Partition]) -> None:
         if partitions:

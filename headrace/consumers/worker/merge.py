@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from math import inf
 from typing import TypeAlias
 
-from headrace.consumers.worker.queue import Queue
+from headrace.consumers.worker.queue import NEIGHBOURS, Queue
 from headrace.stream.records import Record
 
 Order: TypeAlias = list[tuple[int, int]]
@@ -16,12 +16,12 @@ Order: TypeAlias = list[tuple[int, int]]
 def merge(queues: Sequence[Queue], limit: int) -> tuple[list[Record], Order]:
     """Take up to `limit` records by time.
 
-    Stops at an empty queue that has more to come. Otherwise a backlog of events would outlast the
-    wait for labels that are there, unread.
+    Stops at a queue that runs short and has more to come. Otherwise a backlog of events would
+    outlast the wait for labels that are there, unread.
     """
     ready = {index: queue for index, queue in enumerate(queues) if queue.records}
     empty = [queue for queue in queues if not queue.records]
-    if not ready or any(queue.read < queue.end for queue in empty):
+    if not ready or any(queue.awaits for queue in queues):
         return [], []
     idle = any(queue.input.role != "commands" for queue in empty)
     if len(ready) == 1:
@@ -48,10 +48,11 @@ def _passing(queues: dict[int, Queue], idle: bool) -> Iterator[int]:
             return
         yield index
         left -= place < ripe[index]
-        if place + 1 == len((queue := queues[index]).records):
+        queue = queues[index]
+        if (ahead := len(queue.records) - place - 1) <= NEIGHBOURS:
             if queue.read < queue.end:
                 return
-            idle = idle or queue.input.role != "commands"
+            idle = idle or (not ahead and queue.input.role != "commands")
 
 
 def _by_time(queues: dict[int, Queue]) -> Iterator[tuple[int, int]]:

@@ -12,9 +12,9 @@ from headrace.stream.records import Record
 
 TimesOf: TypeAlias = Callable[[Sequence[Record]], Sequence[float | None]]
 
-# A record is due no later than the median of this many, so that a time far ahead holds up nothing,
-# and one far behind hurries nothing.
-LOOKAHEAD = 8
+# A record is due no later than the median of itself and so many on each side. So a time far ahead
+# holds up nothing, one far behind hurries nothing, and times that are in order stay as they are.
+NEIGHBOURS = 16
 TIMES_AT_ONCE = 64
 # As many records at each end must agree on how much time a burst spans.
 BURST_SAMPLE = 8
@@ -54,6 +54,11 @@ class Queue:
     def size(self) -> int:
         """Roughly the bytes held."""
         return len(self.records) * self._record_bytes
+
+    @property
+    def awaits(self) -> bool:
+        """Whether Kafka holds records that are needed to know when the next one is due."""
+        return self.read < self.end and len(self.records) <= NEIGHBOURS
 
     @property
     def settled(self) -> int:
@@ -96,15 +101,22 @@ class Queue:
 
     def take(self, count: int) -> list[Record]:
         records = self.records[:count]
-        del self.records[:count], self._times[:count]
+        known = len(self._times) >= NEIGHBOURS + len(records)
+        del self.records[:count], self._times[: len(records) if known else None]
         self.taken += records
         return records
 
     def due(self, place: int) -> float:
         """When the record at this place is due, or infinity if no time is known."""
-        times, end = self._times, place + LOOKAHEAD
-        if len(times) < end and (fresh := self.records[len(times) : end + TIMES_AT_ONCE]):
-            more = [None] * len(fresh) if self.input.role == "commands" else self._times_of(fresh)
-            times += [inf if time is None else time for time in more]
-        near = sorted(times[place:end])
-        return min(times[place], near[(len(near) - 1) // 2])
+        times, at = self._times, NEIGHBOURS + place
+        if len(times) <= at + NEIGHBOURS:
+            self._read_times(place + NEIGHBOURS + TIMES_AT_ONCE)
+        side = min(NEIGHBOURS, len(times) - 1 - at)
+        return min(times[at], sorted(times[at - side : at + side + 1])[side])
+
+    def _read_times(self, count: int) -> None:
+        """`_times` has those of the last records taken, or stand-ins, and then those in hand."""
+        if fresh := self.records[max(len(self._times) - NEIGHBOURS, 0) : count]:
+            read = [None] * len(fresh) if self.input.role == "commands" else self._times_of(fresh)
+            times = [inf if time is None else time for time in read]
+            self._times += times if self._times else [min(times[:NEIGHBOURS])] * NEIGHBOURS + times

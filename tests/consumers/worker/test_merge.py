@@ -69,9 +69,9 @@ def test_any_times_merge_in_an_order_that_does_not_depend_on_the_limit(inputs, l
 def test_events_wait_for_labels_that_are_known_to_be_unread():
     events, labels = queue("events", [1, 2, 3]), queue("labels", [1.5])
     labels.observe(2)
-    assert letters(events, labels) == "el"
+    assert letters(events, labels) == ""
     labels.read = 2
-    assert letters(events, labels) == "ee"
+    assert letters(events, labels) == "elee"
 
 
 def test_a_burst_waits_for_the_other_inputs_part_of_it():
@@ -113,7 +113,7 @@ def test_a_burst_does_not_wait_for_commands():
 
 def test_one_wild_time_holds_up_nothing():
     events, labels = queue("events", [1, 2, 3, 4]), queue("labels", [4e9, 1.5, 2.5])
-    assert letters(events, labels) == "eelllee"
+    assert letters(events, labels) == "ellelee"
 
 
 def test_labels_without_a_time_merge_by_kafka_timestamps():
@@ -127,8 +127,14 @@ def test_a_command_comes_after_what_kafka_stamped_before_it():
 
 
 def test_a_slow_clock_among_the_events_does_not_take_them_past_their_labels():
-    events = queue("events", [time - 1000 * (time % 3 == 0) for time in range(12)])
-    assert letters(events, queue("labels", [4.5])) == "eeeeeleeeeeee"
+    events = queue("events", [time - 1000 * (time % 3 == 0) for time in range(300)])
+    assert 150 < letters(events, queue("labels", [150.5])).index("l") < 170
+
+
+def test_a_run_of_fast_clocks_does_not_hold_back_the_labels_behind_it():
+    labels = queue("labels", [time + 0.5 + 1000 * (50 <= time < 58) for time in range(100)])
+    merged = letters(queue("events", range(100)), labels)
+    assert "e" * 10 not in merged
 
 
 def test_a_record_waits_a_moment_for_what_was_sent_with_it_and_no_longer():
