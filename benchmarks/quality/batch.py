@@ -47,6 +47,14 @@ STREAMS = {
         Stream("flights.csv", "late", False, happenings=True),
         Stream("weather.csv", "target", False),
     ],
+    # No default was chosen on these.
+    "unseen": [
+        Stream("elec.csv", "class", False),
+        Stream("ett.csv", "OT", True),
+        Stream("ett.csv", "OT", True, 24),
+        Stream("yosemite.csv", "y", True),
+        Stream("yosemite.csv", "y", True, 6),
+    ],
 }
 
 

@@ -20,15 +20,15 @@ from headrace.stream.view import Explanation
 
 # The latest forests answer together, which evens out the luck of one fit. The newest is first.
 SAY = (4, 3, 2)
-HUBER = 1.5
+HUBER, HASTE = 1.5, 1.05
 LARGEST = 1e38
 
 
 class BoostingSpec(ModelSpec):
     adjustable = {"trees", "leaves", "window", "every", "rate"}
     challenged = False
-    trees: Annotated[int, Field(ge=1, le=2000)] = 100
-    leaves: Annotated[int, Field(ge=2, le=1024)] = 32
+    trees: Annotated[int, Field(ge=1, le=2000)] = 120
+    leaves: Annotated[int, Field(ge=2, le=1024)] = 40
     window: Annotated[int, Field(ge=10, le=1_000_000)] = 20_000
     every: Annotated[int, Field(ge=10, le=1_000_000)] = 4000
     rate: Annotated[float, Field(ge=0, le=1)] = 0.2
@@ -53,6 +53,8 @@ class Boosting(Model):
         self.in_label_units = np.array([name.startswith("label ") for name in self.names], bool)
         self.window, self.sizes = Window(spec.window, spec.every, len(self.names)), Sizes()
         self.width = 1 if self.regression else 2
+        # A forecast's errors overlap, so a run of large ones is no sign of a drift.
+        self.pace = spec.rate, 1.0 if self.objective.spec.horizon else HASTE
         self.forests: list[Forest] = []
         self._refit: Refit | None = None
 
@@ -99,7 +101,7 @@ class Boosting(Model):
         says = SAY[: len(self.forests)]
         said: Floats = sum(
             (
-                say * each.run(x, y, self.spec.rate)
+                say * each.run(x, y, *self.pace)
                 for say, each in zip(says, self.forests, strict=True)
             ),
             np.zeros(1),
@@ -123,7 +125,7 @@ class Boosting(Model):
             if window.labels == window.adoption:
                 self._refit = None
                 forest = refit.result().widened(self.width, window.labels)
-                forest.run(*window.latest(), self.spec.rate)
+                forest.run(*window.latest(), *self.pace)
                 self.forests = [forest, *self.forests][: len(SAY)]
 
     def _begin(self) -> Refit:
@@ -164,7 +166,6 @@ class Boosting(Model):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.forests = [
-            Forest(**each | {"start": Start(**each["start"]), "values": each["values"].copy()})
-            for each in state["forests"]
+            Forest(**each | {"start": Start(**each["start"])}).copy() for each in state["forests"]
         ]
         self._refit = None

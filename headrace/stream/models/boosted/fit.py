@@ -58,7 +58,7 @@ def fit(
         grown()
     # A leaf that is seldom reached has less to go by, and so takes longer steps.
     rates = (len(y) / leaves / (counts + SMALLEST_LEAF)) ** 0.6 / trees
-    return Forest(start, nodes, thresholds, values, rates, loss.reach)
+    return Forest(start, nodes, thresholds, values, rates, loss.reach, np.ones(1), np.zeros(1))
 
 
 def _ranked(x: Floats) -> tuple[Floats, Array]:

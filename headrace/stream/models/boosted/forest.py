@@ -31,7 +31,9 @@ class Start(NamedTuple):
 class Forest(NamedTuple):
     """`nodes`, `thresholds`, `values` and `rates` are trees × nodes. A leaf's `LEFT` is negative.
 
-    A regression's error counts up to `reach`. A classification has a `reach` of 0.
+    A regression's error counts up to `reach`, times a `stretch` that grows while most errors are
+    larger, as they are after a drift. The `shift` of all predictions then moves too. A
+    classification has a `reach` of 0.
     """
 
     start: Start
@@ -40,14 +42,24 @@ class Forest(NamedTuple):
     values: Floats
     rates: Floats
     reach: float
+    stretch: Floats
+    shift: Floats
 
     @property
     def width(self) -> int:
         return int(self.values.shape[2])
 
-    def run(self, x: Array, y: Floats, rate: float) -> Floats:
-        """Predict each row, and then move its leaves towards its label, unless that is NaN."""
-        return _run(self.start.extend(x), y, y == y, rate, *self[1:])
+    def run(self, x: Array, y: Floats, rate: float, haste: float) -> Floats:
+        """Predict each row, and then move its leaves towards its label, unless that is NaN.
+
+        A large error multiplies the stretch by `haste`, and a small one divides it.
+        """
+        return _run(self.start.extend(x), y, y == y, rate, haste, *self[1:])
+
+    def copy(self) -> "Forest":
+        """One that learns apart from this."""
+        values, stretch, shift = self.values.copy(), self.stretch.copy(), self.shift.copy()
+        return self._replace(values=values, stretch=stretch, shift=shift)
 
     def widened(self, width: int, labels: int) -> "Forest":
         """With further classes, each taken to be as rare as one of these labels."""
@@ -99,8 +111,8 @@ def _extend(x: Array, effects: Floats, lows: Floats, highs: Floats, weights: Flo
 
 @njit(cache=True)
 def _run(
-    x: Floats, y: Floats, learns: Mask, rate: float, nodes: Array, thresholds: Floats,
-    values: Floats, rates: Floats, reach: float,
+    x: Floats, y: Floats, learns: Mask, rate: float, haste: float, nodes: Array,
+    thresholds: Floats, values: Floats, rates: Floats, reach: float, stretch: Floats, shift: Floats,
 ) -> Floats:  # fmt: skip
     trees, _, width = values.shape
     said, leaves = x[:, -width:].copy(), np.empty(trees, np.int64)
@@ -110,11 +122,16 @@ def _run(
         for k in range(width):
             for tree in range(trees):
                 said[row, k] += values[tree, leaves[tree], k]
-        if not reach:
+        if reach:
+            said[row, 0] += shift[0]
+        else:
             soften(said, row, said)
         for k in range(width if learns[row] else 0):
             if reach:
-                step = min(max(y[row] - said[row, k], -reach), reach)
+                error, limit = y[row] - said[row, k], reach * stretch[0]
+                step = min(max(error, -limit), limit)
+                stretch[0] = max(stretch[0] * (1 / haste if step == error else haste), 1.0)
+                shift[0] += rate * step * (1 - 1 / stretch[0]) / 4
             else:
                 # Near even odds, a score moves twice as far as the probability that it gives.
                 step = 2 * ((y[row] == k) - said[row, k])

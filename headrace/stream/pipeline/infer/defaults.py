@@ -109,10 +109,12 @@ def models(evidence: Evidence, has_columns: bool) -> dict[str, Any]:
         chosen["knn"] = {"type": "knn"} | ({"dimensions": 16} if wide else {})
     if evidence.kind == "classification":
         return chosen | {"logistic": {"type": "logistic", "rate": 0.02}}
-    solver = (
-        {"rate": 0.003, "huber": 1.0} if wide else {"solver": "exact", "l2": 10.0, "huber": 3.0}
-    )
-    chosen |= {"ridge": {"type": "ridge"} | solver, "smoothing": {"type": "smoothing", "rate": 0.1}}
+    if not wide:
+        chosen["exact"] = {"type": "ridge", "solver": "exact", "l2": 10.0, "huber": 3.0}
+    if wide or not evidence.late:
+        # SGD is the first to recover from a sudden drift.
+        chosen["ridge"] = {"type": "ridge"} | ({"rate": 0.003, "huber": 1.0} if wide else {})
+    chosen["smoothing"] = {"type": "smoothing", "rate": 0.1}
     seasons = {SEASONS[each]: 0.2 for each in evidence.periods if each in SEASONS}
     if seasons and evidence.is_ordered:
         chosen["seasonal"] = {"type": "smoothing", "rate": 0.1} | seasons
