@@ -66,8 +66,15 @@ class Assembly:
             self.fill.absorb(other.fill)
 
     def adopt(self, other: "Assembly") -> None:
-        """Take over the values that the other knows. The events that it holds stay its own."""
-        self.sources, self.fill = other.sources, other.fill
+        """Take the other's values only for a part that has read none.
+
+        Our own follow from the records read so far, which will not be read again.
+        """
+        for name, source in self.sources.items():
+            if not source.coverage.records:
+                self.sources[name] = other.sources[name]
+        if self.fill and self.fill.is_empty():
+            self.fill = other.fill
 
     def absent(self) -> list[str]:
         """What shows that the pipeline does not fit its sources, for an input that has ended."""

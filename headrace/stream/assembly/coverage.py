@@ -1,12 +1,12 @@
 """Whether events find values in a source, and if not, why."""
 
-import math
 from collections import Counter, deque
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+from headrace.stream.assembly.pauses import Pauses
 from headrace.stream.assembly.versions import Version, Versions
 from headrace.stream.batch import Update
 from headrace.stream.errors import nearest
@@ -15,8 +15,6 @@ from headrace.stream.pipeline.inputs import Source
 from headrace.stream.stateful import Stateful
 
 RECENT, FEWEST = 200, 20
-# Without `max_age`, a source is stale after so many times the longest pause that it has made.
-PAUSES = 10
 MATCHED, UNKNOWN, STALE, EARLY = range(4)
 
 
@@ -24,22 +22,18 @@ class Coverage(Stateful):
     """`outcomes` are those of the latest events, and `example` the last key that found nothing.
 
     `filled` has the fields that some record has had a value for, and `names` the first record's.
-    `latest` is the time of the last record, and `pause` the longest of the `steps` up to it.
     """
 
-    kept = (
-        *("records", "matched", "outcomes", "example", "filled", "names"),
-        *("latest", "pause", "steps"),
-    )
+    kept = ("records", "matched", "outcomes", "example", "filled", "names", "pauses")
 
     def __init__(self, name: str, spec: Source, fields: list[str]) -> None:
         self._name, self._spec, self._fields = name, spec, fields
-        self.records = self.matched = self.steps = 0
+        self.records = self.matched = 0
         self.outcomes: deque[int] = deque(maxlen=RECENT)
         self.example: str | None = None
         self.filled: set[str] = set()
         self.names: list[str] = []
-        self.latest, self.pause = math.inf, 0.0
+        self.pauses = Pauses()
 
     def record(self, update: Update, fields: Mapping[str, Any]) -> None:
         self.records += 1
@@ -48,11 +42,7 @@ class Coverage(Stateful):
         if update.values and not self.filled.issuperset(self._fields):
             values = zip(self._fields, msgspec.msgpack.decode(update.values), strict=True)
             self.filled.update(n for n, value in values if value is not None and value == value)
-        if (time := update.known) is not None:
-            if time > self.latest:
-                self.steps += 1
-                self.pause = max(self.pause, time - self.latest)
-            self.latest = time
+        self.pauses.record(update.known)
 
     def event(
         self,
@@ -64,8 +54,8 @@ class Coverage(Stateful):
     ) -> None:
         if found:
             self.matched += 1
-            silent = time is not None and time - self.latest > PAUSES * self.pause
-            stale = silent and self.steps >= FEWEST and not self._spec.max_age
+            self.pauses.event(time)
+            stale = self.pauses.overdue and not self._spec.max_age
             self.outcomes.append(STALE if stale else MATCHED)
         elif key is None or key not in versions.series:
             self.outcomes.append(UNKNOWN)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Container
 from typing import Any
 
+from headrace.stream.assembly.pauses import Pauses
 from headrace.stream.assembly.versions import ALWAYS, Bounds, Versions
 from headrace.stream.batch import Batch
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -12,12 +13,14 @@ from headrace.stream.stateful import Parts, Stateful
 
 # Replaced values of each field that are kept for events that come out of order.
 SPARE = 500
+# A sensor's silence is a problem once so many events have found it too long.
+OVERDUE = 20
 
 
 class Fill(Stateful):
     """With `input.fill`, a value lasts that long. Without, until a pivot's message replaces it."""
 
-    kept = ("versions",)
+    kept = ("versions", "pauses")
 
     def __init__(self, pipeline: Pipeline) -> None:
         spec, self._limit = pipeline.input, pipeline.limits.keys
@@ -27,19 +30,24 @@ class Fill(Stateful):
         self._types = {name: (field.is_numeric, field.order) for name, field in own.items()}
         bounds = Bounds(2 * (self._limit + SPARE), SPARE, self._age)
         self.versions = Parts({name: Versions(bounds) for name in own})
+        self.pauses = Parts({name: Pauses() for name in own if spec.pivot})
 
     def run(self, batch: Batch) -> None:
         """Note the values of events and readings, and fill the events' gaps in place."""
         rows = [row for row, role in enumerate(batch.roles) if role in ("events", "reading")]
         lasting = self._age < math.inf
         for name, versions in self.versions.items():
-            column = _column(batch, name)
+            column, pauses = _column(batch, name), self.pauses.get(name)
             values = column if isinstance(column, list) else column.tolist()
             for row in rows:
                 value, time, is_event = values[row], batch.times[row], batch.roles[row] == "events"
                 if is_event and time is not None and time < versions.asked:
                     versions.asked = time
                 given = value is not None and value == value
+                if pauses and given:
+                    pauses.record(time)
+                elif pauses and is_event:
+                    pauses.event(time)
                 if given or (not lasting and name in batch.fields[row]):
                     time = ALWAYS if time is None else time
                     versions.put(batch.keys[row], (time, time, value))
@@ -62,10 +70,21 @@ class Fill(Stateful):
         for name, versions in self.versions.items():
             versions.absorb(other.versions[name])
 
+    def is_empty(self) -> bool:
+        return not any(versions.series for versions in self.versions.values())
+
     def problems(self) -> list[str]:
-        if not any(each.lost and len(each.series) > self._limit for each in self.versions.values()):
-            return []
-        return ["the idlest keys have lost the values that fill their rows; raise limits.keys"]
+        advice = "" if self._age < math.inf else ", and set input.fill to limit how long one lasts"
+        found = [
+            f"{name!r} has had no reading for much longer than usual; check what writes it{advice}"
+            for name, pauses in self.pauses.items()
+            if pauses.overdue >= OVERDUE
+        ]
+        if any(each.lost and len(each.series) > self._limit for each in self.versions.values()):
+            found.append(
+                "the idlest keys have lost the values that fill their rows; raise limits.keys"
+            )
+        return found
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"types": self._types, "key": self._key}
@@ -73,7 +92,7 @@ class Fill(Stateful):
     def restore(self, state: dict[str, Any]) -> None:
         same = [n for n, type_ in state["types"].items() if self._types.get(n) == type_]
         if state["key"] == self._key:
-            super().restore({"versions": {name: state["versions"][name] for name in same}})
+            super().restore(state | {"versions": {name: state["versions"][name] for name in same}})
 
     def _last(self, versions: Versions, key: str, time: float | None, missing: Any) -> Any:
         now = math.inf if time is None else time

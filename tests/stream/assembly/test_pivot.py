@@ -147,3 +147,27 @@ def test_a_held_event_is_plain_data_whatever_its_record_was():
     records += [Record({"t": 0, "room": "s", "n": "y", "v": 1, "odd": object()})]
     shard = snapshot.load(snapshot.dump(after(made(), records)), made())
     assert [each.key for each in apply(shard, [Record(None, END)])] == ["r", "s"]
+
+
+def test_other_models_do_not_bring_back_old_readings():
+    old = [reading(0, "a", 1)]
+    present, new = after(made(), [*old, reading(1, "a", 2)]), after(made(), [])
+    for shard, expected in ((present, 2), (new, 1)):
+        shard.adopt(after(made(), old))
+        asked = [reading(2, "y", 0), Record(None, END)]
+        assert assembled(made(), asked, "a", shard.assembly) == [expected]
+
+
+@pytest.mark.parametrize("input_", [LONG, LONG | {"fill": "5s"}])
+def test_a_sensor_that_stops_is_a_problem_until_it_reports_again(input_):
+    # `mode` reports too seldom for its usual pause to be known.
+    records = [reading(0, "mode", "p")]
+    for t in range(1, 100):
+        records += [reading(t, "a", t)] * (t < 40) + [reading(t, "b", t), reading(t + 0.5, "y", t)]
+    assert not after(made(input_), records[:135]).assembly.problems()
+    shard = snapshot.load(snapshot.dump(after(made(input_), records)), made(input_))
+    [problem] = shard.assembly.problems()
+    assert "'a' has had no reading" in problem
+    assert ("input.fill" in problem) == ("fill" not in input_)
+    apply(shard, [reading(100, "a", 1)])
+    assert not shard.assembly.problems()

@@ -214,3 +214,13 @@ def test_no_junk_makes_the_stage_raise_or_depend_on_batches(seed):
         for n in range(400)
     ]  # fmt: skip
     assert predicted(both, records) == predicted(both, records, seed)
+
+
+def test_other_models_do_not_replace_a_table_that_has_been_read():
+    made = joining({"on": "city"})
+    old = [source(city="a", temp=1), source(city="b", temp=2)]
+    present, new = after(made, [*old, source(city="a", temp=3), source(key="b")]), after(made, [])
+    asked = [event(t=1, city="a"), event(t=1, city="b")]
+    for shard, expected in ((present, [3, None]), (new, [1, 2])):
+        shard.adopt(after(made, old))
+        assert assembled(made, asked, "w.temp", shard.assembly) == expected
