@@ -1,6 +1,6 @@
 """How many labels the 90% intervals of `init`'s pipelines hold, by key and quarter of the day.
 
-    python -m benchmarks.coverage FOLDER
+    python -m benchmarks.intervals FOLDER
 
 docs/quality.md says which files FOLDER holds, and where they come from.
 """
