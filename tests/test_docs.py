@@ -27,6 +27,7 @@ TABLES = [
     ("features", "`[features]`", schema.Feature),
     ("features", "`[transform]`", schema.Transform),
     ("tasks", "`[tasks.NAME]`", schema.TaskSpec),
+    ("anomalies", "`[tasks.NAME]`", schema.AnomalySpec),
     ("pipeline", "`[limits]`", schema.Limits),
     ("models", "Settings of any model", models.ModelSpec),
     *(("models", f"`{name}`", spec) for name, spec in SPECS.items()),
@@ -52,7 +53,8 @@ def blocks(page, language):
 def test_a_reference_table_has_every_key_with_its_default(page, heading, spec):
     written = table(section(page, heading), "key")
     inherited = models.ModelSpec.model_fields.keys() if spec in SPECS.values() else set()
-    assert written.keys() - inherited == spec.model_fields.keys() - inherited
+    keys = {field.alias or name for name, field in spec.model_fields.items()}
+    assert written.keys() - inherited == keys - inherited
     for key, cell in written.items():
         field, cell = spec.model_fields[key], cell.strip(" `")
         if field.is_required():

@@ -31,7 +31,7 @@ ROWS = {
         stat(
             "Shards owned",
             "Below 100%, some shards have no worker.",
-            f"{now('shards')} / {now('shard_count', how='max')}",
+            f"{now('shards')} / {now('pipeline_shards', how='max')}",
             "percentunit",
         ),
         stat("Problems", "/status and the live page spell them out.", now("problems")),

@@ -30,13 +30,14 @@ def drifts(metric, by):
     return f"sum by ({by}) (increase({metric}{{{PIPELINE}}}[1m]))"
 
 
-baseline = rolling("mae", f'{PIPELINE}, model="last_label"')
+BASELINES = f'{PIPELINE}, model=~"last_label|running_mean|yesterday|last_week"'
+baseline = f"min without (model) ({rolling('mae', BASELINES)})"
 ROWS = {
     "Served now": [
         stat("MAE", "Of each regression task.", served("mae"), "none", "{{task}}", 6),
         stat(
             "Gain over the baseline",
-            "How much lower the MAE is than that of repeating each key's last label.",
+            "How much lower the MAE is than that of the best baseline.",
             f"1 - {served('mae')} / ignoring (model) ({baseline} > 0)",
             *("percentunit", "{{task}}", 6),
         ),
@@ -96,6 +97,23 @@ ROWS = {
             "Drifts a minute, over all shards.",
             {"{{feature}}": drifts("headrace_feature_drifts_total", "feature")},
             width=6,
+        ),
+    ],
+    "Anomalies": [
+        lines(
+            "Open episodes",
+            "Keys that misbehave now. The live page and the alerts topic name them.",
+            {"{{task}}": f"sum by (task) (headrace_anomaly_open_episodes{{{PIPELINE}}})"},
+        ),
+        lines(
+            "Alerts",
+            "Episodes opened a minute, by the kind of their first reason.",
+            {"{{kind}}": drifts("headrace_anomaly_alerts_total", "kind")},
+        ),
+        lines(
+            "Keys still learning",
+            "Keys that are too new to judge.",
+            {"{{task}}": f"sum by (task) (headrace_anomaly_learning_keys{{{PIPELINE}}})"},
         ),
     ],
 }

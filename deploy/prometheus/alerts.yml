@@ -7,19 +7,19 @@ groups:
         expr: |
           (
             pipeline:headrace_rolling_mae{model="served"}
-            > ignoring (model) 1.1 * pipeline:headrace_rolling_mae{model="last_label"}
+            > ignoring (model) 1.1 * min without (model) (pipeline:headrace_rolling_mae{model=~"last_label|running_mean|commonest_class|yesterday|last_week"})
             or
             1 - pipeline:headrace_rolling_accuracy{model="served"}
-            > ignoring (model) 1.1 * (1 - pipeline:headrace_rolling_accuracy{model="last_label"})
+            > ignoring (model) 1.1 * (1 - max without (model) (pipeline:headrace_rolling_accuracy{model=~"last_label|running_mean|commonest_class|yesterday|last_week"}))
             and
             pipeline:headrace_rolling_balanced_accuracy{model="served"}
-            < ignoring (model) pipeline:headrace_rolling_balanced_accuracy{model="last_label"}
+            < ignoring (model) max without (model) (pipeline:headrace_rolling_balanced_accuracy{model=~"last_label|running_mean|commonest_class|yesterday|last_week"})
           )
           and ignoring (model) pipeline:headrace_rolling_scored{model="served"} >= 100
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pipeline }}: {{ $labels.task }} is served worse than by repeating the last label"
+          summary: "{{ $labels.pipeline }}: {{ $labels.task }} is served worse than by its best baseline"
           action: Check for a pinned or frozen champion. After bad labels, run `headrace state rollback`.
 
       - alert: HeadraceDrift
@@ -95,7 +95,7 @@ groups:
 
       # A stopped container leaves the DNS, and `up` with it, so count the shards too.
       - alert: HeadraceShardsUnowned
-        expr: sum by (pipeline) (headrace_shards) < max by (pipeline) (headrace_shard_count)
+        expr: sum by (pipeline) (headrace_shards) < max by (pipeline) (headrace_pipeline_shards)
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -125,3 +125,12 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }}: {{ $labels.metric }} is not exported"
           action: Raise `limits.series`, or spread the shards over more ports.
+
+      - alert: HeadraceAnomaly
+        expr: >
+          sum by (pipeline, task) (headrace_anomaly_open_episodes) > 0
+          or sum by (pipeline, task) (increase(headrace_anomaly_alerts_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}: {{ $labels.task }} has found a key that misbehaves"
+          action: Read the live page or the alerts topic, which give the key and the reasons.

@@ -22,6 +22,7 @@ def demo(
     from headrace.consumers.http.port import Port
     from headrace.consumers.supervisor.signals import stop_on_signals
     from headrace.examples import AIRCO
+    from headrace.producers.faults import DEVIATIONS
     from headrace.producers.fleet import Fleet
     from headrace.producers.pace import paced
     from headrace.stream.pipeline.pipeline import Pipeline
@@ -29,4 +30,7 @@ def demo(
     stop, fleet = stop_on_signals(), Fleet()
     with closing(Port(host, port, read_token(token_file))) as bound:
         readings = paced(fleet.readings(), rate)
-        run_demo(Pipeline.load(AIRCO), readings, fleet.inject_drift, bound, stop, Console())
+        tables = Pipeline.load(AIRCO).to_dict()
+        tables["tasks"]["anomaly"] = {"kind": "anomaly", "fields": list(DEVIATIONS)}
+        pipeline = Pipeline.from_dict(tables)
+        run_demo(pipeline, readings, fleet.inject_drift, fleet.inject_fault, bound, stop, Console())

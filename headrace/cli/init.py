@@ -22,9 +22,14 @@ def _column(help_: str, *flags: str) -> object:
 
 
 def init(
-    target: Annotated[list[str], _column("What to predict. Repeat it for more tasks.")],
     file: Annotated[
         str | None, Argument(metavar="[FILE]", help="A sample, or - for standard input.")
+    ] = None,
+    target: Annotated[
+        list[str] | None, _column("What to predict. Repeat it for more tasks.")
+    ] = None,
+    anomaly: Annotated[
+        list[str] | None, _column("Watch this for anomalies, with no labels. Can be repeated.")
     ] = None,
     source: SourceFiles = None,
     labels: LabelsFile = None,
@@ -80,6 +85,11 @@ def init(
     from headrace.stream.pipeline.infer.survey import Choices, sample_file
     from headrace.stream.transport.files import open_records
 
+    predicts, target = bool(target), target or anomaly
+    if not target:
+        raise UsageError("say what to predict with --target, or what to watch with --anomaly")
+    if not predicts and (horizon or kind or labels or labels_topic or label_delay):
+        raise UsageError("--horizon, --kind and the options of labels need a --target")
     header = [each.strip() for each in columns.split(",")] if columns else []
     choices = Choices(
         target,
@@ -89,12 +99,14 @@ def init(
         time or (),
         id_,
         time_format,
-        kind,
+        kind if predicts else "regression",
         timezone,
         header,
         horizon or (),
         label_delay,
         _conditions(where),
+        anomaly or (),
+        predicts,
     )
     with ExitStack() as stack:
         files = source_files(source).items()

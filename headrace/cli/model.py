@@ -110,7 +110,7 @@ def _tasks(pipeline: "Pipeline", task: str | None, model: str | None) -> list[st
     from headrace.stream.tasks.commands import check_names
 
     having = [name for name, spec in pipeline.tasks.items() if model in (None, *spec.contenders)]
-    names = [task] if task else having or list(pipeline.tasks)
+    names = [task] if task else having or list(pipeline.tasks or pipeline.anomalies)
     for name in names:
         check_names(pipeline, name, model)
     return names
@@ -119,11 +119,12 @@ def _tasks(pipeline: "Pipeline", task: str | None, model: str | None) -> list[st
 def _order(live: "Operations", action: Action, task: str | None, model: str | None) -> None:
     from headrace.stream.records import Command
 
-    specs, having = live.pipeline.tasks, _tasks(live.pipeline, task, model)
-    task_with_it, *others = having if task else dict.fromkeys(specs[name].name for name in having)
-    if model and others:
-        raise UsageError(f"{task_with_it} and {others[0]} both have {model}; choose with --task")
-    count = live.order(Command(action, task_with_it if model else task, model))
+    if model and not task:
+        having = _tasks(live.pipeline, task, model)
+        task, *others = dict.fromkeys(live.pipeline.tasks[name].name for name in having)
+        if others:
+            raise UsageError(f"{task} and {others[0]} both have {model}; choose with --task")
+    count = live.order(Command(action, task, model))
     print(f"sent to {count} shards; each obeys once it has applied the events before it")
 
 

@@ -46,6 +46,9 @@ def replay(
     rejected: Annotated[
         Path | None, Option(metavar="OUT.jsonl", help="Write each rejected record and its reason.")
     ] = None,
+    alerts: Annotated[
+        Path | None, Option(metavar="OUT.jsonl", help="Write each episode's opening and closing.")
+    ] = None,
     report: Report = None,
     label_delay: LabelDelay = None,
     state: Annotated[Path | None, Option(metavar="IN", help="Go on from saved state.")] = None,
@@ -78,11 +81,14 @@ def replay(
         state_out = outputs.open(save_state)
         # These help to find out why a replay failed, so unlike the state they are kept if it does.
         with ExitStack() as results:
-            predictions_out, rejected_out, report_out = (
-                outputs.open(path, [state], results) for path in (predictions, rejected, report)
+            predictions_out, rejected_out, alerts_out, report_out = (
+                outputs.open(path, [state], results)
+                for path in (predictions, rejected, alerts, report)
             )
             with open_inputs(file, pipeline, sources, labels) as records:
-                read, failed = _fold(shards, records, jobs, predictions_out, rejected_out)
+                read, failed = _fold(
+                    shards, records, jobs, predictions_out, rejected_out, alerts_out
+                )
             if report_out:
                 from headrace.consumers.page.report import write_report
 
@@ -107,11 +113,12 @@ def _fold(
     jobs: int | None,
     predictions: BinaryIO | None,
     rejected: BinaryIO | None,
+    alerts: BinaryIO | None,
 ) -> tuple[int, int]:
     """How many records were read, and how many of them rejected."""
     from headrace.consumers.processes import cores
     from headrace.consumers.replay.fold import fold
-    from headrace.stream.records import Prediction, Rejection
+    from headrace.stream.records import Alert, Prediction, Rejection
     from headrace.stream.wire import encode_all
 
     # With more processes than cores, the system evens out shards of unequal size.
@@ -128,6 +135,9 @@ def _fold(
                 log.warning("rejected offset %d%s: %s", each.record.offset, of, each.reason)
             if rejected:
                 rejected.writelines(line + b"\n" for line in encode_all(rejections))
+            if alerts:
+                raised = [each for each in outputs if isinstance(each, Alert)]
+                alerts.writelines(line + b"\n" for line in encode_all(raised))
             if predictions:
                 kept = [each for each in outputs if isinstance(each, Prediction)]
                 predictions.write(b"\n".join([*encode_all(kept), b""]))

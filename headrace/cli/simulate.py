@@ -34,6 +34,13 @@ def simulate(
         int | None, Option(min=0, help="The event at which the occupants' habits change.")
     ] = None,
     drift_over: Annotated[int, Option(help="Spread that change over this many events.")] = 0,
+    fault: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND:UNIT:EVENT[:SENSOR]",
+            help="Break a unit: spike, shift, noise, stuck, relation, shape or silent. Repeatable.",
+        ),
+    ] = None,
     label_delay: Annotated[
         str | None, Option(help="Send the targets apart, this much later: 30m, or 12 (events).")
     ] = None,
@@ -48,6 +55,7 @@ def simulate(
     kafka_option: KafkaOptions = None,
 ) -> None:
     """Produce airco readings, to a file or to Kafka."""
+    from headrace.producers.faults import Fault
     from headrace.producers.fleet import INTERVAL, Fleet, with_late_labels
     from headrace.producers.pace import paced
     from headrace.producers.simulate import Rows, to_file, to_kafka
@@ -57,7 +65,8 @@ def simulate(
         events = FILE_EVENTS
     if rate is None:
         rate = ENDLESS_RATE if events is None else 0
-    readings = paced(Fleet(units, seed, drift_at, drift_over).readings(events), rate)
+    faults = [Fault.parse(each) for each in fault or ()]
+    readings = paced(Fleet(units, seed, drift_at, drift_over, faults).readings(events), rate)
 
     rows: Rows = (("events", reading) for reading in readings)
     topics: dict[Source, str] = {"events": topic}

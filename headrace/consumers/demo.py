@@ -31,13 +31,16 @@ def run_demo(
     pipeline: Pipeline,
     readings: Iterable[Mapping[str, Any]],
     drift: Callable[[], None],
+    fault: Callable[[], str],
     port: Port,
     stop: threading.Event,
     console: Console,
 ) -> None:
     """Learn from `readings` as they come, until `stop`."""
     host = Host(pipeline)
-    app = build_app(pipeline, port.access, Workers([in_this_process(host)]), drift=drift)
+    app = build_app(
+        pipeline, port.access, Workers([in_this_process(host)]), drift=drift, fault=fault
+    )
     period = TABLE_SECONDS if console.is_interactive else LINE_SECONDS
     with port.serving(app, stop), _display(console, pipeline, port.url) as show:
         decoder, shard, due = Decoder(pipeline), Shard(pipeline, timer=time.perf_counter), 0.0
@@ -58,7 +61,7 @@ def run_demo(
 
 @contextmanager
 def _display(console: Console, pipeline: Pipeline, url: str) -> Iterator[Show]:
-    hint = Text(f"Open {url} to watch the charts and inject a drift. Ctrl-C stops.")
+    hint = Text(f"Open {url} to watch the charts, inject a drift and break a unit. Ctrl-C stops.")
     if not console.is_interactive:
         console.out(hint)
         yield lambda summary: console.out(_line(summary), highlight=False)
@@ -70,6 +73,9 @@ def _display(console: Console, pipeline: Pipeline, url: str) -> Iterator[Show]:
 def _line(summary: dict[str, Any]) -> str:
     parts = [f"{summary['events']:,} events"]
     for name, task in summary["tasks"].items():
+        if task["kind"] == "anomaly":
+            parts.append(f"{name}: {task['open']} open")
+            continue
         metric = "mae" if task["kind"] == "regression" else "roc_auc"
         if (score := task["served"]["rolling"].get(metric)) is not None:
             parts.append(f"{name}: {metric} {score:.3f} ({task['champion']})")

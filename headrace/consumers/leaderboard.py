@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from headrace.consumers.anomalies import anomaly_lines
 from headrace.consumers.verdicts import ranked_by, verdict
 from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -31,6 +32,10 @@ def leaderboard(pipeline: Pipeline, summary: Mapping[str, Any]) -> RenderableTyp
     """The counts, a table of models for each task, and whatever went wrong."""
     parts: list[RenderableType] = list(_counts(summary))
     for name, task in summary["tasks"].items():
+        if task["kind"] == "anomaly":
+            parts += ["", _text(name, "bold cyan") + _text("  anomaly", "not bold default dim")]
+            parts += [_text(line, "") for line in anomaly_lines(task)]
+            continue
         if (spec := pipeline.tasks[name]).name != name:
             parts += _notes(task, f"{name}, ")
             continue

@@ -1,9 +1,11 @@
 """A pipeline's results over all its shards, as `replay --json` and `/scores` give them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from headrace.consumers.anomalies import anomaly_summary
+from headrace.stream.counts import added
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.metrics.scores import Scores
 from headrace.stream.view import ShardView, TaskView
@@ -12,18 +14,20 @@ from headrace.stream.view import ShardView, TaskView
 def summarise(views: Sequence[ShardView]) -> dict[str, Any]:
     """Plain data, fit for JSON. An undefined metric is None."""
     views = sorted(views, key=lambda view: view.partition)
-    rejections = _added(view.rejected for view in views)
+    rejections = added(view.rejected for view in views)
     names = views[0].tasks if views else ()
+    watching = views[0].anomalies if views else ()
     events = [view.events for view in views]
     return {
         "events": sum(events),
         "rejected": sum(rejections.values()),
         "skipped": sum(view.skipped for view in views),
-        "tasks": {name: _task([view.tasks[name] for view in views], events) for name in names},
+        "tasks": {name: _task([view.tasks[name] for view in views], events) for name in names}
+        | {name: anomaly_summary([view.anomalies[name] for view in views]) for name in watching},
         "rejections": rejections,
-        "labels": _added(view.labels for view in views),
+        "labels": added(view.labels for view in views),
         "waiting": sum(view.waiting for view in views),
-        "missing": _added({n: f.missing for n, f in view.features.items()} for view in views),
+        "missing": added({n: f.missing for n, f in view.features.items()} for view in views),
         "problems": list(dict.fromkeys(problem for view in views for problem in view.problems)),
     }
 
@@ -41,7 +45,7 @@ def _task(shards: Sequence[TaskView], events: Sequence[int]) -> dict[str, Any]:
         entry["last_error"] = next((model.last_error for model in models if model.last_error), None)
     champions = Counter(shard.champion for shard in shards if shard.champion)
     # A shard with few events, or none, has little to say on which model is best.
-    votes = _added({s.champion: n} for s, n in zip(shards, events, strict=True) if s.champion)
+    votes = added({s.champion: n} for s, n in zip(shards, events, strict=True) if s.champion)
     return {
         "kind": scores.kind,
         "champion": max(votes, key=votes.__getitem__, default=None),
@@ -52,10 +56,3 @@ def _task(shards: Sequence[TaskView], events: Sequence[int]) -> dict[str, Any]:
         "served": served,
         "models": metrics,
     }
-
-
-def _added(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    total: Counter[str] = Counter()
-    for each in counts:
-        total.update(each)
-    return dict(total)

@@ -4,13 +4,14 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from headrace.producers.airco import AircoSimulator
 from headrace.producers.building import MODES, Column, Response, measure, respond
+from headrace.producers.faults import KINDS, Fault
 from headrace.stream.errors import UsageError
 from headrace.stream.records import Source
 
@@ -61,6 +62,8 @@ class Fleet:
     seed: int = 42
     drift_at: int | None = None
     drift_over: int = 0
+    faults: list[Fault] = field(default_factory=list)
+    _injected: list[Fault] = field(default_factory=list, init=False, repr=False)
     _switched: bool = field(default=False, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -70,15 +73,25 @@ class Fleet:
             raise UsageError("the seed and the length of a drift must be 0 or more")
         if self.drift_over and self.drift_at is None:
             raise UsageError("a gradual drift needs the event at which it starts (--drift-at)")
+        for fault in (each for each in self.faults if each.unit >= self.units):
+            raise UsageError(f"a fault is in unit {fault.unit}; they are 0 to {self.units - 1}")
         self._offsets = np.random.default_rng(self.seed).uniform(-0.8, 0.8, self.units)
 
     def readings(self, events: int | None = None) -> Iterator[Reading]:
         """The stream from its start: this many readings, or no end of them."""
-        return itertools.islice(self._endless(), events)
+        return itertools.islice(self._spoiled(self._endless()), events)
 
     def inject_drift(self) -> None:
         """Switch habits from the next reading on; a second call switches back. Any thread may."""
         self._switched = not self._switched
+
+    def inject_fault(self) -> str:
+        """Break another unit in another way, from now on, and say how. Any thread may."""
+        number = len(self._injected)
+        fault = Fault([*KINDS][number % len(KINDS)], number % self.units, 0)
+        self._injected.append(fault)
+        what = "silent" if fault.kind == "silent" else f"{fault.sensor}, {fault.kind}"
+        return f"unit-{fault.unit} ({what})"
 
     def noise_floor(self, events: int) -> dict[str, dict[str, float]]:
         """The expected scores, over the first `events`, of a model that knows the true process."""
@@ -94,6 +107,23 @@ class Fleet:
             "override": _best_scores(np.column_stack([override, 1 - override])),
             "mode": _best_scores(np.concatenate([each.mode for each in responses])[:events]),
         }
+
+    def _spoiled(self, readings: Iterator[Reading]) -> Iterator[Reading]:
+        rng, injected = np.random.default_rng([self.seed, 0, 1]), 0
+        by_unit: dict[int, list[Fault]] = {}
+        for fault in self.faults:
+            by_unit.setdefault(fault.unit, []).append(replace(fault))
+        for event, reading in enumerate(readings):
+            for fault in self._injected[injected:]:
+                by_unit.setdefault(fault.unit, []).append(fault)
+                injected += 1
+            turn, unit = divmod(event, self.units)
+            sent = True
+            for fault in by_unit.get(unit, ()):
+                if fault.at <= event and not fault.is_over:
+                    sent &= fault.spoil(reading, turn * INTERVAL / 86_400 + unit / self.units, rng)
+            if sent:
+                yield reading
 
     def _endless(self) -> Iterator[Reading]:
         for block in map(self._block, itertools.count()):

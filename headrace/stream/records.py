@@ -54,6 +54,15 @@ class Forecast(Struct, omit_defaults=True, gc=False):
     interval: tuple[float, float] | None = None
 
 
+class Reason(Struct, gc=False):
+    """Why an event is anomalous. A key that is `silent` has no field and no values."""
+
+    field: str | None
+    value: float | None
+    expected: float | None
+    kind: str
+
+
 class Answer(Struct, omit_defaults=True, gc=False):
     """What one task says of one event. A forecast is `for_` a later time."""
 
@@ -63,6 +72,9 @@ class Answer(Struct, omit_defaults=True, gc=False):
     interval: tuple[float, float] | None = None
     for_: datetime | None = field(default=None, name="for")
     forecasts: list[Forecast] | None = None
+    alert: bool | None = None
+    score: float | None = None
+    reasons: list[Reason] | None = None
 
 
 class Prediction(Struct, gc=False):
@@ -74,6 +86,22 @@ class Prediction(Struct, gc=False):
     partition: int
     offset: int
     tasks: dict[str, Answer]
+
+
+class Alert(Struct, gc=False):
+    """A record of the alerts topic: an episode has opened or closed, at the event at `offset`."""
+
+    episode: str
+    task: str
+    key: str
+    state: Literal["open", "closed"]
+    time: datetime | None
+    since: datetime | None
+    events: int
+    reasons: list[Reason]
+    ended: str | None
+    partition: int
+    offset: int
 
 
 class Rejection(Struct, gc=False):

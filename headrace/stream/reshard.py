@@ -89,3 +89,5 @@ def _take_counts(new: Shard, old: Sequence[Shard]) -> None:
         new.pending.outcomes.counts.update(shard.pending.outcomes.counts)
     for name, task in new.tasks.items():
         task.unlabelled = sum(shard.tasks[name].unlabelled for shard in old)
+    for name, watching in new.anomalies.items():
+        watching.take_counts([shard.anomalies[name] for shard in old])

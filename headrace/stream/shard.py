@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from headrace.stream.anomaly.tasks import AnomalyTasks
 from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.batch import Batch
 from headrace.stream.columns import dicts
@@ -15,7 +16,7 @@ from headrace.stream.keys import Keys
 from headrace.stream.labels.pending import Pending
 from headrace.stream.ownership import Ownership
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Answer, Command, Prediction, Rejection, Unusable
+from headrace.stream.records import Alert, Answer, Command, Prediction, Rejection, Unusable
 from headrace.stream.repeats import Repeats
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.commands import check_names
@@ -27,7 +28,7 @@ from headrace.stream.view import Explanation, Mark, RecentRejection, ShardView
 
 # Each stage takes at most this many rows at a time, so that its data stays in the caches.
 RUN = 512
-Output: TypeAlias = Prediction | Rejection
+Output: TypeAlias = Prediction | Alert | Rejection
 
 
 class _Moments(msgspec.Struct, array_like=True):
@@ -57,10 +58,11 @@ class Shard(Stateful):
         self.features = Features(pipeline)
         self.pending = Pending(pipeline)
         self.tasks = {name: Task(name, pipeline, self.features, timer) for name in pipeline.tasks}
+        self.anomalies = AnomalyTasks(pipeline)
         self._expect_labels()
 
     def apply(self, batch: Batch) -> list[Output]:
-        """One output for each event. A label or a command gives one only if it is rejected."""
+        """An output for each event, then its alerts. A label or command gives one if rejected."""
         batch = self.ownership.own(batch)
         self.health.notice(batch)
         batch = self.assembly.run(batch.rejecting(self.repeats.find(batch)))
@@ -83,12 +85,16 @@ class Shard(Stateful):
             task.run(frame, events.targets[name], matches[name])
             for name, task in self.tasks.items()
         ]
+        tasks = combined(self.pipeline.tasks, answers, events.times)
+        verdicts, alerts = self.anomalies.run(events, tasks)
 
         if command := run.commands[-1]:
             self._obey(command)
         if self.keys.evict():
+            if closed := self.anomalies.abandon(self.keys, events):
+                alerts.setdefault(len(events) - 1, []).extend(closed)
             self._retain(self.keys)
-        return self._outputs(run, events, answers, rejections)
+        return self._outputs(run, events, tasks | verdicts, rejections, alerts)
 
     def predict(self, batch: Batch) -> list[Output]:
         """What `apply` would give for each of these events, were it the next. Changes nothing."""
@@ -102,7 +108,8 @@ class Shard(Stateful):
             return Rejection(event.records[0], fault.kind, str(fault))
         frame = self.features.fork(event.keys).run(event, self.serial)
         answers = [task.predict(frame, event.targets[name]) for name, task in self.tasks.items()]
-        return self._outputs(event, event, answers, {})[0]
+        tasks = combined(self.pipeline.tasks, answers, event.times)
+        return self._outputs(event, event, tasks | self.anomalies.predict(event, tasks), {}, {})[0]
 
     def _screen(self, batch: Batch) -> Batch:
         """Reject what only the shard can know to be unusable."""
@@ -118,15 +125,19 @@ class Shard(Stateful):
         rooms = [task.objective.room(batch.targets[name]) for name, task in self.tasks.items()]
         if "commands" in batch.roles:
             rooms.append(batch.roles.index("commands") + 1)
-        run = batch.take(range(min(self.keys.room(batch), *rooms)))
+        run = batch.take(range(min([self.keys.room(batch), *rooms])))
         for name, task in self.tasks.items() if run.roles[-1] else ():
             task.objective.register(run.targets[name][-1])
         return run
 
     def _outputs(
-        self, run: Batch, events: Batch, answers: list[list[Answer]], rejections: dict[int, Any]
+        self,
+        run: Batch,
+        events: Batch,
+        tasks: dict[str, list[Answer]],
+        rejections: dict[int, Any],
+        alerts: dict[int, list[Alert]],
     ) -> list[Output]:
-        tasks = combined(self.pipeline.tasks, answers, events.times)
         predictions = map(
             Prediction,
             *(
@@ -138,18 +149,23 @@ class Shard(Stateful):
             [record.offset for record in events.records],
             dicts(list(tasks), tasks.values(), len(events)),
         )
-        if not rejections:
+        if not rejections and not alerts:
             return list(predictions)
+        each = ([prediction, *alerts.get(n, ())] for n, prediction in enumerate(predictions))
         return [
-            rejections.get(row) or next(predictions)
+            output
             for row, role in enumerate(run.roles)
             if role in ("events", None)
+            for output in (next(each) if role else [rejections[row]])
         ]
 
     def _obey(self, command: Command) -> None:
         for name, task in self.tasks.items():
             if command.task in (None, name, task.spec.name):
                 task.obey(command)
+        for name, watching in self.anomalies.items():
+            if command.task in (None, name) and command.action != "promote":
+                watching.frozen = command.action == "freeze"
         self._freeze_features()
 
     def _freeze_features(self) -> None:
@@ -165,6 +181,8 @@ class Shard(Stateful):
         self.pending.retain(keys)
         for task in self.tasks.values():
             task.retain(keys)
+        for watching in self.anomalies.values():
+            watching.retain(keys)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
@@ -172,6 +190,7 @@ class Shard(Stateful):
             "assembly": self.assembly.state(),
             "pending": self.pending.state(),
             "tasks": {name: task.state() for name, task in self.tasks.items()},
+            "anomalies": {name: task.state() for name, task in self.anomalies.items()},
         }
 
     def resume(self, state: dict[str, Any]) -> list[str]:
@@ -188,6 +207,7 @@ class Shard(Stateful):
         losses += self.pending.resume(state["pending"], kept) + self.pending.thin()
         for name in kept if losses else ():
             self.tasks[name].waiting.retain(self.pending.serials(name))
+        losses += self.anomalies.resume(state.get("anomalies", {}))
         if state["key"] != self.pipeline.input.key:
             losses.append("each key's history, latest labels and own models: input.key changed")
             self.keep([])
@@ -202,6 +222,7 @@ class Shard(Stateful):
         self.features.adopt(other.features)
         for name, task in self.tasks.items():
             task.adopt(other.tasks[name])
+        self.anomalies.adopt(other.anomalies, self.keys)
         self._freeze_features()
         self._expect_labels()
 
@@ -217,6 +238,8 @@ class Shard(Stateful):
         self.features.absorb(other.features)
         for name, task in self.tasks.items():
             task.absorb(other.tasks[name])
+        for name, watching in self.anomalies.items():
+            watching.absorb(other.anomalies[name])
 
     def reset_scores(self) -> None:
         for task in self.tasks.values():
@@ -240,6 +263,7 @@ class Shard(Stateful):
             self.keys,
             self.features,
             *self.tasks.values(),
+            *self.anomalies.values(),
         ]
         return [problem for part in parts for problem in part.problems()] + self.notices
 
@@ -258,6 +282,7 @@ class Shard(Stateful):
             features=self.features.view(),
             marks=[Mark(*mark) for mark in self.features.drift.marks],
             tasks={name: task.view(detail) for name, task in self.tasks.items()},
+            anomalies={name: task.view() for name, task in self.anomalies.items()},
             problems=self.problems(),
             absent=self.health.absent() + self.assembly.absent(),
             skipped=self.health.skipped,

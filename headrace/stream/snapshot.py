@@ -123,7 +123,10 @@ def check(pipeline: Pipeline) -> None:
     """Find at start-up, not at the first crash, a model that cannot be built, saved or loaded."""
     shard = Shard(pipeline)
     # Built-in models are known to be sound, and river's others show their parts as they learn.
-    if any(is_plugin(m.type) for task in pipeline.tasks.values() for m in task.models.values()):
+    models = [model for task in pipeline.tasks.values() for model in task.models.values()]
+    if any(is_plugin(m.type) for m in models) or any(
+        a.detector for a in pipeline.anomalies.values()
+    ):
         shard.apply(_trial_events(pipeline))
     try:
         load(dump(shard), pipeline)
@@ -134,7 +137,7 @@ def check(pipeline: Pipeline) -> None:
 def _trial_events(pipeline: Pipeline) -> Batch:
     """Made-up events of one key, far enough apart for each to settle the forecasts before it."""
     count, tasks = TRIAL_EVENTS, pipeline.tasks
-    step = max(task.horizon or 1.0 for task in tasks.values())
+    step = max((task.horizon or 1.0 for task in tasks.values()), default=1.0)
     return Batch(
         records=[Record(None)] * count,
         roles=["events"] * count,

@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from headrace.stream.anomaly.views import AnomalyView
 from headrace.stream.metrics.scoreboard import ScoreboardView
 
 # The time that it is for, the prediction and its interval.
@@ -85,6 +86,7 @@ class ShardView(Struct):
     problems: list[str]
     absent: list[str]
     skipped: int = 0
+    anomalies: dict[str, AnomalyView] = {}
 
 
 class Explanation(Struct):

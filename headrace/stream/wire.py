@@ -6,16 +6,16 @@ from collections.abc import Iterable
 import msgspec
 
 from headrace.stream.events.payload import to_bytes
-from headrace.stream.records import Prediction, Rejection
+from headrace.stream.records import Alert, Prediction, Rejection
 
 _json = msgspec.json.Encoder().encode
 
 
-def encode(output: Prediction | Rejection) -> bytes:
+def encode(output: Prediction | Alert | Rejection) -> bytes:
     return encode_all([output])[0]
 
 
-def encode_all(outputs: Iterable[Prediction | Rejection]) -> list[bytes]:
+def encode_all(outputs: Iterable[Prediction | Alert | Rejection]) -> list[bytes]:
     return [_rejection(each) if type(each) is Rejection else _json(each) for each in outputs]
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import msgspec
 from confluent_kafka import Producer
 
+from headrace.producers.faults import Fault
 from headrace.producers.fleet import Fleet, with_late_labels
 from headrace.stream.pipeline.pipeline import Pipeline
 from tests.serializers import avro, avro_schema
@@ -51,6 +52,7 @@ def pipeline(name):
                     "window": 200,
                     "models": {"tree": {"type": "hoeffding_tree"}},
                 },
+                "odd": {"kind": "anomaly", "fields": ["co2", "weather.wind"], "false_alerts": 0.01},
             },
         }
     )
@@ -74,7 +76,7 @@ def feed(broker, registry, name, rate, seed, sent, enough):
         producer.produce(f"{name}.{source}", value, key, partition=partition % PARTITIONS[source])
 
     def readings():
-        for reading in Fleet(UNITS, seed).readings():
+        for reading in Fleet(UNITS, seed, faults=[Fault("silent", UNITS - 1, 700)]).readings():
             if enough.value:
                 return
             if sent.value % 20 == 0:

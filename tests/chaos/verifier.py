@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from headrace.producers.fleet import Fleet
 from headrace.stream import snapshot, wire
-from headrace.stream.records import Prediction, Record
+from headrace.stream.records import Alert, Prediction, Record
 from headrace.stream.reshard import reshard
 from headrace.stream.shard import Shard
 from tests.chaos.stream import MOST_SHARDS, PARTITIONS, UNITS, pipeline
@@ -101,12 +101,16 @@ def verify(broker, registry, name):
                     found["misapplied"] += place(output) in expected
                     expected[place(output)] = hash(wire.encode(output))
                     found["events"] += isinstance(output, Prediction)
+                    found["alerts"] += isinstance(output, Alert)
 
     seen = Counter()
-    for topic, partition in itertools.product(("predictions", "rejected"), range(MOST_SHARDS)):
+    for topic, partition in itertools.product(
+        ("predictions", "rejected", "alerts"), range(MOST_SHARDS)
+    ):
         for message in read(broker, f"{name}.{topic}", partition):
             output = json.loads(message.value())
             where = output.get("source", "events"), output["partition"], output["offset"]
+            where = (output["episode"], output["state"]) if topic == "alerts" else where
             seen[where] += 1
             found["invented"] += where not in expected
             found["wrong"] += where in expected and expected[where] != hash(message.value())
@@ -236,6 +240,8 @@ def behaviour(shard):
 
 
 def place(each):
+    if isinstance(each, Alert):
+        return each.episode, each.state
     if isinstance(each, Prediction):
         return "events", each.partition, each.offset
     record = getattr(each, "record", each)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import yaml
@@ -80,6 +81,13 @@ class Stack:
             swaps[target] = str((ROOT if source.startswith(".") else self.folder) / source)
             if not source.startswith("."):
                 (self.folder / source).mkdir(exist_ok=True)
+
+        # So that every row of the dashboards has something to show.
+        if given := swaps.get("/etc/headrace/pipeline.toml"):
+            watching = '\n[tasks.odd]\nkind = "anomaly"\nfields = ["co2"]\n'
+            if not (edited := self.folder / "pipeline.toml").exists():
+                edited.write_text(Path(given).read_text() + watching)
+            swaps["/etc/headrace/pipeline.toml"] = str(edited)
 
         def local(text):
             for old, new in swaps.items():

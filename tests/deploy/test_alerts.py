@@ -43,6 +43,8 @@ LAG = series("lag_records", partition="0", source="events")
 REJECTED = series("rejected_total", partition="0", kind="json")
 ERRORS = series("model_errors_total", task="beta", partition="0", model="tree")
 AGE = series("snapshot_age_seconds", partition="0")
+OPEN = series("anomaly_open_episodes", task="odd", partition="0")
+OPENED = series("anomaly_alerts_total", task="odd", partition="0", kind="spike")
 MATCHED, UNMATCHED = (series("labels_total", outcome=each) for each in ("matched", "unmatched"))
 
 # A little of every trouble, as a sound service has.
@@ -59,10 +61,12 @@ HEALTHY = {
     series("held_labels"): steady(40),
     series("shards"): steady(2),
     series("shards", instance="b"): steady(2),
-    series("shard_count", worker="0"): steady(4),
-    series("shard_count", worker="0", instance="b"): steady(4),
+    series("pipeline_shards", worker="0"): steady(4),
+    series("pipeline_shards", worker="0", instance="b"): steady(4),
     series("ready", worker="0"): "0 0 1+0x38",
     series("problems"): steady(0),
+    OPEN: steady(0),
+    OPENED: steady(4),
     **regressor("served", 1.05),
     **regressor("last_label", 1),
     **classifier("served", 20, 40),
@@ -71,6 +75,7 @@ HEALTHY = {
 TROUBLES = [
     ("WorseThanBaseline", regressor("served", 1.3)),
     ("WorseThanBaseline", classifier("served", 80, 70)),
+    ("WorseThanBaseline", regressor("yesterday", 0.8)),
     ("Drift", {DRIFTS: "3+0x34 4+0x5"}),
     ("LagGrowing", {LAG: rising(500)}),
     ("NoEvents", {EVENTS: steady(9000), REJECTED: steady(1), ERRORS: steady(1)}),
@@ -87,6 +92,8 @@ TROUBLES = [
     ("ShardsUnowned", {series("shards", instance="b"): "2+0x30 stale"}),
     ("NotReady", {series("ready", worker="0"): steady(0)}),
     ("NeedsAttention", {series("problems"): steady(1)}),
+    ("Anomaly", {OPEN: "0+0x30 1+0x9"}),
+    ("Anomaly", {OPENED: "4+0x30 5+0x9"}),
     ("MetricLeftOut", {series("left_out", metric="headrace_rolling_score_bins"): steady(1)}),
 ]
 EVER_FIRED = 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))'

@@ -8,7 +8,7 @@ from typing import Any, cast
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from headrace.consumers.exporter import operations, quality
+from headrace.consumers.exporter import anomalies, operations, quality
 from headrace.consumers.exporter.scrape import Family, Row, Scrape, WorkerViews
 from headrace.stream.pipeline.pipeline import Pipeline
 
@@ -21,6 +21,7 @@ CATALOGUE = [
     *quality.PARTS,
     *quality.DECISIONS,
     *quality.SCORES,
+    *anomalies.ANOMALIES,
 ]
 LEFT_OUT = Family("left_out", "metric", "1 for a metric left out by limits.series", lambda _: ())
 TYPES: dict[str, Any] = {

@@ -87,7 +87,7 @@ MODELS = [
 WORKERS = [
     each_worker("ready", "1 if the worker is ready", lambda w: not w.not_ready),
     all_shards("shards", "Shards held", lambda _: 1),
-    each_worker("shard_count", "Shards that the pipeline has", lambda w: w.shard_count),
+    each_worker("pipeline_shards", "Shards that the pipeline has", lambda w: w.shard_count),
     each_worker("partitions", "Partitions of the events topic", lambda w: w.partition_count),
     each_partition("lag_records", "Records not yet read", lambda p: p.lag, by="source"),
     Family(

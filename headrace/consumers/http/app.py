@@ -37,8 +37,9 @@ def build_app(
     workers: Workers,
     intake: Intake | None = None,
     drift: Callable[[], None] | None = None,
+    fault: Callable[[], str] | None = None,
 ) -> ASGIApp:
-    """`run` has an `intake`, and `demo` a `drift`."""
+    """`run` has an `intake`, and `demo` a `drift` and a `fault`."""
     app = FastAPI(
         title=f"headrace: {pipeline.name}",
         version=version("headrace"),
@@ -46,7 +47,7 @@ def build_app(
         redoc_url=None,
     )
     app.include_router(learning_routes(pipeline, workers, intake))
-    app.include_router(pipeline_routes(pipeline, workers, drift))
+    app.include_router(pipeline_routes(pipeline, workers, drift, fault))
     app.include_router(probe_routes(pipeline, workers))
     shells: Shells = {
         "/": ((STATIC / "index.html").read_bytes(), {}),

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from headrace.consumers.host import Host, Status
 from headrace.stream.ownership import shard_of
-from headrace.stream.records import Record, Rejection
+from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.partitioner import partition_of
 from headrace.stream.view import ShardView
@@ -172,7 +172,7 @@ def _find(
         [output] = chosen.predict(batch.take([0]))
         if isinstance(output, Rejection):
             best.refusal = output.reason
-        else:
+        elif isinstance(output, Prediction):
             output.id = output.id if output.id == batch.ids[1] else ""
             best.output = encode(output)
     return best

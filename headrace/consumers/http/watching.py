@@ -55,7 +55,10 @@ def probe_routes(pipeline: Pipeline, workers: Workers) -> APIRouter:
 
 
 def pipeline_routes(
-    pipeline: Pipeline, workers: Workers, drift: Callable[[], None] | None
+    pipeline: Pipeline,
+    workers: Workers,
+    drift: Callable[[], None] | None,
+    fault: Callable[[], str] | None,
 ) -> APIRouter:
     """These speak for every worker of the pipeline."""
     router = APIRouter(tags=["Pipeline"])
@@ -99,6 +102,13 @@ def pipeline_routes(
             """Change the simulated occupants' habits. A second call changes them back."""
             drift()
             return {"drifted": True}
+
+    if fault is not None:
+
+        @router.post("/fault")
+        async def inject_fault() -> dict[str, str]:
+            """Break a simulated unit. Each call breaks another, in another way."""
+            return {"broken": fault()}
 
     return router
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from headrace.stream.errors import InputError, UsageError
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.tasks import TaskSpec
-from headrace.stream.records import Answer, Prediction, Rejection
+from headrace.stream.records import Alert, Answer, Prediction, Rejection
 
 CHUNK = 10_000
 
@@ -62,7 +62,14 @@ def predictions_frame(pipeline: Pipeline, predictions: Sequence[Prediction]) -> 
             values.astype(float) if spec.family == "regression" else values.convert_dtypes()
         )
         columns |= {f"{task}.{name}": column for name, column in own.items()}
+    for task in pipeline.anomalies:
+        for name in ("prediction", "alert", "score", "reasons"):
+            columns[f"{task}.{name}"] = [getattr(each.tasks[task], name) for each in predictions]
     return pd.DataFrame(columns)
+
+
+def alerts_frame(alerts: Sequence[Alert]) -> pd.DataFrame:
+    return pd.DataFrame(list(map(asdict, alerts)), columns=list(Alert.__struct_fields__))
 
 
 def _of_horizon(answer: Answer, spec: TaskSpec) -> Answer:
@@ -94,7 +101,10 @@ def scores_frame(summary: Mapping[str, Any], span: str) -> pd.DataFrame:
         {"task": name, "model": model}
         | {metric: v for metric, v in scores[span].items() if not isinstance(v, dict | list)}
         for name, task in summary["tasks"].items()
+        if task["kind"] != "anomaly"
         for model, scores in ({"served": task["served"]} | task["models"]).items()
     ]
-    frame = pd.DataFrame(table).set_index(["task", "model"])
+    frame = pd.DataFrame(table, columns=None if table else ["task", "model", "n"]).set_index(
+        ["task", "model"]
+    )
     return frame.astype(float).astype({"n": int})

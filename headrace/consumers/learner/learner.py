@@ -18,7 +18,7 @@ from headrace.consumers.summary import summarise
 from headrace.stream.errors import InputError
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Prediction, Record, Rejection, Source
+from headrace.stream.records import Alert, Prediction, Record, Rejection, Source
 from headrace.stream.repeats import REPEAT
 from headrace.stream.shard import Output, Shard
 from headrace.stream.transport.atomic import AnyPath, write_atomically
@@ -41,6 +41,7 @@ class Replay:
     scores: pd.DataFrame
     summary: dict[str, Any]
     learner: "Learner"
+    alerts: pd.DataFrame
 
     def __repr__(self) -> str:
         counts = f"{len(self.predictions):,} predictions, {len(self.rejected):,} rejected"
@@ -136,7 +137,8 @@ class Learner:
         rejected.index = frames.index(None if further else data, offsets, first)
         if further:
             rejected.insert(0, "input", [each.record.source for each in refused])
-        return Replay(predictions, rejected, self.scores(), self.summary(), self)
+        alerts = frames.alerts_frame([each for each in outputs if isinstance(each, Alert)])
+        return Replay(predictions, rejected, self.scores(), self.summary(), self, alerts)
 
     def scores(self, *, rolling: bool = False) -> pd.DataFrame:
         """A row for each task and model: over all labels, or over the task's window."""
@@ -209,7 +211,8 @@ def _accepted(outputs: Iterable[Output]) -> list[Prediction]:
     for output in outputs:
         if isinstance(output, Rejection):
             raise InputError(f"rejected: {output.reason}")
-        predictions.append(output)
+        if isinstance(output, Prediction):
+            predictions.append(output)
     return predictions
 
 

@@ -40,6 +40,7 @@ def overview(
     tasks = {
         name: _task(name, pipeline.tasks[name], scored, views, key, traced)
         for name, scored in summary["tasks"].items()
+        if name in pipeline.tasks
     }
     for name, task in tasks.items():
         keys = [key, *(trace["key"] for trace in tasks.get(task["table"], task)["traces"])]
@@ -60,6 +61,7 @@ def overview(
         "rejected": summary["rejections"],
         "rejections": _recent_rejections(views),
         "tasks": list(tasks.values()),
+        "anomalies": [{"name": n} | each for n, each in summary["tasks"].items() if n not in tasks],
     }
 
 

@@ -23,7 +23,7 @@ def fold(
     """Apply the records, and yield each batch of them with its outputs, in the same order.
 
     Up to `jobs` processes share the shards, with the same results. `predictions=False` says
-    that only the rejections will be looked at.
+    that only the rejections and alerts will be looked at.
     """
     records = ended(records, shards.pipeline)
     if shards.delay:

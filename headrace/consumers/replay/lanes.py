@@ -11,7 +11,7 @@ from headrace.consumers.replay.batches import in_order_of
 from headrace.consumers.replay.shards import Shards
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Record, Rejection
+from headrace.stream.records import Prediction, Record
 from headrace.stream.shard import Output
 
 Folded: TypeAlias = tuple[list[Record], list[Output]]
@@ -74,7 +74,9 @@ def _take(
 
 def _apply(records: list[Record], predictions: bool) -> list[Output]:
     assert _shards
-    return [each for each in _shards.apply(records) if predictions or isinstance(each, Rejection)]
+    return [
+        each for each in _shards.apply(records) if predictions or not isinstance(each, Prediction)
+    ]
 
 
 def _dump() -> dict[int, bytes]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from headrace.consumers.tune.settings import Document, Place, Point, applied, locate, owner
 from headrace.stream.errors import PipelineError, UsageError
+from headrace.stream.pipeline.anomalies import tables_of
 from headrace.stream.pipeline.pipeline import Pipeline
 
 Axes: TypeAlias = dict[Place, list[Any]]
@@ -131,7 +132,7 @@ def _lists_on_models(document: Document) -> Axes:
 
 def _defaults(pipeline: Pipeline) -> Axes:
     axes: Axes = {}
-    for task, table in pipeline.to_dict()["tasks"].items():
+    for task, table in tables_of(pipeline.to_dict()["tasks"], anomalous=False).items():
         # A model with a list is in the file under one name, and here under several others.
         written = table.get("models", {})
         for name, model in pipeline.tasks[task].models.items():

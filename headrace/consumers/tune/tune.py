@@ -16,7 +16,9 @@ from headrace.consumers.tune.sorted_records import SortedRecords, sort_records
 from headrace.consumers.tune.space import Space
 from headrace.consumers.tune.trial import Split, Validation, run_trial
 from headrace.stream import snapshot
+from headrace.stream.errors import UsageError
 from headrace.stream.events.decoder import Decoder
+from headrace.stream.pipeline.anomalies import tables_of
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
@@ -43,6 +45,8 @@ def tune(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Winner:
     """Find the best settings. `progress` hears how many of a round's trials are done."""
+    if not pipeline.tasks:
+        raise UsageError("there is nothing to tune: an anomaly task has no models")
     space, task_judges = Space(pipeline), judges(pipeline, plan.metrics)
     candidates = space.sample(plan.draws, plan.seed) if plan.draws else space.grid()
     snapshot.check(pipeline)
@@ -66,7 +70,8 @@ def tune(
 
 def _check_fit(space: Space, records: SortedRecords) -> None:
     """Go through the file with no models, so that a typo does not wait for the whole search."""
-    tasks = {name: task | {"models": {}} for name, task in space.document["tasks"].items()}
+    tables = tables_of(space.document["tasks"], anomalous=False)
+    tasks = {name: task | {"models": {}} for name, task in tables.items()}
     shards = Shards(space.pipeline(space.document | {"tasks": tasks}))
     for _ in fold(shards, records.between(0, records.events + 1)):
         pass

@@ -19,7 +19,8 @@ from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.events.decoder import Decoder
-from headrace.stream.records import Prediction, Record, Rejection
+from headrace.stream.records import Record
+from headrace.stream.shard import Output
 from headrace.stream.snapshot import Split
 from headrace.stream.transport.kafka.interface import Partition, Span
 
@@ -69,9 +70,7 @@ class LiveShard:
             record.shard, record.shards = self.partition, count
         return records
 
-    def applied(
-        self, records: Sequence[Record], outputs: Sequence[Prediction | Rejection], seconds: float
-    ) -> int:
+    def applied(self, records: Sequence[Record], outputs: Sequence[Output], seconds: float) -> int:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
         self._relearn_seconds += seconds
         # Records a second. It moves by steps, since one slice can be all rejections, or compile.
@@ -135,6 +134,7 @@ class LiveShard:
         transaction.add(Partition(topics.journal, self.partition), [entry.message()])
         transaction.add(Partition(topics.predictions, self.partition), outbox.predictions)
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
+        transaction.add(Partition(topics.alerts, self.partition), outbox.alerts)
         self.outbox, self.order = Outbox(self._limits), []
 
     def seal_with(

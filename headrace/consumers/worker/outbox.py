@@ -11,7 +11,7 @@ from headrace.consumers.worker.topics import LARGEST_REJECTION, Topics
 from headrace.stream import wire
 from headrace.stream.inputs import is_events
 from headrace.stream.pipeline.output import Output
-from headrace.stream.records import Prediction, Record, Rejection
+from headrace.stream.records import Alert, Prediction, Record, Rejection
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Admin, Message
 
@@ -53,11 +53,14 @@ class Outbox:
     def __init__(self, room: Outlets) -> None:
         self.predictions: list[Message] = []
         self.rejections: list[Message] = []
+        self.alerts: list[Message] = []
         self.last_rejection: Rejection | None = None
         self.digest = 0
         self._room = room
 
-    def add(self, records: Sequence[Record], outputs: Sequence[Prediction | Rejection]) -> int:
+    def add(
+        self, records: Sequence[Record], outputs: Sequence[Prediction | Alert | Rejection]
+    ) -> int:
         """Take the outputs that these records gave. Returns their bytes."""
         values = wire.encode_all(outputs)
         self.digest = journal.digest(values, self.digest)
@@ -71,6 +74,8 @@ class Outbox:
         for output, value in zip(outputs, values, strict=True):
             if isinstance(output, Rejection):
                 self._reject(output, value)
+            elif isinstance(output, Alert):
+                self.alerts.append((output.key.encode() or None, value))
             elif len(key := output.key.encode()) + len(value) <= room:
                 predictions.append((key or None, value))
             else:

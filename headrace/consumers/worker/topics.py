@@ -30,6 +30,7 @@ class Topics:
         [self.commands] = pipeline.inputs["commands"].topics
         self.predictions = pipeline.output.topic or f"{name}.predictions"
         self.rejected = f"{name}.rejected"
+        self.alerts = f"{name}.alerts"
         self.journal = f"{name}.journal"
         self.state = f"{name}.state"
         self.group = f"{name}.workers"
@@ -41,6 +42,8 @@ class Topics:
             self.journal: COMPACTED,
             self.state: COMPACTED,
         }
+        if pipeline.anomalies:
+            self.own[self.alerts] = {}
         read = [(topic, each) for each in pipeline.inputs.values() for topic in each.topics]
         read.sort(key=lambda each: each[1].role != "source")
         self.inputs = dict(read)
@@ -48,7 +51,7 @@ class Topics:
         self.of_events = [topic for topic, each in read if each.role == "events"]
         among_events = pipeline.labels and not pipeline.labels_topic
         self.for_every_shard = {t for t in self.theirs if among_events or t not in self.of_events}
-        if len(self.own) < 5:
+        if len(self.own) < 5 + bool(pipeline.anomalies):
             raise PipelineError(f"output.topic cannot be {self.predictions}, which has another use")
         if taken := self.own.keys() & self.theirs:
             raise PipelineError(
@@ -75,7 +78,9 @@ def addresses(admin: Admin, pipeline: "Pipeline") -> set[str]:
 
 def must_have_run(admin: Admin, topics: Topics) -> None:
     counts = admin.partition_counts(topics.own)
-    if missing := [topic for topic in (topics.state, *topics.own) if topic not in counts]:
+    # The topic of alerts comes with the first run that has an anomaly task.
+    needed = [topic for topic in (topics.state, *topics.own) if topic != topics.alerts]
+    if missing := [topic for topic in needed if topic not in counts]:
         raise HeadraceError(
             f"there is no topic {missing[0]}: has `headrace run` ever run the pipeline "
             f"{topics.name!r} on this cluster?"

@@ -43,7 +43,7 @@ class Pivot(Stateful):
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._limit = pipeline.limits.keys
-        targets = [task.target for task in pipeline.tasks.values()]
+        targets = pipeline.triggers
         own = own_fields(pipeline)
         self._names, self._targets = list(dict.fromkeys([*own, *targets])), set(targets)
         self.made = self.left = self.over = 0

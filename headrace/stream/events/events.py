@@ -28,6 +28,7 @@ class EventReader(InputReader):
         self._pivot = pivot = spec.pivot
         self._links = {name: each.on for name, each in pipeline.sources.items() if each.on}
         self._target_names = [task.target for task in pipeline.tasks.values()]
+        self._triggers = set(pipeline.triggers)
         others = [*listed(spec.id), *listed(spec.key), *spec.time_fields, *self._target_names]
         parts = [pivot.name, pivot.value] if pivot else []
         asked = *others, *parts, *self._links.values()
@@ -124,7 +125,7 @@ class EventReader(InputReader):
                 reason = f"the reading has no {pivot.value!r}, its input.pivot.value{hint}"
                 faults[row] = Unusable("fields", reason)
             rows[row] = rows[row] | {field: rows[row].get(pivot.value)}
-            if roles[row] == "events" and field not in self._target_names:
+            if roles[row] == "events" and field not in self._triggers:
                 roles[row] = "reading" if field in self._wanted else "skipped"
         return rows
 

@@ -50,7 +50,7 @@ class Table(BaseModel):
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
         if isinstance(table, dict) and cls.model_config.get("extra") != "allow":
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known = [*{field.alias or name: None for name, field in cls.model_fields.items()}]
             for key in table:
                 if key not in known:
                     raise UnknownKey(key, known)

@@ -16,10 +16,11 @@ from headrace.stream.errors import PipelineError, nearest
 from headrace.stream.events.values import Values
 from headrace.stream.inputs import Input
 from headrace.stream.pipeline.base import UnknownKey
-from headrace.stream.pipeline.features import Feature, fields_of
+from headrace.stream.pipeline.features import Feature
 from headrace.stream.pipeline.inputs import inputs_of
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.schema import Schema
+from headrace.stream.pipeline.sources import fields_read, own_fields
 from headrace.stream.records import Target
 
 
@@ -76,8 +77,15 @@ class Pipeline(Schema):
 
     @property
     def fields(self) -> dict[str, Feature]:
-        """What is read from an event to make its features."""
-        return fields_of(self.features)
+        """What is read from an event to make its features, and for anomaly tasks."""
+        return fields_read(self)
+
+    @property
+    def triggers(self) -> list[str]:
+        """The names whose reports make a pivot's events: the targets, or else what is watched."""
+        watched = [name for spec in self.anomalies.values() for name in spec.fields]
+        targets = [task.target for task in self.tasks.values()]
+        return targets or [name for name in watched if name in own_fields(self)]
 
     @property
     def numbers(self) -> list[str]:

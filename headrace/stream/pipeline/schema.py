@@ -10,11 +10,12 @@ from pydantic import (
 )
 
 from headrace.stream.errors import nearest
+from headrace.stream.pipeline.anomalies import AnomalySpec, check_anomalies, tables_of
 from headrace.stream.pipeline.base import Count, Table, TopicName, dotted
 from headrace.stream.pipeline.features import Feature, Transform
 from headrace.stream.pipeline.inputs import Input, Labels, Sources, inputs_of
 from headrace.stream.pipeline.output import Output
-from headrace.stream.pipeline.sources import features_ahead
+from headrace.stream.pipeline.sources import features_ahead, fields_read
 from headrace.stream.pipeline.tasks import TaskSpec, per_horizon, per_task
 
 if TYPE_CHECKING:
@@ -50,16 +51,25 @@ class Schema(Table):
     transform: Transform = Transform()
     tasks: Annotated[
         dict[str, TaskSpec],
-        Field(min_length=1),
         BeforeValidator(per_task),
+        BeforeValidator(lambda tasks: tables_of(tasks, anomalous=False)),
         AfterValidator(per_horizon),
     ]
+    # These have no target, no models and no scores, so they are held apart from the other tasks.
+    anomalies: Annotated[
+        dict[str, AnomalySpec],
+        Field(alias="tasks"),
+        BeforeValidator(lambda tasks: tables_of(tasks, anomalous=True)),
+    ] = {}
     limits: Limits = Limits()
     trusted_modules: list[str] = []
     tune: Annotated[dict[str, list[Any]], BeforeValidator(dotted)] = {}
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        if not self.tasks and not self.anomalies:
+            raise ValueError("tasks is empty; it must have at least 1 task")
+        check_anomalies(self, fields_read(self))
         inputs_of(self.name, self.input, self.labels, self.sources)
         self.features.update(features_ahead(self))
         if self.labels and not self.input.id:

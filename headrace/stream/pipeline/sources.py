@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from headrace.stream.pipeline.anomalies import watched_fields
 from headrace.stream.pipeline.features import Feature, fields_of
 from headrace.stream.pipeline.horizons import spelled
 
@@ -17,10 +18,16 @@ class Joined(NamedTuple):
     ahead: float = 0.0
 
 
+def fields_read(pipeline: "Schema") -> dict[str, Feature]:
+    """Those that the features are made of, and then those that only anomaly tasks watch."""
+    fields = fields_of(pipeline.features)
+    return fields | watched_fields(pipeline) | fields
+
+
 def joined(pipeline: "Schema") -> dict[str, Joined]:
     """The fields that sources give."""
     found, sources, ahead = {}, pipeline.sources, _horizons(pipeline)
-    for name in fields_of(pipeline.features):
+    for name in fields_read(pipeline):
         source, _, field = name.partition(".")
         if field and source in sources:
             plain, _, horizon = field.rpartition("@")
@@ -32,7 +39,7 @@ def joined(pipeline: "Schema") -> dict[str, Joined]:
 def own_fields(pipeline: "Schema") -> dict[str, Feature]:
     """The fields that no source gives."""
     others = joined(pipeline)
-    return {name: each for name, each in fields_of(pipeline.features).items() if name not in others}
+    return {name: each for name, each in fields_read(pipeline).items() if name not in others}
 
 
 def pivots_targets(pipeline: "Schema") -> bool:

@@ -82,8 +82,8 @@ def _expand_grids(models: Any) -> Any:
 
 def _kind(kind: str) -> str:
     if kind not in catalogue.OBJECTIVES:
-        kinds = " or ".join(map(repr, catalogue.OBJECTIVES))
-        raise ValueError(f"it must be {kinds}{nearest(kind, catalogue.OBJECTIVES)}")
+        kinds = [*catalogue.OBJECTIVES, "anomaly"]
+        raise ValueError(f"it must be {' or '.join(map(repr, kinds))}{nearest(kind, kinds)}")
     return kind
 
 

@@ -12,8 +12,11 @@ def check_names(pipeline: Pipeline, task: str | None, model: str | None) -> None
         if model is not None:
             raise UsageError(f"name the task of the model {model!r}")
         return
+    if task in pipeline.anomalies:
+        raise UsageError(f"{task!r} is an anomaly task, which has no models; freeze or thaw it")
     if task not in pipeline.tasks:
-        hint = nearest(task, pipeline.tasks) or f"; the tasks are {', '.join(pipeline.tasks)}"
+        tasks = [*pipeline.tasks, *pipeline.anomalies]
+        hint = nearest(task, tasks) or f"; the tasks are {', '.join(tasks)}"
         raise UsageError(f"there is no task {task!r}{hint}")
     names = pipeline.tasks[task].contenders
     if model is not None and model not in names:
@@ -22,6 +25,8 @@ def check_names(pipeline: Pipeline, task: str | None, model: str | None) -> None
 
 
 def check_command(pipeline: Pipeline, command: Command) -> None:
+    if command.task in pipeline.anomalies and command.action != "promote" and not command.model:
+        return
     check_names(pipeline, command.task, command.model)
     models = pipeline.tasks[command.task].models if command.task else {}
     if command.action != "promote" and command.model not in (None, *models):

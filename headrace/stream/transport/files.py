@@ -125,7 +125,7 @@ def open_records(
         if pipeline and format_ is not read_recording:
             records = split(records, pipeline.input.each, pipeline.limits)
         if pipeline and not pipeline.input.each:
-            targets = [task.target for task in pipeline.tasks.values()]
+            targets = pipeline.triggers
             records = refusing_batches(records, targets, file.name)
         if pipeline and pipeline.input.time:
             timing, recorded = Timing(pipeline, advancing), format_ is read_recording
@@ -141,7 +141,7 @@ def open_records(
 
 def _as_events(pipeline: Pipeline, input_: str) -> Pipeline:
     """A pipeline for which the records of labels or of a source are events."""
-    changes: dict[str, Any] = {"sources": {}, "labels": None, "features": {}}
+    changes: dict[str, Any] = {"sources": {}, "labels": None, "features": {}, "anomalies": {}}
     if source := pipeline.sources.get(input_):
         reading = {name: getattr(source, name) for name in Reading.model_fields}
         changes["input"] = Input.model_construct(key=source.on, **reading)

@@ -50,7 +50,7 @@ def test_gauges_cover_all_the_workers_behind_the_port():
     assert sum(mistakes) == cells[0, 1] + cells[1, 0]
 
     assert values("events_total") == [700, 300]
-    assert sorted(values("rejected_total", partition="1")) == [0] * 9 + [1]
+    assert sorted(values("rejected_total", partition="1")) == [0] * 10 + [1]
     assert sum(values("champion", task="mode")) == 2
 
 
@@ -63,7 +63,7 @@ def test_a_shard_that_two_workers_show_counts_once():
 
 def test_a_workers_status_is_exported():
     partition = PartitionStatus({"events": 12}, snapshot_time=time.time() - 600, snapshot_bytes=99)
-    status = Status(None, 4, {3: partition}, rebalances=2, latency_sum=7.5)
+    status = Status(None, 4, partitions={3: partition}, rebalances=2, latency_sum=7.5)
     status.latencies = {0.1: 5, 1.0: 2, math.inf: 1}
     values = scrape(PIPELINE, [(Status(), []), (status, [])])
     assert values("ready") == [0, 1]

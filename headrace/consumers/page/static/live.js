@@ -1,5 +1,6 @@
 // The live page: polls the overview and shows it.
 
+import { anomalies } from "./anomalies.js";
 import { fill } from "./dom.js";
 import { health } from "./health.js";
 import { problems, rejections } from "./stream.js";
@@ -47,11 +48,12 @@ function show(overview) {
   setState(...(paused ? ["quiet", "Paused"] : state));
   document.title = `${overview.name} · headrace`;
   fill(part("name"), overview.name);
-  part("drift").hidden = !overview.demo;
+  part("fault").hidden = part("drift").hidden = !overview.demo;
   part("pause").hidden = false;
   const reasons = overview.not_ready.map((reason) => `Not ready: ${reason}`);
   fill(part("problems"), problems([...reasons, ...overview.problems]));
   fill(part("tiles"), tiles);
+  fill(part("anomalies"), anomalies(overview));
   fill(part("stream"), rejections(overview));
 
   // A restart can bring an edited pipeline.
@@ -102,14 +104,15 @@ part("pause").addEventListener("click", () => {
   poll();
 });
 
-part("drift").addEventListener("click", async () => {
+const onClick = (name, success) => part(name).addEventListener("click", async () => {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: "{}" };
-  const outcome = await ask("drift", request).then(
-    () => "Drift injected. Watch the error rise, and the models recover.",
-    (error) => `No drift was injected. ${error.message}`);
+  const outcome = await ask(name, request).then(success,
+    (error) => `No ${name} was injected. ${error.message}`);
   fill(part("toast"), outcome);
   setTimeout(() => fill(part("toast")), 6000);
 });
+onClick("drift", () => "Drift injected. Watch the error rise, and the models recover.");
+onClick("fault", ({ broken }) => `Broke ${broken}. An episode opens unless the unit is still learning.`);
 
 document.addEventListener("visibilitychange", () => document.hidden || paused || poll());
 poll();

@@ -1,5 +1,6 @@
 // The report: shows the data that its file holds.
 
+import { anomalies } from "./anomalies.js";
 import { bar, card, html, table } from "./dom.js";
 import { figure } from "./figure.js";
 import { count, number, percent, plural, time } from "./format.js";
@@ -29,6 +30,7 @@ function report({ overview, features, tunings }) {
     html("dl", { class: "tiles" }, tiles(overview, features)),
     tunings.map(tuning),
     scope,
+    anomalies(overview),
     board.node,
     section("Data", null,
       features.length > 0 && featureTable(features, overview.events),

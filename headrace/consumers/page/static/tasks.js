@@ -62,7 +62,7 @@ export function tasks(overview, span, chooseKey, more = () => null) {
       further[index]);
   };
   const node = html("div", {},
-    section(alone ? "Leaderboard" : "Leaderboards",
+    panels.length > 0 && section(alone ? "Leaderboard" : "Leaderboards",
       html("div", { class: "spans", role: "radiogroup", "aria-label": "Labels to score" },
         Object.entries(SPANS).map(choice)),
       html("div", { class: alone ? "timeline" : "cards" },

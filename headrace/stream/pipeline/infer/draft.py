@@ -16,6 +16,7 @@ from headrace.stream.pipeline.infer.lateness import Lateness
 from headrace.stream.pipeline.infer.sample import LIMITS
 from headrace.stream.pipeline.infer.survey import Survey
 from headrace.stream.pipeline.infer.target import Target
+from headrace.stream.pipeline.infer.watched import anomaly_task
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.write import Place, to_toml
 from headrace.stream.records import Class, class_name
@@ -31,6 +32,7 @@ COMMENTS: dict[Place, str] = {
     ("input", "id"): "joins a late label to its event",
     ("input", "missing"): "read as no value",
     ("labels",): "Labels come after their events. A prediction waits this long for its own.",
+    ("tasks", "anomaly", "fields"): "judged alone and together, for each key",
     ("features",): '"number", "bool", "category", "id", "text" or { order = [...] }. '
     "`changes`, `lags` and `means` add history.",
 }
@@ -71,6 +73,9 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
         "tasks": tasks,
         "limits": classes > LIMITS.classes and {"classes": min(2 * classes, 1000)},
     }
+    if not survey.choices.predicts:
+        document = {part: document[part] for part in ("name", "input", "sources")} | {"tasks": {}}
+    document["tasks"] |= anomaly_task(survey)
     Pipeline.from_dict(_filled(document), origin="the pipeline for this sample")
     comments = dict(COMMENTS)
     for place in (("transform",), *(("tasks", name) for name in evidence)):

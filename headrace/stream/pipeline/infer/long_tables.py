@@ -33,7 +33,7 @@ def widened(sample: Sample, choices: Choices, name: str, value: str) -> tuple[Sa
     fields = [_text(row.get(name)) for row in sample.rows]
     reports = sample.take([n for n, field in enumerate(fields) if field in choices.targets])
     ignored = [name, *(each for each in choices.ignore if each in reports.names)]
-    own = Survey(reports, replace(choices, targets=[value], ignore=ignored))
+    own = Survey(reports, replace(choices, targets=[value], ignore=ignored, watched=()))
     key = own.key.name if own.key and (choices.key or own.key.distinct > 1) else None
     times = own.times_of(sample)
     kept = [*own.time, *filter(None, (key, choices.id))]

@@ -32,7 +32,8 @@ def summary(survey: Survey, notes: Iterable[str] = ()) -> str:
     table = [(_printable(a), _printable(b), c, _printable(d)) for a, b, c, d in table]
     name_width, use_width = (max(len(row[at]) for row in table) for at in (0, 1))
     extent = "" if sample.complete else f", sampled from {sample.scanned:,} records"
-    notes = (*notes, *_time_notes(survey), *_notes(survey), *_late_notes(survey))
+    notes = [*notes, *_time_notes(survey)]
+    notes += [*_notes(survey), *_late_notes(survey)] if survey.choices.predicts else []
     lines = [
         f"{len(sample.rows):,} events{extent}",
         "",
@@ -45,12 +46,13 @@ def summary(survey: Survey, notes: Iterable[str] = ()) -> str:
 
 def _use(survey: Survey, name: str) -> str:
     uses = [f"target, {target.kind}" for target in survey.targets if target.name == name]
+    uses = uses * survey.choices.predicts + ["watched"] * (name in survey.choices.watched)
     uses += [
         use for use, each in (("key", survey.key), ("id", survey.id)) if each and each.name == name
     ]
     uses += ["time"] * (name in survey.time)
-    uses += [survey.features[name]] if name in survey.features else []
-    return ", ".join(uses) or f"left out: {survey.left_out[name]}"
+    uses += [survey.features[name]] if name in survey.features and survey.choices.predicts else []
+    return ", ".join(uses) or f"left out: {survey.left_out.get(name, 'not watched')}"
 
 
 def _values(survey: Survey, column: Column) -> str:

@@ -32,7 +32,10 @@ OTHER_TIME, UNREAD_TIME = "another time", "looks like a time"
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user has said. The rest is found in the sample."""
+    """What the user has said. The rest is found in the sample.
+
+    Unless the pipeline `predicts`, its `targets` are the watched fields, by which events are known.
+    """
 
     targets: Sequence[str]
     ignore: Sequence[str] = ()
@@ -47,8 +50,12 @@ class Choices:
     horizons: Sequence[str] = ()
     label_delay: str | None = None
     where: Mapping[str, Sequence[str]] | None = None
+    watched: Sequence[str] = ()
+    predicts: bool = True
 
     def __post_init__(self) -> None:
+        if both := set(self.watched) & {*self.ignore, self.key, *self.time, self.id}:
+            raise UsageError(f"{min(both)!r} is watched for anomalies, so it can have no other use")
         if both := set(self.targets) & {*self.ignore, self.key, *self.time, self.id}:
             raise UsageError(f"{min(both)!r} is a target, so it can have no other use")
         try:
@@ -72,7 +79,8 @@ class Survey:
 
     def __init__(self, sample: Sample, choices: Choices) -> None:
         paths = {name: _path(name, sample) for name in choices.targets}
-        choices = replace(choices, targets=list(paths.values()))
+        watched = [_path(name, sample) for name in choices.watched]
+        choices = replace(choices, targets=list(paths.values()), watched=watched)
         self.sample, self.choices = sample, choices
         self.missing = list(choices.missing)
         self.columns = self._read(choices)
@@ -127,7 +135,7 @@ class Survey:
 
     def _read(self, choices: Choices) -> dict[str, Column]:
         names, values = self.sample.names, Values(self.missing)
-        for name in choices.names:
+        for name in (*choices.names, *choices.watched):
             if name not in names:
                 listed = ", ".join(map(repr, names[:30])) + ", …" * (len(names) > 30)
                 hint = nearest(name, names[: LIMITS.features]) or self._reading_like(name)
@@ -182,6 +190,11 @@ class Survey:
     def _find_key(self, free: list[Column]) -> Column | None:
         copies = {name for name, reason in self.left_out.items() if reason.startswith("a copy")}
         columns = [c for c in free if c.name not in copies and not is_part_of_time(c)]
+        if not self.choices.predicts:
+            # A state such as `faulty` has a story in time too, and as a key would hide its faults.
+            columns = [
+                c for c in columns if c.type == "text" or c.distinct > 2 or roles.has_key_name(c)
+            ]
         return roles.find_key(columns, self.sample, self.targets[0], self.times)
 
 

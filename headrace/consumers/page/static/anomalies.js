@@ -1,0 +1,54 @@
+// Anomaly tasks: their counts, and a card for each episode with the values around its start.
+
+import { colour } from "./colours.js";
+import { card, empty, html, note } from "./dom.js";
+import { count, number, percent, plural, time } from "./format.js";
+import { plot } from "./plot.js";
+import { tile } from "./stream.js";
+import { section } from "./tasks.js";
+
+const [WIDTH, HEIGHT] = [380, 150];
+
+export const anomalies = (overview) =>
+  overview.anomalies.map((task) =>
+    section(task.name, html("span", { class: "note" }, task.frozen ? "anomaly, frozen" : "anomaly"),
+      html("dl", { class: "tiles" }, tiles(task)),
+      task.episodes.length > 0
+        ? html("div", { class: "episodes" }, task.episodes.map(episode))
+        : empty(task.learning === task.keys ? "Learning what is normal" : "No key has misbehaved")));
+
+function tiles({ open, alerts, anomalous, keys, learning, scores }) {
+  return [
+    tile("Open episodes", count(open), `among ${plural(keys, "key")}`),
+    tile("Alerts", count(alerts), `${plural(anomalous, "event")} in episodes`),
+    tile("Still learning", count(learning), "keys too new to judge"),
+    scores && [
+      tile("Precision", percent(scores.precision), `${plural(scores.false_alerts, "false alert")}`),
+      tile("Recall", percent(scores.recall), `${count(scores.found)} of ${plural(scores.faults, "fault")} found`),
+      tile("Time to detection", number(scores.events_to_detection), "events, on average"),
+    ],
+  ];
+}
+
+function episode({ key, since, events, ended, reasons, values, onset }) {
+  const sentence = ({ field, value, expected, kind }) => field === null
+    ? note("It stopped reporting.")
+    : note(html("b", {}, field), ` was ${number(value)}, expected ${number(expected)} (${kind})`);
+  return card(ended ? "episode" : "episode open", key || "The stream",
+    html("span", { class: "badge" }, ended ?? "open"),
+    reasons.map(sentence),
+    values.length > 0 && picture(values, onset),
+    note(since !== null && `Since ${time(since)} UTC`, since !== null && events > 0 && ", ",
+      events > 0 && plural(events, "event")));
+}
+
+function picture(values, onset) {
+  const part = (from, to, tint) => {
+    const y = values.slice(from, to);
+    return { x: y.map((_, i) => from + i - onset), y, colour: tint };
+  };
+  const series = [part(0, onset, colour(0)), part(Math.max(onset - 1, 0), values.length, "var(--bad)")];
+  const drawn = plot({ x: { label: "events from the alert" }, y: {}, series }, WIDTH, HEIGHT).picture;
+  drawn.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
+  return drawn;
+}

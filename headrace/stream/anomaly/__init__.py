@@ -1,0 +1,1 @@
+"""Anomaly tasks: each key is judged against its own normal, with no labels."""

@@ -1,0 +1,184 @@
+"""The detector: every key's normal as rows of arrays, and the loop that judges events by them."""
+
+import math
+from collections.abc import Container, Sequence
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from headrace.stream.anomaly import steps
+from headrace.stream.anomaly.ranges import RANGE, WARM_UP
+from headrace.stream.anomaly.signals import FIELD, SIGNALS, VALUE
+from headrace.stream.anomaly.silence import PULSE, has_stopped, hear
+from headrace.stream.columns import Array, Floats
+from headrace.stream.features.local_time import DAY
+from headrace.stream.stateful import Stateful
+
+# An episode ends after so many normal events in a row.
+CALM = 12
+BEFORE = 48
+NORMAL, OPENED, OPEN, RECOVERED, ACCEPTED = range(5)
+EPISODE = np.dtype([("age", "i8"), ("calm", "i8")])
+# `silent` is the row of a key that the event shows to have stopped, or -1, and `heard` its time.
+VERDICT = np.dtype([("score", "f8"), ("phase", "i8"), ("silent", "i8"), ("heard", "f8")])
+
+
+class Findings(NamedTuple):
+    """For each event its verdict, each field's evidence, and each field's values up to it.
+
+    The values, the newest first, are filled in only where an episode opens.
+    """
+
+    verdicts: Array
+    evidence: Array
+    before: Array
+
+
+@njit(cache=True)
+def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
+    all_fields, all_ranges, covariances, pulses, episodes = tables
+    rows, known, values, times, local = events
+    turn, odds, accept_after, frozen, is_score = settings
+    verdicts, evidence, before = findings
+    count = values.shape[1]
+    signals, gaps, work = np.empty((count, SIGNALS)), np.empty(count), np.empty((count + 1, count))
+    for n in range(len(rows)):
+        row, verdict = rows[n], verdicts[n]
+        fields, ranges, pulse, episode = (
+            all_fields[row],
+            all_ranges[row],
+            pulses[row],
+            episodes[row],
+        )
+        if pulse.silent and episode.age:
+            steps.release(fields, ranges, False, frozen)
+            episode.age = 0
+        elapsed = hear(pulse, times[n], turn + n)
+
+        steps.measure(
+            fields, ranges, values[n], local[n] if pulse.span > DAY else np.nan, signals, gaps
+        )
+        if count > 1:
+            steps.relate(fields, covariances[row], gaps, work, signals)
+        verdict.score, anomalous = steps.judge(fields, ranges, signals, odds, is_score, evidence[n])
+        if not frozen:
+            elapsed = elapsed if local[n] == local[n] else 0.0
+            steps.learn(fields, ranges, covariances[row], signals, gaps, local[n], elapsed)
+
+        if anomalous or episode.age:
+            verdict.phase = OPEN if episode.age else OPENED
+            episode.age, episode.calm = episode.age + 1, 0 if anomalous else episode.calm + 1
+            lasting = episode.age > accept_after and anomalous and not frozen
+            if lasting or episode.calm >= CALM:
+                steps.release(fields, ranges, lasting, frozen)
+                verdict.phase, episode.age = ACCEPTED if lasting else RECOVERED, 0
+        for f in range(count if verdict.phase == OPENED else 0):
+            for lag in range(BEFORE):
+                before[n, f, lag] = fields[f].recent[lag]
+
+        # Each event looks at one key in turn. The turns slip, so that its witness changes.
+        other = (turn + n + (turn + n) // (known[n] + 1)) % known[n]
+        verdict.silent = -1
+        if has_stopped(pulses[other], pulse):
+            pulses[other].silent, verdict.silent, verdict.heard = True, other, pulses[other].time
+
+
+class Detector(Stateful):
+    """`keys` has the key of each row of the tables, which may have spare rows after those."""
+
+    kept = ("keys", "turn", "tables")
+
+    def __init__(
+        self, fields: int, false_alerts: float, accept_after: int, is_score: bool = False
+    ) -> None:
+        self._settings = math.log(1 / false_alerts - 1), accept_after, is_score
+        self.keys: list[str] = []
+        self.rows: dict[str, int] = {}
+        self.turn = 0
+        self.tables: tuple[Array, ...] = (
+            np.zeros((0, fields), FIELD),
+            np.zeros((0, fields, SIGNALS), RANGE),
+            np.zeros((0, fields, fields)),
+            np.zeros(0, PULSE),
+            np.zeros(0, EPISODE),
+        )
+
+    def run(
+        self,
+        keys: Sequence[str],
+        values: Floats,
+        times: Floats,
+        local: Floats,
+        frozen: bool = False,
+    ) -> Findings:
+        """Judge each event, then learn from it. `local` has the times by the zone's clocks."""
+        before, rows = len(self.keys), self._rows(keys)
+        known = np.maximum(np.maximum.accumulate(rows) + 1, before)
+        findings = Findings(
+            np.zeros(len(rows), VERDICT),
+            np.zeros(values.shape, steps.EVIDENCE),
+            np.empty((*values.shape, BEFORE), np.float32),
+        )
+        odds, accept_after, is_score = self._settings
+        events = rows, known, *(np.array(each, float, order="C") for each in (values, times, local))
+        _run(
+            self.tables, events, (self.turn, odds, accept_after, frozen, is_score), tuple(findings)
+        )
+        self.turn += len(rows)
+        return findings
+
+    def _rows(self, keys: Sequence[str]) -> Array:
+        for key in dict.fromkeys(keys):
+            if key not in self.rows:
+                self.rows[key] = len(self.keys)
+                self.keys.append(key)
+        if len(self.keys) > (size := len(self.tables[0])):
+            old, room = self.tables, len(self.keys) * 5 // 4
+            self.tables = tuple(np.zeros((room, *each.shape[1:]), each.dtype) for each in old)
+            for table, rows in zip(self.tables, old, strict=True):
+                table[:size] = rows
+        return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
+
+    def learning(self) -> int:
+        """How many keys have no field with a normal yet."""
+        counts = self.tables[1]["count"][: len(self.keys), :, VALUE]
+        return int((counts < WARM_UP).all(axis=1).sum())
+
+    def fork(self, keys: Sequence[str]) -> Self:
+        """A copy that knows only these keys."""
+        fork = copy(self)
+        fork._keep([key for key in dict.fromkeys(keys) if key in self.rows])  # noqa: SLF001
+        return fork
+
+    def retain(self, keys: Container[str]) -> None:
+        self._keep([key for key in self.keys if key in keys])
+
+    def _keep(self, keys: list[str]) -> None:
+        rows = np.array([self.rows[key] for key in keys], int)
+        self._hold(keys, tuple(table[rows] for table in self.tables))
+
+    def absorb(self, other: Self) -> None:
+        ours, theirs = self.state()["tables"], other.state()["tables"]
+        pairs = zip(ours, theirs, strict=True)
+        self._hold(
+            self.keys + other.keys, tuple(np.concatenate(p, dtype=p[0].dtype) for p in pairs)
+        )
+        # Among other keys, each has to learn again how many events pass between its own.
+        pulses = self.tables[3]
+        pulses["turn"], pulses["turns"], pulses["pauses"] = self.turn, 0, 0
+
+    def _hold(self, keys: list[str], tables: tuple[Array, ...]) -> None:
+        self.keys, self.tables = keys, tables
+        self.rows = {key: row for row, key in enumerate(keys)}
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"tables": [table[: len(self.keys)] for table in self.tables]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.turn = state["turn"]
+        self._hold(
+            list(state["keys"]),
+            tuple(np.require(t, None, ["C", "W", "A"]) for t in state["tables"]),
+        )

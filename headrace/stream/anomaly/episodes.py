@@ -1,0 +1,95 @@
+"""Each key's open episode, and the alerts that open and close them."""
+
+from collections import deque
+from collections.abc import Container
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from headrace.stream.anomaly.views import Episode
+from headrace.stream.records import Alert, Reason
+from headrace.stream.stateful import Stateful
+from headrace.stream.tasks.horizons import EPOCH
+
+SHOWN, VALUES = 12, 144
+
+
+class Cause(NamedTuple):
+    """The event at which something happens."""
+
+    time: float | None
+    partition: int
+    offset: int
+
+
+class Episodes(Stateful):
+    kept = ("opened",)
+
+    def __init__(self, task: str) -> None:
+        self._task = task
+        self.open: dict[str, Episode] = {}
+        self.closed: deque[Episode] = deque(maxlen=SHOWN)
+        self.opened: dict[str, int] = {}
+
+    def begin(
+        self,
+        key: str,
+        reasons: list[Reason],
+        before: list[float],
+        cause: Cause,
+        since: float | None = None,
+    ) -> Alert:
+        """`before` has the first reason's latest values. A silence began earlier, at `since`."""
+        self.opened[reasons[0].kind] = self.opened.get(reasons[0].kind, 0) + 1
+        id_ = f"{self._task}:{key}:{cause.partition}:{cause.offset}:{sum(self.opened.values())}"
+        self.open[key] = episode = Episode(
+            id_, key, cause.time if since is None else since, reasons, before, len(before)
+        )
+        return self._alert(episode, cause)
+
+    def extend(self, key: str, values: dict[str, float]) -> None:
+        episode = self.open[key]
+        episode.events += 1
+        value = values[episode.reasons[0].field or ""]
+        if len(episode.values) < VALUES and value == value:
+            episode.values.append(value)
+
+    def end(self, key: str, why: str, cause: Cause) -> Alert:
+        episode = self.open.pop(key)
+        episode.until, episode.ended = cause.time, why
+        self.closed.append(episode)
+        return self._alert(episode, cause)
+
+    def _alert(self, episode: Episode, cause: Cause) -> Alert:
+        return Alert(
+            *(episode.id, self._task, episode.key, "closed" if episode.ended else "open"),
+            *(_moment(cause.time), _moment(episode.since), episode.events, episode.reasons),
+            *(episode.ended, cause.partition, cause.offset),
+        )
+
+    def latest(self) -> list[Episode]:
+        """Copies, since a view is read by other threads."""
+        shown = [*islice(reversed(self.open.values()), SHOWN), *reversed(self.closed)]
+        return [msgspec.structs.replace(each, values=each.values.copy()) for each in shown]
+
+    def retain(self, keys: Container[str]) -> None:
+        self.open = {key: episode for key, episode in self.open.items() if key in keys}
+
+    def absorb(self, other: Self) -> None:
+        self.open |= other.open
+
+    def state(self) -> dict[str, Any]:
+        episodes = msgspec.msgpack.encode([*self.open.values(), *self.closed])
+        return super().state() | {"episodes": episodes}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        episodes = msgspec.msgpack.decode(state["episodes"], type=list[Episode])
+        self.open = {each.key: each for each in episodes if not each.ended}
+        self.closed = deque((each for each in episodes if each.ended), SHOWN)
+
+
+def _moment(time: float | None) -> datetime | None:
+    return None if time is None else EPOCH + timedelta(seconds=time)
