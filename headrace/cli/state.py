@@ -93,7 +93,7 @@ def reset(
 ) -> None:
     """Forget all that was learned, and carry on from the present. Stop the workers first."""
     count = operations(pipeline, broker, client, kafka_option, registry).reset()
-    print(f"{count} shards start cold; `headrace state rollback` brings their models back")
+    print(f"{_shards(count)} will start cold; `headrace state rollback` brings the models back")
 
 
 @state.command()
@@ -133,7 +133,7 @@ def export(
         shards = operations(pipeline, broker, client, kafka_option, registry).shards()
         snapshots = {number: snapshot.dump(shard) for number, shard in shards}
         file.write(statefile.pack(snapshots))
-    log.info("wrote %d shards to %s", len(snapshots), out)
+    log.info("wrote %s to %s", _shards(len(snapshots)), out)
 
 
 @state.command("import")
@@ -162,7 +162,7 @@ def import_(
     snapshots = read_state(file, shard)
     live = operations(pipeline, broker, client, kafka_option, registry)
     count = live.take_in(snapshots, partitions, skip_backlog, discard_state)
-    print(f"{count} shards have the models of {file}")
+    print(f"{_shards(count)} took the models of {file}")
 
 
 def operations(
@@ -187,6 +187,10 @@ def read_state(file: Path, shard: int | None) -> dict[int, bytes]:
     if shard is not None and shard not in snapshots:
         raise UsageError(f"{file} has no shard {shard}; it has {sorted(snapshots)}")
     return snapshots if shard is None else {shard: snapshots[shard]}
+
+
+def _shards(count: int) -> str:
+    return f"{count} shard{'s' * (count != 1)}"
 
 
 def _when(text: str) -> float:

@@ -58,6 +58,11 @@ class SplitKeys:
         if fresh and not self._sample and now >= self._due:
             self._sample, self._events = in_daemon(self._find), events
             self._due, self._period = now + self._period, min(2 * self._period, RAREST_SAMPLE)
+        if self._keys == [""] and not self._pipeline.input.key:
+            return [
+                "with no input.key the records are one series, and it is split over several "
+                "shards; set input.key, or run `headrace state reshard --shards 1`"
+            ]
         return [
             "some keys have their events in several shards, each of which sees only part of their "
             "history; send each key to one partition, with the key as its Kafka key, or run "
@@ -71,10 +76,10 @@ class SplitKeys:
         since = max(record.timestamp or 0 for record in records) - SAMPLE_MILLISECONDS
         shards = defaultdict(set)
         for row in Decoder(pipeline).rows(r for r in records if (r.timestamp or 0) >= since):
-            if row.role == "events":
+            if row.role in ("events", "reading"):
                 shards[row.key or ""].add(shard_of(row.record.partition, self._sharding.count))
         # Events that have no key are one series only if something looks back along it.
-        if not any(
+        if not (pipeline.input.pivot or pipeline.input.fill) and not any(
             task.horizon or task.history.model_fields_set for task in pipeline.tasks.values()
         ):
             shards.pop("", None)

@@ -96,7 +96,9 @@ class Operations:
         """Start every shard cold from where it stands in its inputs."""
 
         def change(found: Recovered, recovery: Recovery) -> None:
-            found.shard = Shard(self.pipeline, found.partition)
+            old, found.shard = found.shard, Shard(self.pipeline, found.partition)
+            # These follow from records that will not be read again, and nothing in them is learned.
+            found.shard.assembly, found.shard.ownership = old.assembly, old.ownership
 
         return self._change("reset", change, discard=True)
 

@@ -99,7 +99,7 @@ class HeldLabels(LabelStore):
         while self.suspects and self.suspects[0][0] <= self.records:
             if (label := self.labels.get(self.suspects.popleft()[1])) and not label.stray:
                 # While new keys keep coming, this label's may be among the next.
-                foreign = label.key is not None and not known(label.key)
+                foreign = label.key not in (None, label.id) and not known(label.key or "")
                 label.stray = foreign and self.settled >= SUSPICION / 2
                 self._outcomes.counts["wrong_partition"] += label.stray
                 self._outcomes.revise(

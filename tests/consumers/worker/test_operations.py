@@ -110,3 +110,19 @@ def test_a_pipeline_that_never_ran_is_named(rig):
     with pytest.raises(HeadraceError, match="ever run the pipeline"):
         rig.operations.reset()
     assert not rig.admin.partition_counts([rig.topics.events, *rig.topics.own])
+
+
+def test_a_reset_keeps_tables_and_the_events_that_a_pivot_holds(rig):
+    features = {"w.t": "number", "a": "number"}
+    pivot = {"time": "t", "pivot": {"name": "n", "value": "v"}}
+    rig.edit(input=pivot, features=features, sources={"w": {}})
+    rig.create()
+    rig.send([{"t": 7}], f"{rig.name}.w")
+    rig.send([{"t": 1, "n": "y", "v": 8}])
+    rig.run()
+    rig.operations.reset()
+    rig.send([{"t": 1, "n": "a", "v": 3}])
+    rig.run()
+    assert offsets(rig) == [0]
+    [(_, shard)] = rig.operations.shards()
+    assert not shard.assembly.absent()

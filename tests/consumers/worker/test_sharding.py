@@ -133,6 +133,17 @@ def test_a_key_in_several_shards_is_a_problem(rig, monkeypatch):
         assert "'torn'" in problems(host) and "whole" not in problems(host)
 
 
+def test_readings_that_miss_the_shard_of_their_row_are_a_problem(rig, monkeypatch):
+    monkeypatch.setattr(notices, "FIRST_SAMPLE", 0.1)
+    rig.edit(input={"pivot": {"name": "n", "value": "v"}}, features={"a": "number"})
+    rig.create(2)
+    rig.send([{"n": "a", "v": 1}], partition=1)
+    rig.send([{"n": "a", "v": 1}, {"n": "y", "v": 1}], partition=0)
+    with rig.worker() as host:
+        host.wait(lambda: "several shards" in problems(host))
+        assert "no input.key" in problems(host)
+
+
 def test_a_shard_says_when_it_falls_behind_and_not_while_it_catches_up():
     def said(lags):
         pace = Pace()

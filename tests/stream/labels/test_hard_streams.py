@@ -274,7 +274,7 @@ def test_an_event_that_comes_twice_is_learned_once_and_counted():
 def test_a_problem_with_labels_clears_once_they_are_mended():
     model, events = waiting("30d"), [event(n, n, f"u{n % 5}") for n in range(3000)]
     counts(model, [each for e in events[:1000] for each in (e, label(f"x{e['id']}", k="other"))])
-    assert said(model, "another partition")
+    assert said(model, "a key that no event has had")
     counts(model, delayed(events[1000:], 0))
     assert not model.problems()
 

@@ -65,6 +65,14 @@ def test_a_label_whose_event_never_comes_is_let_go():
     assert outcomes(events[0], label("none", k="k"), *events[1:]) == {"unmatched": 1}
 
 
+def test_a_label_keyed_by_its_id_whose_event_never_comes_is_unmatched():
+    model = smoothing()
+    stray = Record({"id": "none", "y": 1}, "labels", key=b"none")
+    events = records([event(i, i / 100) | {"y": 1} for i in range(600)])
+    apply(model, [events[0], stray, *events[1:]])
+    assert (model.view().labels["unmatched"], model.view().labels["wrong_partition"]) == (1, 0)
+
+
 def test_labels_for_keys_that_no_event_has_are_counted_and_said():
     model = smoothing()
     strays = [label(f"s{i}", k="elsewhere") for i in range(20)]
