@@ -63,7 +63,9 @@ def _by_time(queues: dict[int, Queue]) -> Iterator[tuple[int, int]]:
     def offer(index: int, place: int) -> None:
         if place < len((queue := queues[index]).records):
             due, stamp = queue.due(place), queue.records[place].timestamp or 0
-            heap, when = (timed, due) if due < inf else (untimed, stamp)
+            # Within its millisecond a label goes first. It is then held until just after its event.
+            ahead = 0.5 if due == inf and queue.input.role == "labels" else 0
+            heap, when = (timed, due) if due < inf else (untimed, stamp - ahead)
             heappush(heap, (when, index, place, stamp))
 
     for index in queues:

@@ -32,7 +32,7 @@ from headrace.stream.transport.kafka.interface import Admin, Assignment
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
-CHECK_SECONDS = 3.0
+CHECK_SECONDS = 1.0
 
 
 class Stopped(Exception):

@@ -145,3 +145,8 @@ def test_a_record_waits_a_moment_for_what_was_sent_with_it_and_no_longer():
     add(source, [5, 6], now=0.9)
     events.ripen(1.0)
     assert letters(source, events, idle) == "se"
+
+
+def test_a_label_without_a_time_is_not_put_behind_the_later_events_of_its_millisecond():
+    events, labels = queue("events", [1, 2, 3], [10, 20, 20]), queue("labels", [None], [20])
+    assert letters(events, labels) == "elee"
