@@ -56,6 +56,14 @@ def test_the_size_of_a_key_changes_nothing_for_the_others():
     assert apart[1::2] / 2**20 == pytest.approx(alike[1::2], abs=0.2)
 
 
+def test_a_wild_first_label_is_soon_forgotten():
+    data = [row | {"k": 0} for row in rows(600)]
+    task = {"learn": "change", "history": {"lags": [1]}}
+    said = predictions(pinned(shard(MODEL, task=task)), [data[0] | {"y": 4e9}, *data])
+    # The last label has an MAE of about 2.4.
+    assert mae(said[-100:], data[-100:]) < 1
+
+
 def test_a_refit_holds_up_neither_events_nor_a_snapshot(monkeypatch):
     made, data = pipeline(MODEL), rows(500)
     expected = answers(pinned(Shard(made)), data)

@@ -8,6 +8,8 @@ from headrace.stream.stateful import Stateful
 MEMORY = 2000
 # No label counts for more than this many of its key's usual ones.
 WILD = 30.0
+# After so many labels in a row that are this much smaller, a size was a glitch or has passed.
+PATIENCE, SMALLER = 10, 100.0
 
 
 class Sizes(Stateful):
@@ -16,17 +18,19 @@ class Sizes(Stateful):
     kept = ("means",)
 
     def __init__(self) -> None:
-        self.means: dict[str, tuple[float, int]] = {}
+        self.means: dict[str, tuple[float, int, int]] = {}
 
     def run(self, keys: Sequence[str], y: Floats) -> Floats:
         """Each row's size, from the labels before it. It is 0 until the key has shown one."""
         means, found = self.means, []
         for key, label in zip(keys, abs(y).tolist(), strict=True):
-            size, count = means.get(key, (0.0, 0))
+            size, count, small = means.get(key, (0.0, 0, 0))
             found.append(size)
             if label > 0:
-                count = min(count + 1, MEMORY)
-                means[key] = size + (min(label, WILD * size or label) - size) / count, count
+                small = small + 1 if SMALLER * label < size else 0
+                count = 1 if small == PATIENCE else min(count + 1, MEMORY)
+                size = label if count == 1 else size + (min(label, WILD * size) - size) / count
+                means[key] = size, count, small
         return floats(found)
 
     def retain(self, keys: Container[str]) -> None:

@@ -111,6 +111,7 @@ def _evidence(survey: Survey, target: Target, delay: Delay | None) -> Evidence:
         # One wild time must not stretch the span.
         span=float(np.ptp(np.quantile(times, [0.01, 0.99]))) if len(times) else 0.0,
         spread_grows=target.kind == "regression" and lateness.spread_grows(),
+        sizes_differ=target.kind == "regression" and lateness.sizes_differ(),
         late=bool(delay or survey.choices.horizons),
     )
 

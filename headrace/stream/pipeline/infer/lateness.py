@@ -75,6 +75,13 @@ class Lateness:
         ranks = moves.groupby(groups).rank(pct=True)
         return bool(ranks.nunique().min() > 1 and ranks["level"].corr(ranks["step"]) > 0.1)
 
+    def sizes_differ(self) -> bool:
+        """Whether the labels of one group move ten times as far as those of another."""
+        steps = self.table.groupby("group")["y"].diff().abs()
+        moves = steps[steps > 0].groupby(self.table["group"])
+        sizes = moves.median()[moves.size() >= 10]
+        return bool(sizes.max() > 10 * sizes.min())
+
     def _loss(self, y: Floats, last: Floats) -> float:
         losses = abs(y - last) if self.target.kind == "regression" else y != last
         return float(losses.mean()) if len(y) else 0.0

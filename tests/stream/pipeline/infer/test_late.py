@@ -60,3 +60,11 @@ def test_a_forecast_of_counts_gets_seasons_and_roots():
 def test_what_cannot_be_drafted_is_refused(choices, message):
     with pytest.raises(UsageError, match=message):
         infer({"x": noise()}, **choices)
+
+
+@pytest.mark.parametrize(("size", "shared"), [(2, True), (1000, False)])
+def test_keys_of_very_different_size_get_only_models_that_scale_by_key(size, shared):
+    y = (100 + noise().cumsum()) * np.tile([1, size], 100)
+    models = infer({"meter": ["a", "b"] * 100, "y": y})[0]["tasks"]["y"]["models"]
+    assert "boosting" in models
+    assert ("knn" in models) == shared
