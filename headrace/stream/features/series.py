@@ -13,8 +13,9 @@ TIME, COUNT, TOTAL = range(3)
 SUM, LEAST, GREATEST, DISTINCT = range(4)
 EMPTY = np.empty((0, 3))
 ROWS = 8192
-# A reading stands for a time that is within this share of the lag.
-NEAR = 0.1
+# A reading stands for a time that is `NEAR` seconds off, or so many `STEPS` of the readings
+# `BEYOND` it, but never further off than the share `FAR` of the lag.
+NEAR, STEPS, BEYOND, FAR = 900.0, 1.5, 8, 0.1
 
 
 @njit(cache=True)
@@ -27,11 +28,21 @@ def until(series: Floats, time: float) -> int:
 def nearest(series: Floats, time: float, lag: float) -> float:
     """The reading nearest to a time that is `lag` back, or NaN if none is near."""
     after = until(series, time)
-    value, least = np.nan, NEAR * lag
-    for row in (after, after - 1):
-        if 0 <= row < len(series) and abs(series[row, TIME] - time) <= least:
-            value, least = series[row, TOTAL] / series[row, COUNT], abs(series[row, TIME] - time)
+    value, least = np.nan, FAR * lag
+    for row, away in ((after, 1), (after - 1, -1)):
+        distance = abs(series[row, TIME] - time) if 0 <= row < len(series) else np.inf
+        if distance <= least and distance <= max(NEAR, STEPS * _step(series, row, away)):
+            value, least = series[row, TOTAL] / series[row, COUNT], distance
     return value
+
+
+@njit(cache=True)
+def _step(series: Floats, row: int, away: int) -> float:
+    """The mean time between the rows on one side of this one, or on the other if it has none."""
+    times = series[: np.searchsorted(series[:, TIME], np.inf), TIME]
+    before, after = times[max(row - BEYOND, 0) : row + 1], times[row : row + BEYOND + 1]
+    side = before if len(after) < 2 or (away < 0 and len(before) > 1) else after
+    return (side[-1] - side[0]) / (len(side) - 1) if len(side) > 1 else np.inf
 
 
 @njit(cache=True)

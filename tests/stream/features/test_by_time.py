@@ -70,6 +70,15 @@ def test_a_forecasts_lag_counts_back_from_its_target_and_is_left_out_if_unknown(
     }
 
 
+@pytest.mark.parametrize(("gap", "expected"), [(0, 1000), (1, 1000), (2, 0), (12, 0)])
+def test_a_week_ago_is_missing_in_a_gap_of_more_than_a_reading(gap, expected):
+    """The gap has so many hours on each side. What is missing becomes a mean, here near 0."""
+    hours = [hour for hour in range(300 + 169) if abs(hour - 300) >= gap]
+    data = [{"t": START + hour * HOUR, "a": 1000 * (abs(hour - 300) == gap)} for hour in hours]
+    found = columns(data, features={"a": {"lags": ["7d"]}})["lag(a, 7d)"].iloc[-1]
+    assert found == pytest.approx(expected, abs=20)
+
+
 def test_a_day_ago_is_the_same_time_on_the_clocks():
     times = pd.date_range("2024-03-29", "2024-04-01 12:00", freq="h", tz="Europe/Amsterdam")
     data = [{"t": time.isoformat(), "a": time.hour} for time in times]
