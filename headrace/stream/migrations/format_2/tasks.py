@@ -38,4 +38,5 @@ def _regression(objective: dict[str, Any], labels: Any) -> dict[str, Any]:
         name: {"least": float((sign * labels).min(initial=np.inf)), "visits": 0}
         for name, sign in (("floor", 1), ("ceiling", -1))
     }
-    return {"intervals": intervals, "bounds": bounds}
+    extent = {"low": np.inf, "high": -np.inf, "labels": 0}
+    return {"intervals": intervals, "bounds": bounds, "extent": extent}
