@@ -44,7 +44,8 @@ def _shown(survey: Survey) -> Floats:
     keys = {"id": id_} | {k: v for k, v in time_keys(survey).items() if v}
     document = {"name": "delays", "input": keys, "labels": {}, "tasks": tasks}
     times: dict[str | None, list[float]] = {}
-    for row in Decoder(Pipeline.from_dict(document)).rows(survey.sample.records):
+    records = survey.sample.records + survey.sample.labels
+    for row in Decoder(Pipeline.from_dict(document)).rows(records):
         if not row.fault and row.time is not None:
             times.setdefault(row.id, []).append(row.time)
     delays = np.array([max(each) - min(each) for each in times.values()])

@@ -39,7 +39,8 @@ class Sample:
 
     `each` names the list whose items the records are, if they came in batches.
 
-    `records` includes labels and what cannot be read. `remarks` stood around a table's header.
+    `records` includes labels and what cannot be read, but not the `labels` that were kept apart.
+    `remarks` stood around a table's header.
 
     `where`, `pivot` and `sources` are the pipeline's keys by which `rows` were put together, and
     `assembled` has the fields that no one record holds.
@@ -58,6 +59,7 @@ class Sample:
     pivot: dict[str, str] = field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     assembled: set[str] = field(default_factory=set)
+    labels: list[Record] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -105,9 +107,8 @@ def take_sample(
     if not read:
         raise InputError(f"no record can be used: {cause or 'there are none'}")
     complete = ends and sum(map(len, runs)) == scanned < MAX_SCANNED
-    if labels is not None:
-        read += _labels_of(labels, [row for _, row in read], targets)
-    joined_by, read = _join_labels(read, targets)
+    apart = [] if labels is None else list(_labels_of(labels, [row for _, row in read], targets))
+    joined_by, read = _join_labels(read + apart, targets)
     if labels is not None and not joined_by:
         raise InputError(
             "no label fits an event: labels need the target, and an id that one event has, under "
@@ -122,6 +123,7 @@ def take_sample(
         records=kept,
         joined_by=joined_by,
         each=each,
+        labels=[record for record, _ in apart],
     )
     return sample.chosen(where) if where else sample
 

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from headrace.stream.errors import UsageError
+from headrace.stream.pipeline.infer.sample import take_sample
 from headrace.stream.pipeline.infer.summary import summary
+from headrace.stream.pipeline.infer.survey import Choices, Survey
 from headrace.stream.records import Record
-from tests.stream.pipeline.infer.test_draft import document_of, infer, noise, survey_of
+from tests.stream.pipeline.infer.test_draft import document_of, infer, noise
 
 HOURS = pd.date_range("2024-01-01", periods=1000, freq="h")
 # Five hours in every hundred, on end: repeating the last label finds four of the five.
@@ -31,11 +33,16 @@ def test_it_drafts_for_a_delay(delay):
     assert "The draft is for that delay." in text
 
 
-def test_labels_that_came_apart_show_their_own_delay():
+@pytest.mark.parametrize("apart", [False, True])
+def test_late_labels_show_their_own_delay(apart):
     table = pd.DataFrame(BURSTS).assign(x=noise(size=1000))
     labels = table[["id", "y"]].assign(time=(HOURS + pd.Timedelta(days=5)).astype(str))
     records = [Record(row) for row in table.drop(columns="y").to_dict("records")]
-    survey = survey_of(records + [Record(row, "labels") for row in labels.to_dict("records")])
+    late = [Record(row, "labels") for row in labels.to_dict("records")]
+    taken = (
+        take_sample(records, ["y"], labels=late) if apart else take_sample(records + late, ["y"])
+    )
+    survey = Survey(taken, Choices(["y"]))
     assert document_of(survey)["labels"] == {"wait": "10d"}
     assert "if labels come 120h late" in summary(survey)
 
