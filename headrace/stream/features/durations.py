@@ -34,7 +34,10 @@ LAG, MEAN, CHANGE, STEP = range(4)
 
 @njit(cache=True)
 def _recall(series: Floats, time: float, plan: Floats, thens: Floats, out: Floats) -> None:
-    """`plan` has each column's kind, duration and lead, and `thens` the time that it looks at."""
+    """`plan` has each column's kind, duration and lead, and `thens` the time that it looks at.
+
+    A time that fell in a gap between the readings gives NaN.
+    """
     newest = until(series, time) - 1
     for i in range(len(plan) if newest >= 0 else 0):
         kind, duration, lead = plan[i, 0], plan[i, 1], plan[i, 2]
