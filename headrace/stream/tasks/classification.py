@@ -150,6 +150,14 @@ class Classification(Objective):
             "probabilities": np.ascontiguousarray(chances.swapaxes(1, 2)),
         }
 
+    def problems(self) -> list[str]:
+        if self.spec.positive is None or self._sought is not None or len(self._names) < 2:
+            return []
+        return [
+            f"no label has been the positive class {self.spec.positive!r}, so no threshold "
+            f"applies; set positive to one of {', '.join(self._names[:10])}, or list it in classes"
+        ]
+
     def forget(self, models: Collection[str]) -> None:
         self.calibration.forget(models)
 

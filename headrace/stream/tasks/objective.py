@@ -96,6 +96,10 @@ class Objective(Stateful, abc.ABC):
     def answers(self, predictions: Columns, models: list[str | None]) -> list[Answer]:
         """What each row says. Where it has no model, that is replaced by no answer."""
 
+    def tamed(self, outcomes: Columns, names: Sequence[str]) -> Columns:
+        """The outcomes to judge these models by, in which nothing wild outweighs the rest."""
+        return outcomes
+
     @abc.abstractmethod
     def losses(self, y: Floats, predictions: Floats) -> Floats:
         """What ranks models. Takes models × rows × `width`, and gives models × rows."""
@@ -115,6 +119,9 @@ class Objective(Stateful, abc.ABC):
     @abc.abstractmethod
     def measure(self, outcomes: Columns, models: Sequence[str]) -> Arrays:
         """What the family's metrics score: the answers, followed by these models."""
+
+    def problems(self) -> list[str]:
+        return []
 
     def forget(self, models: Collection[str]) -> None:
         """These models start anew."""

@@ -15,6 +15,7 @@ from headrace.stream.pipeline.schema import Limits
 from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.records import Answer
 from headrace.stream.tasks.bounds import Bounds
+from headrace.stream.tasks.extent import Extent
 from headrace.stream.tasks.intervals import Intervals
 from headrace.stream.tasks.objective import (
     DECISION,
@@ -32,7 +33,7 @@ COUNT = "(count)"
 
 
 class Regression(Objective):
-    kept = ("intervals", "bounds")
+    kept = ("intervals", "bounds", "extent")
     family, method, label, scaled = "regression", "predict_one", float, True
 
     def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
@@ -40,6 +41,7 @@ class Regression(Objective):
         if spec.learn == "root_change":
             self.history_names = [f"√{task}"]
         self.intervals, self.bounds = Intervals(spec.interval or 0.0), Bounds()
+        self.extent = Extent()
 
     @staticmethod
     def reader(spec: TaskSpec, values: Values) -> Callable[[Any], float | None]:
@@ -83,6 +85,10 @@ class Regression(Objective):
         intervals: Any = map(tuple, predictions[INTERVAL].tolist()) if given else repeat(None)
         return list(map(Answer, predictions[DECISION].tolist(), models, repeat(None), intervals))
 
+    def tamed(self, outcomes: Columns, names: Sequence[str]) -> Columns:
+        present = outcomes.keys() & {LABEL, DECISION, *names}
+        return outcomes | {name: self.extent.clip(outcomes[name]) for name in present}
+
     def losses(self, y: Floats, predictions: Floats) -> Floats:
         return np.abs(predictions[..., 0] - y)
 
@@ -96,6 +102,7 @@ class Regression(Objective):
         return np.abs(outcomes[LABEL] - outcomes[DECISION])  # type: ignore[no-any-return]
 
     def review(self, outcomes: Columns, span: int) -> None:
+        self.extent.add(outcomes[LABEL])
         if not self.spec.interval:
             return
         y, (low, high) = outcomes[LABEL], fitted(outcomes, INTERVAL, (2,)).T

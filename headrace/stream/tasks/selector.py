@@ -91,11 +91,12 @@ class Selector(Stateful):
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
         outcomes, self.reviewed = concatenate(self._unreviewed), moment[1]
-        errors = objective.errors(outcomes)
+        names = [*self.names, *(trial.column for trial in ensemble.trials.values()), SERVED]
+        tamed = objective.tamed(outcomes, names)
+        errors = objective.errors(tamed)
         self.overlap.add(fitted(outcomes, SEEN, ()), outcomes[KEY], errors)
         drifted = self.spec.drift != "off" and self.drift.risen(errors, self.overlap.span)
-        names = [*self.names, *(trial.column for trial in ensemble.trials.values()), SERVED]
-        y, predictions = outcomes[LABEL], objective.stack(outcomes, names)
+        y, predictions = tamed[LABEL], objective.stack(tamed, names)
         losses = objective.losses(y, predictions)
         baseline = min(self._baselines, key=self.ranking.losses.__getitem__)
         self.regret.add(losses[-1], losses[baseline])

@@ -176,6 +176,18 @@ class Task(Stateful):
         if classes == list(range(len(classes))):
             self.ensemble.absorb(other.ensemble)
 
+    def unabsorbed(self, other: "Task") -> list[str]:
+        """What `absorb` would lose of the other's keys, and why. Changes nothing."""
+        pairs = zip(self.objective.classes, other.objective.classes, strict=False)
+        if all(same := [ours == theirs for ours, theirs in pairs]):
+            return []
+        lost = [f"models.{name}" for name, each in self.spec.models.items() if each.per_key]
+        columns = self.spec.history.depth or self.labels.memories
+        lost += ["history"] * bool(columns and not same[0] and len(self.spec.classes) <= 2)
+        lost += ["horizon"] * bool(self.labels.earlier)
+        why = "it starts again for the keys that move, as the shards met classes in another order"
+        return [f"tasks.{self.name}.{part}: {why}" for part in lost]
+
     def settings(self) -> dict[str, Any]:
         """What gives all that the task has learned its meaning."""
         return self.spec.model_dump(include={"kind", "target", "horizon"})
@@ -212,7 +224,7 @@ class Task(Stateful):
 
     def problems(self) -> list[str]:
         found = self.selector.problems() + self.ensemble.problems(self.selector.reviewed - LATELY)
-        found += self.labels.problems()
+        found += self.labels.problems() + self.objective.problems()
         return [f"in the task {self.name!r}, {problem}" for problem in found]
 
     def expect(self, targets: Iterable[Target]) -> None:

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from headrace.stream.tasks.extent import Extent
+from tests.shards import answers, predictions, rows, shard
+
+
+@pytest.mark.parametrize("blend", [False, True])
+def test_one_keys_wild_label_does_not_change_what_another_is_served(blend):
+    def error(wild):
+        data = [row | {"key": "pq"[i % 2]} for i, row in enumerate(rows(1500))]
+        for before, row in zip(data, data[2:], strict=False):
+            row["y"] += before["y"] - 0.5
+        data[600]["y"] += wild
+        models = {"m": {"type": "ridge", "solver": "exact", "stop_after": 400}}
+        task = {"blend": blend, "learn": "change"}
+        model = shard(models, task=task, input={"key": "key"})
+        served = np.array(predictions(model, data)[1001::2])
+        return abs(served - [row["y"] for row in data[1001::2]]).mean()
+
+    assert error(4e9) < 1.1 * error(0)
+
+
+def test_the_extent_doubles_for_a_stray_label_and_follows_a_lasting_move():
+    extent, usual = Extent(), np.linspace(10, 20, 50)
+    extent.add(usual)
+    extent.add(np.append(usual, 1e9))
+    assert extent.clip(np.array([-1e9, 15, 1e9])).tolist() == [-10, 15, 50]
+    extent.add(1000 * usual)
+    assert extent.clip(1000 * usual).tolist() == (1000 * usual).tolist()
+
+
+@pytest.mark.parametrize(("positive", "said"), [("yes", True), ("q", False)])
+def test_a_positive_class_that_no_label_has_is_a_problem(positive, said):
+    task = {"kind": "classification", "positive": positive}
+    answers(model := shard({"m": {"type": "logistic"}}, task=task), rows(50, classes=2))
+    assert any("positive class" in each for each in model.tasks["y"].problems()) == said
+
+
+@pytest.mark.parametrize(
+    ("labels", "lost"), [("pqr", []), ("prq", ["models.m"]), ("qp", ["models.m", "history"])]
+)
+def test_a_task_says_what_it_cannot_take_from_a_shard_with_other_class_numbers(labels, lost):
+    def learned(labels):
+        task = {"kind": "classification", "history": {"lags": [1]}}
+        model = shard({"m": {"type": "logistic", "per_key": True}}, task=task)
+        answers(model, [rows(1)[0] | {"y": label} for label in labels])
+        return model.tasks["y"]
+
+    said = learned("pqr").unabsorbed(learned(labels))
+    assert [each.split(":")[0] for each in said] == [f"tasks.y.{part}" for part in lost]
