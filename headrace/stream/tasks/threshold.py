@@ -9,6 +9,8 @@ from headrace.stream.stateful import Stateful
 ENOUGH = 10
 # The best cut is noisy with few positives, so it looks back further than the metrics do.
 WINDOWS = 5
+# The cut for F1 is at least so many times the positive share, or else the probability `RARE`.
+LIFT, RARE = 2, 0.1
 
 
 class Threshold(Stateful):
@@ -53,6 +55,6 @@ class Threshold(Stateful):
         cut = called[np.argmax(merit)]
         self.best = float(edges[cut] + edges[cut + 1]) / 2
         if self.goal == "f1":
-            # No calibrated probability below half the best F1 is worth an alarm. A lower cut comes
-            # of a champion that told nothing, and would have its successor raise one every time.
-            self.best = max(self.best, float(merit.max()) / 2)
+            # A cut near a rare class's own share comes of a champion that told nothing, and would
+            # have its successor raise an alarm every time.
+            self.best = max(self.best, min(LIFT * float(total) / len(scores), RARE))

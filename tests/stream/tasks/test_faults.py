@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
+from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.tasks.extent import Extent
+from headrace.stream.tasks.threshold import Threshold
 from tests.shards import answers, predictions, rows, shard
+
+RARE = {"kind": "classification", "target": "y", "threshold": "f1"}
 
 
 @pytest.mark.parametrize("blend", [False, True])
@@ -49,3 +53,15 @@ def test_a_task_says_what_it_cannot_take_from_a_shard_with_other_class_numbers(l
 
     said = learned("pqr").unabsorbed(learned(labels))
     assert [each.split(":")[0] for each in said] == [f"tasks.y.{part}" for part in lost]
+
+
+def test_a_champion_that_tells_nothing_leaves_no_cut_that_alarms_on_everything():
+    rng, cut = np.random.default_rng(0), Threshold(TaskSpec(**RARE))
+    cut.review(rng.normal(0.03, 0.002, 1000), 1.0 * (np.arange(1000) % 33 == 0))
+    assert cut.value > 0.05
+
+
+def test_the_f1_cut_parts_the_classes_even_if_all_probabilities_are_timid():
+    cut, positives = Threshold(TaskSpec(**RARE)), 1.0 * (np.arange(1000) % 33 == 0)
+    cut.review(0.02 + 0.2 * positives, positives)
+    assert 0.02 < cut.value < 0.22
