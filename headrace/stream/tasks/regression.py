@@ -87,7 +87,8 @@ class Regression(Objective):
 
     def tamed(self, outcomes: Columns, names: Sequence[str]) -> Columns:
         present = outcomes.keys() & {LABEL, DECISION, *names}
-        return outcomes | {name: self.extent.clip(outcomes[name]) for name in present}
+        limits = self.extent.limits(outcomes[LABEL])
+        return outcomes | {name: outcomes[name].clip(*limits) for name in present}
 
     def losses(self, y: Floats, predictions: Floats) -> Floats:
         return np.abs(predictions[..., 0] - y)

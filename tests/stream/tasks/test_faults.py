@@ -29,9 +29,8 @@ def test_the_extent_doubles_for_a_stray_label_and_follows_a_lasting_move():
     extent, usual = Extent(), np.linspace(10, 20, 50)
     extent.add(usual)
     extent.add(np.append(usual, 1e9))
-    assert extent.clip(np.array([-1e9, 15, 1e9])).tolist() == [-10, 15, 50]
-    extent.add(1000 * usual)
-    assert extent.clip(1000 * usual).tolist() == (1000 * usual).tolist()
+    assert extent.limits(usual) == (-10, 50)
+    assert extent.limits(np.append(usual, 1000 * usual[::2]))[1] > 20_000
 
 
 @pytest.mark.parametrize(("positive", "said"), [("yes", True), ("q", False)])
