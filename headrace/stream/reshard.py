@@ -42,8 +42,7 @@ def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
 
     scored: set[Shard] = set()
     for number in range(count):
-        shares = [Share(shard, number, count) for shard in old]
-        shares.sort(key=lambda share: (not share.known, -share.shard.events))
+        shares = _shares(old, number, count)
         new = copy(shares[0])
         new.partition, new.ownership.answered = number, {}
         for share in shares[1:]:
@@ -55,6 +54,24 @@ def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
             new.reset_scores()
         scored.add(shares[0].shard)
         yield new
+
+
+def losses(old: Sequence[Shard], count: int) -> list[str]:
+    """What a reshard cannot keep, and why."""
+    found = [
+        loss
+        for base, *others in (_shares(old, number, count) for number in range(count))
+        for share in others
+        for name, task in (base.shard.tasks.items() if share.known else ())
+        for loss in task.unabsorbed(share.shard.tasks[name])
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _shares(old: Sequence[Shard], number: int, count: int) -> list[Share]:
+    """First the one whose shared models the new shard takes."""
+    shares = [Share(shard, number, count) for shard in old]
+    return sorted(shares, key=lambda share: (not share.known, -share.shard.events))
 
 
 def _move_waiting(new: Shard, shares: Sequence[Share]) -> None:

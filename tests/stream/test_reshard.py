@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from headrace.stream import snapshot
 from headrace.stream.records import Prediction, Record
-from headrace.stream.reshard import reshard
+from headrace.stream.reshard import losses, reshard
 from headrace.stream.shard import Shard
 from tests.shards import apply, pipeline, scores
 
@@ -104,6 +104,14 @@ def test_predictions_that_move_are_scored_by_their_own_classes():
     run([merged], records[500:])
     assert scores(merged, "last_label")["accuracy"] == 1
     assert total([merged], "matched") == 400
+
+
+@pytest.mark.parametrize(("task", "lost"), [({}, 1), ({"classes": ["p", "q"]}, 0)])
+def test_a_keys_own_classifier_that_cannot_move_is_named(task, lost):
+    made = late({"own": {"type": "logistic", "per_key": True}}, "classification", task)
+    shards, _ = through(made, [2], stream(200, y=lambda n: "pq"[n % 2]))
+    assert [line.partition(":")[0] for line in losses(shards, 1)] == ["tasks.y.models.own"] * lost
+    assert not losses(shards, 4)
 
 
 @pytest.mark.parametrize("counts", [(1, 2), (3, 1)])

@@ -15,7 +15,7 @@ from headrace.consumers.worker.resharding import save_resharded
 from headrace.consumers.worker.sharding import Sharding, find
 from headrace.consumers.worker.takeover import take_over
 from headrace.consumers.worker.topics import Topics, must_have_run
-from headrace.stream import snapshot
+from headrace.stream import reshard, snapshot
 from headrace.stream.errors import StateError, UsageError
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -147,7 +147,8 @@ class Operations:
         with take_over(self.pipeline, self._connection, "reshard", room=count) as takeover:
             sharding = takeover.recovery.sharding
             old = [takeover.recovery.recover(number) for number in range(sharding.count)]
-            consent([loss for found in old for loss in found.losses], discard)
+            lost = reshard.losses([found.shard for found in old], count)
+            consent([loss for found in old for loss in found.losses] + lost, discard)
             save_resharded(takeover, old, count)
         return len(old)
 
