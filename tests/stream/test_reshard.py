@@ -56,6 +56,14 @@ def through(made, counts, records):
     return shards, outputs
 
 
+def with_opposite_classes(made):
+    """Two shards, whose first events have had different classes."""
+    shards = [Shard(made, n) for n in range(2)]
+    first = [{"id": y, "k": f"k{n}", "t": START, "a": 0, "y": y} for n, y in enumerate("pq")]
+    run(shards, [Record(event, "events", n) for n, event in enumerate(first)])
+    return shards
+
+
 def total(shards, outcome):
     return sum(shard.view().labels[outcome] for shard in shards)
 
@@ -97,8 +105,9 @@ def test_predictions_that_move_are_scored_by_their_own_classes():
     """Each key has one class, and the two shards meet the classes in opposite orders."""
     made = late({}, "classification")
     records = stream(400, y=lambda n: "pq"[n % 2])
-    shards = [Shard(made, n) for n in range(2)]
+    shards = with_opposite_classes(made)
     run(shards, records[:500])
+    assert [shard.tasks["y"].objective.classes for shard in shards] == [["p", "q"], ["q", "p"]]
     [merged] = reshard(shards, 1)
     merged.reset_scores()
     run([merged], records[500:])
@@ -109,7 +118,7 @@ def test_predictions_that_move_are_scored_by_their_own_classes():
 @pytest.mark.parametrize(("task", "lost"), [({}, 1), ({"classes": ["p", "q"]}, 0)])
 def test_a_keys_own_classifier_that_cannot_move_is_named(task, lost):
     made = late({"own": {"type": "logistic", "per_key": True}}, "classification", task)
-    shards, _ = through(made, [2], stream(200, y=lambda n: "pq"[n % 2]))
+    run(shards := with_opposite_classes(made), stream(200, y=lambda n: "pq"[n % 2]))
     assert [line.partition(":")[0] for line in losses(shards, 1)] == ["tasks.y.models.own"] * lost
     assert not losses(shards, 4)
 
