@@ -4,7 +4,10 @@ import subprocess
 
 import tomli_w
 
-from tests.consumers.http.served import beta, command, document, spread
+from headrace.consumers.worker.operations import Operations
+from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.transport.kafka.connection import Connection
+from tests.consumers.http.served import PIN, beta, command, document, spread
 from tests.topics import eventually
 
 ASKED = [{"unit": f"unit-{number}", "temp": 1} for number in range(8)]
@@ -29,6 +32,7 @@ def test_a_killed_child_is_replaced_and_none_outlives_a_killed_parent(tmp_path, 
     options = ("--workers", "2", "--shards", "2", "--session-timeout", "6")
     with run(tmp_path, document(name), broker, *options) as (parent, client):
         eventually(lambda: spread(client) == [1, 1])
+        Operations(Pipeline.from_dict(document(name)), Connection(broker)).order(PIN)
         labelled = [row | {"beta": 2 * number} for number, row in enumerate(ASKED)]
         client.post("/events", json=labelled).raise_for_status()
         eventually(lambda: client.get("/scores").json().get("events") == 8)

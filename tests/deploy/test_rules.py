@@ -40,11 +40,14 @@ def classification_answers(pairs, task):
     decisions, classes = [answer.prediction for answer in answers], sorted(set(labels))
     chances = np.array([[a.probabilities.get(str(c).lower(), 0) for c in classes] for a in answers])
     is_class = np.array([[label == each for each in classes] for label in labels])
+    # Of two classes the positive one counts. It has no probability until it has first been met.
+    judged = slice(len(classes) == 2, None)
+    auc = metrics.roc_auc_score(is_class[:, judged], chances[:, judged])
     return {
         **near("accuracy", task, metrics.accuracy_score(labels, decisions)),
         **near("balanced_accuracy", task, metrics.balanced_accuracy_score(labels, decisions)),
         **near("log_loss", task, metrics.log_loss(labels, chances)),
-        **near("roc_auc", task, metrics.roc_auc_score(is_class, chances), within=0.005),
+        **near("roc_auc", task, auc, within=0.005),
     }
 
 

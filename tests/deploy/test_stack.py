@@ -15,7 +15,7 @@ from tests.deploy.promtool import DEPLOY, rules
 from tests.deploy.stack import running
 from tests.topics import eventually, read_topic
 
-EVENTS = 3000
+EVENTS = 4200
 WINDOW = 1000
 SECONDS = 180
 DASHBOARDS = sorted((DEPLOY / "grafana" / "dashboards").glob("*.json"))
@@ -39,7 +39,7 @@ def stack(java, tmp_path_factory):
         stack.start_prometheus()
         stack.start_learners()
         until(stack, "count(headrace_shards == 2) == 2")
-        simulator = stack.start_simulator("--events", str(EVENTS), "--rate", "500")
+        simulator = stack.start_simulator("--events", str(EVENTS), "--rate", "1000")
         assert simulator.wait(SECONDS) == 0
         # On a busy machine a scrape can time out, which Prometheus records 5 s into the past.
         at_rest = f"sum(headrace_events_total) == {EVENTS} and sum(headrace_waiting) == 0"

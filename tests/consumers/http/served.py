@@ -18,12 +18,13 @@ from headrace.consumers.http.port import Port
 from headrace.consumers.http.questions import in_this_process
 from headrace.consumers.http.workers import Workers
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Record
+from headrace.stream.records import Command, Record
 from headrace.stream.shard import Shard
 from tests.shards import apply, preview
 from tests.topics import eventually
 
 TOKEN = "a-token-for-the-tests"
+PIN = Command("promote", "beta", "halfway")
 BEARER = {"authorization": f"Bearer {TOKEN}"}
 
 
@@ -50,6 +51,8 @@ def hosting(rows_by_partition, count=1, pipeline=None):
     with host.turn() as shards:
         for partition, rows in rows_by_partition.items():
             shards[partition] = Shard(host.pipeline, partition)
+            if "halfway" in getattr(host.pipeline.tasks.get("beta"), "models", ()):
+                apply(shards[partition], [Record(msgspec.json.encode(PIN), "commands")])
             apply(shards[partition], (record(row, offset) for offset, row in enumerate(rows)))
     preview(Shard(host.pipeline), record({"temp": 0}))  # compiles what a request would wait for
     return host

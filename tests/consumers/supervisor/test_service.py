@@ -11,9 +11,11 @@ from headrace.consumers.http.intake import Intake
 from headrace.consumers.http.port import Port
 from headrace.consumers.supervisor.job import Job
 from headrace.consumers.supervisor.service import serve
+from headrace.consumers.worker.operations import Operations
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.transport.kafka.interface import Partition
 from tests.consumers.http.served import (
+    PIN,
     beta,
     client_of,
     document,
@@ -43,13 +45,14 @@ def service(pipeline, connection):
 def test_two_workers_answer_for_and_write_to_every_key_of_a_crc32_producer(
     default_connection, name
 ):
-    pipeline = Pipeline.from_dict(document(name))
+    pipeline = Pipeline.from_dict(document(name, shards=2))
     with (
         service(pipeline, default_connection) as first,
         service(pipeline, default_connection) as second,
         closing(default_connection.producer()) as producer,
     ):
         eventually(lambda: spread(first) == spread(second) == [1, 1])
+        Operations(pipeline, default_connection).order(PIN)
         for number, row in enumerate(ASKED):
             key, value = row["unit"].encode(), json.dumps(row | {"beta": 2 * number}).encode()
             producer.send(pipeline.events_topic, key, value, partition=zlib.crc32(key) % 2)

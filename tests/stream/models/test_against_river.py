@@ -43,13 +43,22 @@ def compare(table, reference, form, count=700, classes=0, category=False):
     features = NUMBERS | ({"room": "category"} if category else {})
     data = stream(count, classes, category)
     inputs = features_of(data, form)
-    ours = answers(pinned(shard({"m": table}, kind, features, OFF)), data)
+    # What is served is calibrated, so the model's own probabilities are taken on their way there.
+    model, own = pinned(shard({"m": table}, kind, features, OFF)), []
+    ensemble = model.tasks["y"].ensemble
+    run = ensemble.run
+
+    def watched(rows):
+        own.extend((predictions := run(rows))["m"].tolist())
+        return predictions
+
+    ensemble.run = watched
+    ours = answers(model, data)
     order = list(dict.fromkeys(row["y"] for row in data))
     for i, (x, row, answer) in enumerate(zip(inputs, data, ours, strict=True)):
         if i > 20 and classes:
             expected = reference.predict_proba_one(x)
-            for index, name in enumerate(order):
-                assert answer.probabilities.get(name, 0) == pytest.approx(expected.get(index, 0))
+            assert own[i] == pytest.approx([expected.get(n, 0) for n in range(len(own[i]))])
         elif i > 20:
             assert answer.prediction == pytest.approx(reference.predict_one(x), rel=1e-9)
         assert i == 0 or answer.model == "m"

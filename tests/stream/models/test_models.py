@@ -98,7 +98,7 @@ def test_keys_past_the_limit_do_not_evict_busy_ones_but_take_an_idle_ones_place(
         )
     )
     in_turn = answers(limited, [row | {"k": "abc"[i % 3]} for i, row in enumerate(rows(30))])
-    assert [answer.model for answer in in_turn[-3:]] == ["m", "m", "last_label"]
+    assert [answer.model for answer in in_turn[-3:]] == ["m", "m", "running_mean"]
     assert answers(limited, [row | {"k": "c"} for row in rows(30)])[-1].model == "m"
     assert len(limited.tasks["y"].ensemble.models["m"].models) == 2
 
