@@ -16,6 +16,8 @@ from headrace.stream.pipeline.models import ModelSpec
 from headrace.stream.stateful import Stateful
 from headrace.stream.view import Explanation
 
+# So many labels are taken at their word.
+FEWEST = 3
 # An event's numbers and terms, and the names of its one-hot columns that are 1.
 Point: TypeAlias = tuple[Floats, list[str]]
 
@@ -129,8 +131,10 @@ def _learn(
     """Welford's update of the moments of `count` events. Leaves the step in `point`."""
     for j in range(len(point)):
         value = point[j] if j else y
-        if j and count >= SETTLED and highs[j] > lows[j]:
-            value = _within(value, lows[j], highs[j], OUTLIER)
+        if count >= (SETTLED if j else FEWEST) and highs[j] > lows[j]:
+            # Nothing is ever forgotten, so one wild label would spoil every key's predictions.
+            spans = OUTLIER if j else max(SETTLED / count, 1.0) ** 2
+            value = _within(value, lows[j], highs[j], spans)
         lows[j] = min(lows[j], value) if count else value
         highs[j] = max(highs[j], value) if count else value
         point[j] = value - means[j]

@@ -4,7 +4,7 @@ import pytest
 from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.tasks.extent import Extent
 from headrace.stream.tasks.threshold import Threshold
-from tests.shards import answers, predictions, rows, shard
+from tests.shards import answers, pinned, predictions, rows, shard
 
 RARE = {"kind": "classification", "target": "y", "threshold": "f1"}
 
@@ -64,3 +64,23 @@ def test_the_f1_cut_parts_the_classes_even_if_all_probabilities_are_timid():
     cut, positives = Threshold(TaskSpec(**RARE)), 1.0 * (np.arange(1000) % 33 == 0)
     cut.review(0.02 + 0.2 * positives, positives)
     assert 0.02 < cut.value < 0.22
+
+
+@pytest.mark.parametrize("learn", ["value", "change"])
+@pytest.mark.parametrize("wild", [4e9, -4e9])
+def test_one_keys_wild_label_does_not_spoil_exact_ridge_for_another(learn, wild):
+    def error(wild):
+        data = [row | {"key": "pq"[i % 2]} for i, row in enumerate(rows(800))]
+        data[300]["y"] += wild
+        models, task = {"m": {"type": "ridge", "solver": "exact"}}, {"learn": learn, "drift": "off"}
+        model = pinned(shard(models, task=task, input={"key": "key"}))
+        served = np.array(predictions(model, data)[301::2])
+        return abs(served - [row["y"] for row in data[301::2]]).mean()
+
+    assert error(wild) < 1.1 * error(0)
+
+
+def test_exact_ridge_follows_labels_that_move_far_for_good():
+    model = pinned(shard({"m": {"type": "ridge", "solver": "exact"}}, task={"drift": "off"}))
+    data = rows(50) + [row | {"y": 1e6} for row in rows(950)]
+    assert np.mean(predictions(model, data)[-50:]) == pytest.approx(0.95e6, rel=0.05)
