@@ -200,7 +200,7 @@ def test_a_users_file_is_read_once_with_the_pipeline(folder):
     table = {"m": {"type": "mine.py:Moody", "fault": "1"}}
     running = shard(table, folder=folder)
     (folder / "mine.py").unlink()
-    predictions(running, rows(300) + [row | {"y": 100} for row in rows(100)])
+    predictions(running, rows(300) + [row | {"y": 100 * row["y"]} for row in rows(100)])
     assert running.view().tasks["y"].drifts
     assert snapshot.load(snapshot.dump(running), running.pipeline).events == 400
     with pytest.raises(PipelineError, match=r"mine\.py: No such file"):
