@@ -14,6 +14,8 @@ RECENT = 128
 CEILING = 4.0
 # ADWIN finds any change in the end. Only a rise by this factor is worth an alarm.
 RISE = 1.15
+# Errors that have risen by this factor should not wait for their review.
+JUMP = 1.5
 
 
 class ErrorDrift(Stateful):
@@ -28,6 +30,10 @@ class ErrorDrift(Stateful):
         self.detector = ADWIN(delta=1e-4, clock=8)
         self.usual = self.recent = 0.0
         self.labels, self.blocks = 0, Blocks()
+
+    def jumped(self, errors: Floats) -> bool:
+        """Whether these latest errors look like a sudden drift. Changes nothing."""
+        return bool(np.minimum(errors, CEILING * self.usual).mean() > JUMP * self.usual)
 
     def risen(self, errors: Floats, span: int) -> bool:
         """Take the errors since the last review. Gives whether they raise an alarm."""

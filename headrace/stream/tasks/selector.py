@@ -18,12 +18,14 @@ from headrace.stream.tasks.regret import Regret
 from headrace.stream.tasks.stacking import Stacking
 
 LONGEST_REVIEW = 128
+GLANCE = 32
 Moment = tuple[float | None, int]
 
 
 class Selector(Stateful):
     """Reviews come at fixed counts of labels, so that results do not depend on batches.
 
+    Between them a glance at the errors, which costs less, may bring the next one forward.
     Nothing else changes the champion, the blend's `weights` or the challengers, commands aside.
     """
 
@@ -31,6 +33,10 @@ class Selector(Stateful):
         *("ranked", "drift", "overlap", "pinned", "frozen"),
         *("drifts", "marks", "regret", "reviewed"),
     )
+    _unreviewed: list[Columns]
+    _count: int
+    _period: int
+    _stride: int
 
     def __init__(self, objective: Objective, late: bool) -> None:
         self.spec = spec = objective.spec
@@ -83,10 +89,23 @@ class Selector(Stateful):
             served[silent] = predictions[name][silent]
         return served, models
 
+    @property
+    def due(self) -> int:
+        """The labels that are left until there may be a review."""
+        return min(self._period - self._count, self._stride - self._count % self._stride)
+
     def add(self, outcomes: Columns) -> None:
-        """`due` counts the labels that are left until the next review."""
         self._unreviewed.append(outcomes)
-        self.due -= length(outcomes)
+        self._count += length(outcomes)
+
+    def ready(self, objective: Objective) -> bool:
+        """Whether to review now, after the labels that were just added."""
+        if self._count >= self._period:
+            return True
+        if self._count % self._stride:
+            return False
+        self._unreviewed = [concatenate(self._unreviewed)]
+        return self.drift.jumped(objective.errors(self._unreviewed[0])[-self._stride :])
 
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
@@ -155,8 +174,11 @@ class Selector(Stateful):
         self._begin()
 
     def _begin(self) -> None:
-        self._unreviewed: list[Columns] = []
-        self.due = min(1 + self.ranking.labels // 8, LONGEST_REVIEW)
+        self._unreviewed = []
+        self._count, self._period = 0, min(1 + self.ranking.labels // 8, LONGEST_REVIEW)
+        # Errors that overlap jump by chance.
+        glances = self.spec.drift == "respond" and self.overlap.span == 1
+        self._stride = GLANCE if glances else LONGEST_REVIEW
         self.weights = np.empty(0)
         if self.spec.blend:
             stacked = self.stacking.weights(min(self.ranking.concentration * self.overlap.span, 1))

@@ -132,7 +132,7 @@ class Task(Stateful):
         if len(self._unscored) >= SCORING_PARTS:
             self._score()
         self.selector.add(outcomes)
-        if self.selector.due <= 0:
+        if self.selector.ready(self.objective):
             time, serial = float(outcomes[TIME][-1]), int(rows.frame.serials[rows.at[scored[-1]]])
             self.selector.review(
                 self.objective, self.ensemble, (time if time == time else None, serial)

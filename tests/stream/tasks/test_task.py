@@ -91,6 +91,15 @@ def test_after_a_drift_a_fresh_challenger_replaces_the_stale_model():
     assert errors["respond"] < errors["watch"] / 2
 
 
+@pytest.mark.parametrize("start", [1500, 1532, 1564, 1596])
+def test_a_sudden_drift_does_not_wait_for_the_next_review(start):
+    data = rows(start) + flipped(150)
+    whole, pieces = shard({"m": EXACT}), shard({"m": EXACT})
+    cut = [each for at in range(0, len(data), 50) for each in predictions(pieces, data[at:][:50])]
+    assert predictions(whole, data) == cut
+    assert start < marks(whole, "drift")[0].event < start + 64
+
+
 def test_a_challenger_that_is_no_better_changes_nothing():
     data = rows(3000) + [
         row | {"y": row["y"] + random.Random(i).gauss(0, 2)} for i, row in enumerate(rows(300))
