@@ -10,17 +10,9 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from headrace.stream.tasks.classification import Classification
-from headrace.stream.tasks.objective import Objective
 from tests.shards import NUMBERS, answers, pinned, predictions, rows, shard
 
 OFF = {"drift": "off"}
-
-
-@pytest.fixture(autouse=True)
-def uncalibrated(monkeypatch):
-    """Serve each model's own probabilities."""
-    monkeypatch.setattr(Classification, "calibrate", Objective.calibrate)
 
 
 def stream(count, classes=0, category=False):
