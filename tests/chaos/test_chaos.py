@@ -6,9 +6,15 @@ import pytest
 
 from headrace.stream.transport.kafka.connection import CLIENTS
 from tests.chaos.arena import Arena
-from tests.chaos.run import FAULTS, torment
+from tests.chaos.run import torment
 from tests.chaos.verifier import FLAWS
 from tools.broker import Broker
+
+# `make chaos` has every fault on each client.
+HALVES = (
+    ["reshard", "SIGSTOP before a commit", "kill -9 in a snapshot"],
+    ["reshard", "kill -9 in a commit", "kill -9 in a restore", "broker kill -9"],
+)
 
 
 @pytest.fixture(scope="module")
@@ -41,18 +47,12 @@ def wake_a_zombie(arena):
     arena.until(lambda: zombie.shared.commits > commits, "the zombie to commit")
 
 
-@pytest.mark.parametrize(("half", "client"), list(enumerate(CLIENTS)))
-def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, half, client, name):
-    faults = [
-        "reshard",
-        "SIGSTOP before a commit",
-        *list(FAULTS)[half::2],
-        *["broker kill -9"] * half,
-    ]
+@pytest.mark.parametrize(("client", "faults"), list(zip(CLIENTS, HALVES, strict=True)))
+def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, client, faults, name):
     with arena(client, name) as fought:
-        _, count = torment(fought, dict.fromkeys(faults), lambda _: False, overlap=0)
+        _, count = torment(fought, faults, lambda _: False, overlap=0)
         found = fought.finish()
-    assert count >= 5
+    assert count == len(faults)
     assert found["events"] == found["labels"] > 500
     assert found["defaults"] > 0
     assert not flaws(found)
