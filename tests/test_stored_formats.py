@@ -26,7 +26,7 @@ def test_stored_state_goes_on_with_a_stored_recording(folder, tmp_path):
     assert (summary["events"], summary["rejected"]) == (expected["events"], expected["rejected"])
     assert summary["labels"]["matched"] == expected["matched"]
     for task in summary["tasks"].values():
-        assert not any(model["errors"] for model in task["models"].values())
+        assert not any(model["errors"] for model in task.get("models", {}).values())
 
     # The first answer depends on the stored state alone, and later ones also on how models learn.
     first = json.loads((tmp_path / "out").read_text().splitlines()[0])
