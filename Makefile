@@ -4,7 +4,7 @@ PORT ?= 9092
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 
-.PHONY: install demo test lint broker registry chaos bench lock
+.PHONY: install demo test long lint broker registry chaos bench lock
 
 install: .venv/dev
 
@@ -13,6 +13,9 @@ demo: .venv/product
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+long: .venv/dev
+	$(BIN)/pytest -m long $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check
