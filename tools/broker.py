@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -57,13 +58,18 @@ class Broker:
     """One KRaft node whose data is in `folder`. It comes back on the same port after a stop.
 
     `settings` are more of the image's KAFKA_* variables. `warm` trades a slower start for a
-    fully optimising JVM.
+    fully optimising JVM. `ports` are those for clients, other brokers and the controller.
     """
 
     def __init__(
-        self, folder: Path, port: int = 0, settings: Mapping[str, str] = {}, warm: bool = False
+        self,
+        folder: Path,
+        port: int = 0,
+        settings: Mapping[str, str] = {},
+        warm: bool = False,
+        ports: Sequence[int] = (),
     ) -> None:
-        free, stack, controller = free_ports(3)
+        free, stack, controller = ports or free_ports(3)
         self.folder = folder
         self.port = port or free
         self.address = f"127.0.0.1:{self.port}"
@@ -114,6 +120,13 @@ class Broker:
     def kill(self) -> None:
         self._end(signal.SIGKILL)
 
+    def freeze(self) -> None:
+        """Its connections stay open, and get no answer until `thaw`."""
+        self._signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self._signal(signal.SIGCONT)
+
     def __enter__(self) -> Self:
         try:
             self.start()
@@ -134,10 +147,62 @@ class Broker:
         if done.returncode:
             raise RuntimeError(f"Kafka refused its settings:\n{done.stdout}{done.stderr}")
 
-    def _end(self, how: signal.Signals) -> None:
+    def _signal(self, how: signal.Signals) -> None:
         if self.process:
             self.process.send_signal(how)
+
+    def _end(self, how: signal.Signals) -> None:
+        self._signal(how)
+        if self.process:
             self.process.wait()
+
+
+class Cluster:
+    """Three nodes that keep three replicas of everything, and need two to accept a write.
+
+    `nodes` has each `Broker` by its id. All are controllers too, so one at a time may be down.
+    """
+
+    def __init__(self, folder: Path, settings: Mapping[str, str] = {}) -> None:
+        free = free_ports(9)
+        ports = {node: free[node - 1 :: 3] for node in (1, 2, 3)}
+        voters = ",".join(f"{node}@127.0.0.1:{own[2]}" for node, own in ports.items())
+        common = {
+            "KAFKA_CONTROLLER_QUORUM_VOTERS": voters,
+            "KAFKA_DEFAULT_REPLICATION_FACTOR": "3",
+            "KAFKA_MIN_INSYNC_REPLICAS": "2",
+            "KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS": "3",
+            "KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR": "3",
+            "KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS": "3",
+            "KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR": "3",
+            "KAFKA_TRANSACTION_STATE_LOG_MIN_ISR": "2",
+            "KAFKA_LOG_CLEANER_DEDUPE_BUFFER_SIZE": str(8 * 2**20),
+            "KAFKA_HEAP_OPTS": "-Xms96m -Xmx384m",
+            **settings,
+        }
+        self.nodes = {
+            node: Broker(
+                folder / f"node-{node}", settings=common | {"KAFKA_NODE_ID": str(node)}, ports=own
+            )
+            for node, own in ports.items()
+        }
+        self.address = ",".join(node.address for node in self.nodes.values())
+
+    def __enter__(self) -> Self:
+        if not JARS.exists():
+            download()
+        try:
+            # No node serves clients before a second one is up.
+            with ThreadPoolExecutor(len(self.nodes)) as pool:
+                list(pool.map(Broker.start, self.nodes.values()))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for node in self.nodes.values():
+            node.kill()
 
 
 def main() -> None:
