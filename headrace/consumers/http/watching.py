@@ -9,11 +9,12 @@ from fastapi import APIRouter, Response
 from msgspec.structs import replace
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from headrace.consumers.editions import differences
 from headrace.consumers.exporter.collector import Collector
 from headrace.consumers.host import Status
 from headrace.consumers.http.questions import Look, Reply
 from headrace.consumers.http.schemas import JSON
-from headrace.consumers.http.workers import Unavailable, Workers, missing
+from headrace.consumers.http.workers import Workers, missing
 from headrace.consumers.page.overview import overview
 from headrace.consumers.summary import summarise
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -66,17 +67,15 @@ def pipeline_routes(
     @router.get("/scores", responses={503: {"description": "A shard is out of reach"}})
     async def scores() -> Response:
         """Every task's scores over all shards, as `headrace replay --json` prints them."""
-        replies = await workers.look(Look("scores"))
-        if gaps := missing(replies):
-            raise Unavailable("; ".join(gaps))
-        views = [view for reply in replies for view in reply.views]
+        views = await workers.views(Look("scores"))
         return _json(await asyncio.to_thread(summarise, views))
 
     @router.get("/status")
     async def status() -> Response:
         """Each worker with its shards, and anything that is wrong."""
         replies = await workers.look(Look("scores"))
-        problems = list(dict.fromkeys([*missing(replies), *_troubles(replies)]))
+        views = sorted((v for reply in replies for v in reply.views), key=lambda v: v.partition)
+        problems = list(dict.fromkeys(missing(replies) + _troubles(replies) + differences(views)))
         return _json(
             {
                 "pipeline": pipeline.name,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from headrace.consumers.http.peers import Peers
 from headrace.consumers.http.questions import Ask, Claim, Find, Finding, Look, Question, Reply
 from headrace.stream.errors import HeadraceError
+from headrace.stream.view import ShardView
 
 PATIENCE, RETRY_SECONDS = 5.0, 0.2
 
@@ -36,6 +37,15 @@ class Workers:
         for reply in replies:
             reply.views = [view for view in reply.views if furthest[view.partition] is view]
         return replies
+
+    async def views(self, question: Look) -> list[ShardView]:
+        """A view of every shard. Raises `Unavailable` rather than leave one out."""
+        deadline = time.monotonic() + self._patience
+        while gaps := missing(replies := await self.look(question)):
+            if time.monotonic() > deadline:
+                raise Unavailable("; ".join(gaps))
+            await asyncio.sleep(RETRY_SECONDS)
+        return [view for reply in replies for view in reply.views]
 
     async def find(self, question: Find) -> list[Finding]:
         """Each event's shard. Raises `Unavailable` rather than settle for the wrong one."""

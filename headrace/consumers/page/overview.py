@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from headrace.consumers.editions import holders
 from headrace.consumers.host import Status
 from headrace.consumers.page.curves import curves
 from headrace.consumers.page.timelines import error_lines
@@ -37,14 +38,16 @@ def overview(
     views = sorted((v for _, views in workers for v in views), key=lambda view: view.partition)
     lags = {p: sum(each.lag.values()) for s in statuses for p, each in s.partitions.items()}
     summary = summarise(views)
+    shards = holders(views)
+    # A task that only other workers' pipelines describe is left to their pages.
     tasks = {
-        name: _task(name, pipeline.tasks[name], scored, views, key, traced)
-        for name, scored in summary["tasks"].items()
-        if name in pipeline.tasks
+        name: _task(name, spec, summary["tasks"][name], shards[name], key, traced)
+        for name, spec in pipeline.tasks.items()
+        if name in shards and summary["tasks"][name]["kind"] == spec.family
     }
     for name, task in tasks.items():
         keys = [key, *(trace["key"] for trace in tasks.get(task["table"], task)["traces"])]
-        task["forecasts"] = _forecasts([view.tasks[name] for view in views], keys)
+        task["forecasts"] = _forecasts([view.tasks[name] for view in shards[name]], keys)
     return {
         "name": pipeline.name,
         "not_ready": sorted({status.not_ready for status in statuses if status.not_ready}),
@@ -61,7 +64,11 @@ def overview(
         "rejected": summary["rejections"],
         "rejections": _recent_rejections(views),
         "tasks": list(tasks.values()),
-        "anomalies": [{"name": n} | each for n, each in summary["tasks"].items() if n not in tasks],
+        "anomalies": [
+            {"name": name} | task
+            for name, task in summary["tasks"].items()
+            if task["kind"] == "anomaly"
+        ],
     }
 
 
@@ -92,6 +99,7 @@ def _task(
         "horizon": spelled(spec.horizon) if spec.horizon else None,
         "seconds": spec.horizon,
         "kind": spec.family,
+        "shards": len(shards),
         "ranked_by": ranked_by(spec),
         "baselines": spec.baselines,
         "verdicts": {span: asdict(verdict(summary, spec, span)) for span in summary["served"]},
@@ -106,6 +114,7 @@ def _task(
             {
                 "name": model,
                 "serves": summary["champions"].get(model, 0),
+                "shards": sum(model in shard.models for shard in shards),
                 "frozen": model in frozen,
                 **entry,
                 **{span: _figures(entry[span]) for span in ("rolling", "overall")},

@@ -38,13 +38,15 @@ def listed(values: Array) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
-def spread(array: Array, axis: int, places: Sequence[int], size: int) -> Array:
-    """Move the entries along `axis` to `places` among `size`, with zeros between.
+def spread(
+    array: Array, axis: int, places: Sequence[int], size: int, blank: Array | float = 0
+) -> Array:
+    """Move the entries along `axis` to `places` among `size`, with `blank` between.
 
     >>> spread(np.array([7, 8]), 0, [2, 0], 3).tolist()
     [8, 0, 7]
     """
-    wide = np.zeros((*array.shape[:axis], size, *array.shape[axis + 1 :]), array.dtype)
+    wide = np.full((*array.shape[:axis], size, *array.shape[axis + 1 :]), blank, array.dtype)
     wide.swapaxes(0, axis)[list(places)] = array.swapaxes(0, axis)
     return wide
 

@@ -2,17 +2,17 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from headrace.stream.metrics import classification, regression
-from headrace.stream.metrics.arrays import Arrays, join, listed, unpack
+from headrace.stream.metrics.arrays import Array, Arrays, join, listed, spread, unpack
 from headrace.stream.metrics.classification import Counts
 from headrace.stream.metrics.regression import Errors
 from headrace.stream.metrics.roc import LOWER_EDGES, RocCurve
-from headrace.stream.metrics.scoreboard import ScoreboardView
+from headrace.stream.metrics.scoreboard import FAMILIES, ScoreboardView
 from headrace.stream.metrics.timeline import pool
 
 
@@ -28,13 +28,14 @@ class Scores:
     """The views of one task, from at least one shard, as if one scoreboard had seen all rows.
 
     `overall` and `rolling` hold the parts of each model, `served` first; `.metrics()` on those
-    gives the figures. The rolling rows are the shards' windows together.
+    gives the figures. The rolling rows are the shards' windows together. During a rollout the
+    shards' models differ, and a model counts as having abstained on the shards that lack it.
     """
 
     def __init__(self, views: Sequence[ScoreboardView]) -> None:
         self._views = views
         self.kind = views[0].kind
-        self.models = views[0].models
+        self.models = list(dict.fromkeys(name for view in views for name in view.models))
         names = {name for view in views for name in view.classes}
         self.classes = sorted(names, key=lambda n: (n.zfill(20) if n.isdigit() else n, n))
         self.positive = max(views, key=lambda view: len(view.classes)).positive
@@ -45,8 +46,7 @@ class Scores:
 
     @functools.cached_property
     def overall(self) -> dict[str, Errors | Counts]:
-        move = classification.move_totals
-        shards = [self._aligned(view, unpack(view.totals), move) for view in self._views]
+        shards = [self._totals(view) for view in self._views]
         if self.kind == "regression":
             return dict(zip(self.models, regression.merge(shards), strict=True))
         totals = {name: np.sum([shard[name] for shard in shards], axis=0) for name in shards[0]}
@@ -54,8 +54,7 @@ class Scores:
 
     @functools.cached_property
     def rolling(self) -> dict[str, Errors | Counts]:
-        move = classification.move_batch
-        rows = join([self._aligned(view, unpack(view.window), move) for view in self._views])
+        rows = join([self._window(view) for view in self._views])
         if self.kind == "regression":
             totals = regression.empty(len(self.models))
             regression.count(totals, rows)
@@ -79,8 +78,11 @@ class Scores:
 
     def timeline(self, recent: bool = False) -> Losses:
         """MAE or error rate along the whole stream, or finer along its end. Needs detail."""
-        charts = [view.charts for view in self._views if view.charts]
-        shards = [unpack(each.recent_timeline if recent else each.timeline) for each in charts]
+        shards = []
+        for view in self._views:
+            if charts := view.charts:
+                buckets = unpack(charts.recent_timeline if recent else charts.timeline)
+                shards.append(self._with_every_model(view, buckets, {"sums": 0}))
         times, labels, losses = pool(shards)
         by_model = dict(zip(self.models, map(listed, losses), strict=True))
         return Losses(listed(times), labels.tolist(), by_model)
@@ -101,6 +103,26 @@ class Scores:
         said = rows["predictions"]
         scored = said == said if self.kind == "regression" else said >= 0
         return {name: column[..., scored] for name, column in rows.items()}
+
+    def _totals(self, view: ScoreboardView) -> Arrays:
+        blanks = FAMILIES[self.kind].empty(1, len(view.classes))
+        totals = self._with_every_model(view, unpack(view.totals), blanks)
+        return self._aligned(view, totals, classification.move_totals)
+
+    def _window(self, view: ScoreboardView) -> Arrays:
+        blanks = {"predictions": FAMILIES[self.kind].ABSTAINED, "probabilities": 0}
+        rows = self._with_every_model(view, unpack(view.window), blanks)
+        return self._aligned(view, rows, classification.move_batch)
+
+    def _with_every_model(
+        self, view: ScoreboardView, arrays: Arrays, blanks: Mapping[str, Array | float]
+    ) -> Arrays:
+        """The arrays that `blanks` names run over models. One that the shard lacks is blank."""
+        places = [self.models.index(name) for name in view.models]
+        return arrays | {
+            name: spread(arrays[name], 0, places, len(self.models), blanks[name])
+            for name in arrays.keys() & blanks.keys()
+        }
 
     def _aligned(
         self, view: ScoreboardView, arrays: Arrays, move: Callable[[Arrays, list[int], int], Arrays]

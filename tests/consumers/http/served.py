@@ -59,7 +59,7 @@ def hosting(rows_by_partition, count=1, pipeline=None):
 
 
 @contextmanager
-def served(host, token=None, loopback=True, group=None, **parts):
+def served(host, token=None, loopback=True, group=None, patience=0.2, **parts):
     """A client of the host's server, which adds its address to the set `group`.
 
     With `loopback=False` the server still listens on loopback, and guards itself as if it did not.
@@ -69,7 +69,7 @@ def served(host, token=None, loopback=True, group=None, **parts):
         if group is not None:
             group.add(access.address)
             peers = Peers(host.pipeline.name, access, lambda: set(group))
-        workers = Workers([in_this_process(host)], peers, patience=0.2)
+        workers = Workers([in_this_process(host)], peers, patience)
         app = build_app(host.pipeline, access, workers, **parts)
         with port.serving(app, threading.Event()), client_of(port.url) as client:
             yield client
