@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from functools import cache
 from typing import TYPE_CHECKING
 
 from headrace.stream.errors import HeadraceError, PipelineError, nearest
@@ -89,6 +90,7 @@ def must_have_run(admin: Admin, topics: Topics) -> None:
 
 def ensure(admin: Admin, topics: Topics, partitions: int | None = None) -> None:
     """Create the topics that are missing. `partitions` is for those that users write."""
+    admin.must_fence()
     theirs = topics.theirs
     counts = admin.partition_counts([*theirs, *topics.own])
     if partitions and (found := counts.get(topics.events, partitions)) != partitions:
@@ -103,6 +105,13 @@ def ensure(admin: Admin, topics: Topics, partitions: int | None = None) -> None:
             admin.create(topic, topics.shards or 1, configs)
         elif configs is COMPACTED:
             _must_be_compacted(admin, topic)
+    for topic, weakness in admin.weaknesses([*theirs, *topics.own]).items():
+        _warn_once(f"the loss of a broker could lose records of {topic}, which has {weakness}")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def _must_be_compacted(admin: Admin, topic: str) -> None:

@@ -1,14 +1,17 @@
 """What both back ends do alike, around the few calls in which their clients differ."""
 
+import random
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from typing import Literal, TypeAlias, TypeVar
 
 from headrace.stream.records import Record
 from headrace.stream.schemas.schema import Framed
+from headrace.stream.transport.kafka import creation
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, TryAgain
 from headrace.stream.transport.kafka.interface import Partition, Span
@@ -27,6 +30,8 @@ CLOSE_SECONDS = 1.0
 LOOK_AHEAD_SECONDS = 1.0
 # A fetch waits its time for this much. A trickle of tiny fetches would cost more than the events.
 FETCH_BYTES = 64 * 1024
+# From this version, the request that adds offsets to a transaction has the group's generation.
+TXN_OFFSET_COMMIT, FENCING_VERSION = 28, 3
 
 
 class BaseAdmin(ABC):
@@ -41,7 +46,7 @@ class BaseAdmin(ABC):
 
     def configs(self, topic: str) -> dict[str, str]:
         try:
-            return self._insist(self._configs, topic)
+            return self._insist(self._configs, "topic", topic)
         except GiveUp:
             return {}
 
@@ -51,9 +56,8 @@ class BaseAdmin(ABC):
     def create(self, topic: str, partitions: int, configs: Mapping[str, str] = {}) -> int:
         # Asking first spares users of existing topics the permission to create one.
         if not self.partition_counts([topic]):
-            replicas = self._insist(self._replicas)
-            configs = {"min.insync.replicas": "2" if replicas == 3 else "1", **configs}
-            self._insist(self._create, topic, partitions, replicas, configs)
+            attempt = partial(self._insist, self._create, topic, partitions)
+            creation.create(attempt, topic, configs, self._insist(self._defaults))
         return self._insist(self._usable, topic, 1)
 
     def grow(self, topic: str, partitions: int) -> None:
@@ -74,10 +78,34 @@ class BaseAdmin(ABC):
     def peers(self, group: str) -> list[str]:
         return self._insist(self._peers, group)
 
-    def _replicas(self) -> int:
-        if not (brokers := self._broker_count()):
+    def weaknesses(self, topics: Collection[str]) -> dict[str, str]:
+        defaults, found = self._insist(self._defaults), {}
+        for topic, replicas in self._insist(self._replicas, list(topics)).items():
+            least = _number(self.configs(topic), creation.MIN_IN_SYNC)
+            if weakness := creation.weakness(min(replicas, default=0), least, defaults):
+                found[topic] = weakness
+        return found
+
+    def must_fence(self) -> None:
+        if self._insist(self._api_versions).get(TXN_OFFSET_COMMIT, -1) < FENCING_VERSION:
+            raise GiveUp(
+                f"Kafka at {self._connection.broker} cannot refuse the commit of a worker that has "
+                "lost its shards, so predictions could be doubled. headrace needs Kafka 2.5 or "
+                "later, with transactions"
+            )
+
+    def _defaults(self) -> creation.Defaults:
+        if not (brokers := self._brokers()):
             raise TryAgain(f"Kafka at {self._connection.broker} has no broker in service")
-        return min(3, brokers)
+        configs: dict[str, str] = {}
+        # Many managed services keep their brokers' settings to themselves.
+        with suppress(GiveUp), self._guard:
+            configs = self._configs("broker", str(random.choice(brokers)))
+        names = ("default.replication.factor", creation.MIN_IN_SYNC)
+        return creation.Defaults(len(brokers), *(_number(configs, name) for name in names))
+
+    def _partition_counts(self, topics: list[str]) -> dict[str, int]:
+        return {topic: len(replicas) for topic, replicas in self._replicas(topics).items()}
 
     def _usable(self, topic: str, at_least: int) -> int:
         count = self._partition_counts([topic]).get(topic, 0)
@@ -98,19 +126,27 @@ class BaseAdmin(ABC):
             time.sleep(0.05)
 
     @abstractmethod
-    def _broker_count(self) -> int: ...
+    def _api_versions(self) -> dict[int, int]:
+        """The newest version that a broker takes of each kind of request."""
+
+    @abstractmethod
+    def _brokers(self) -> list[int]:
+        """The ids of those in service."""
 
     @abstractmethod
     def _topics(self) -> list[str]: ...
 
     @abstractmethod
-    def _configs(self, topic: str) -> dict[str, str]: ...
+    def _configs(self, kind: Literal["topic", "broker"], name: str) -> dict[str, str]: ...
 
     @abstractmethod
-    def _partition_counts(self, topics: list[str]) -> dict[str, int]: ...
+    def _replicas(self, topics: list[str]) -> dict[str, list[int]]:
+        """How many each partition has. Topics that do not exist are left out."""
 
     @abstractmethod
-    def _create(self, topic: str, partitions: int, replicas: int, configs: dict[str, str]) -> None:
+    def _create(
+        self, topic: str, partitions: int, replicas: int, configs: dict[str, str]
+    ) -> creation.Refusal | None:
         """That another process has just made the topic is no error."""
 
     @abstractmethod
@@ -125,6 +161,10 @@ class BaseAdmin(ABC):
 
     @abstractmethod
     def _peers(self, group: str) -> list[str]: ...
+
+
+def _number(configs: Mapping[str, str], name: str) -> int | None:
+    return int(configs[name]) if name in configs else None
 
 
 class BaseReader(ABC):

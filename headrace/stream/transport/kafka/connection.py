@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, cast, get_args
 
 from headrace.stream.errors import UsageError, nearest
 from headrace.stream.records import Source
-from headrace.stream.transport.kafka.errors import TryAgain
+from headrace.stream.transport.kafka.errors import GiveUp, TryAgain
 from headrace.stream.transport.kafka.interface import Admin, Member, Producer, Reader, Writer
 from headrace.stream.transport.registry.resolver import Resolver
 from headrace.stream.transport.registry.schemas import Schemas
@@ -95,6 +95,13 @@ class Connection:
         return TryAgain(
             f"no answer from Kafka at {self.broker} ({cause}). Check the address, that the broker "
             "is up, and whether it needs the option security.protocol"
+        )
+
+    def session_refused(self) -> GiveUp:
+        return GiveUp(
+            f"Kafka at {self.broker} refuses the session timeout. Keep --session-timeout between "
+            "the broker's group.min.session.timeout.ms and group.max.session.timeout.ms, which are "
+            "6 seconds and 30 minutes by default"
         )
 
     def _make(self, module: str, name: str, *arguments: Any) -> object:

@@ -48,7 +48,16 @@ class Admin(Protocol):
         """Topics that do not exist are left out."""
 
     def create(self, topic: str, partitions: int, configs: Mapping[str, str] = ...) -> int:
-        """Make the topic unless it exists. Returns its partition count once it can be used."""
+        """Make the topic unless it exists. Returns its partition count once it can be used.
+
+        A setting in `creation.DISPENSABLE` that the cluster refuses is left out, with a warning.
+        """
+
+    def weaknesses(self, topics: Collection[str]) -> dict[str, str]:
+        """Those that are less durable than a new topic would be, each with how, and the cure."""
+
+    def must_fence(self) -> None:
+        """Raise `GiveUp` if the broker would ignore an `Assignment`'s fence."""
 
     def grow(self, topic: str, partitions: int) -> None:
         """Raise the topic's partition count."""

@@ -209,3 +209,9 @@ def test_committed_offsets_are_not_given_while_a_transaction_may_change_them(
         hasty.committed(name, [partition])
     stock.commit_transaction(30)
     assert opened(connection.admin()).committed(name, [partition]) == {partition: 9}
+
+
+def test_a_session_timeout_that_the_broker_refuses_is_named(connection, partition, name, opened):
+    member = opened(connection.member(name, [name], "hasty", session_timeout=0.9))
+    with pytest.raises(GiveUp, match="Keep --session-timeout between"):
+        eventually(member.poll)

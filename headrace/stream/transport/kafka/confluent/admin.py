@@ -1,8 +1,12 @@
 """Topics and groups, on confluent-kafka."""
 
+import logging
+import re
+import sys
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException, TopicPartition
@@ -13,7 +17,11 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 from headrace.stream.transport.kafka.base import BaseAdmin, Edge
 from headrace.stream.transport.kafka.confluent.client import ANY_TOPIC, construct, guard, open_admin
 from headrace.stream.transport.kafka.connection import Connection
+from headrace.stream.transport.kafka.creation import REFUSALS, Refusal
+from headrace.stream.transport.kafka.errors import TryAgain
 from headrace.stream.transport.kafka.interface import Partition
+
+_API_VERSIONS = re.compile(r"ApiKey \S+ \((\d+)\) Versions \d+\.\.(\d+)")
 
 
 class Admin(BaseAdmin):
@@ -34,29 +42,47 @@ class Admin(BaseAdmin):
             self._consumers.popitem()[1].close()
         self._client.__exit__(None, None, None)
 
-    def _broker_count(self) -> int:
-        return len(self._metadata(ANY_TOPIC).brokers)
+    def _api_versions(self) -> dict[int, int]:
+        # Only the client's log tells.
+        log, lines = logging.Logger("librdkafka"), BufferingHandler(sys.maxsize)
+        log.addHandler(lines)
+        with open_admin(self._connection, debug="feature", log_level=7, logger=log) as client:
+            client.poll(0)
+        said = _API_VERSIONS.findall("\n".join(line.getMessage() for line in lines.buffer))
+        if not said:
+            raise TryAgain(f"Kafka at {self._connection.broker} has not said what version it is")
+        return {int(key): int(newest) for key, newest in said}
+
+    def _brokers(self) -> list[int]:
+        return list(self._metadata(ANY_TOPIC).brokers)
 
     def _topics(self) -> list[str]:
         return list(self._metadata(None).topics)
 
-    def _configs(self, topic: str) -> dict[str, str]:
-        [answer] = self._ask("describe_configs", [ConfigResource("topic", topic)]).values()
-        return {
-            name: each.value for name, each in answer.result().items() if each.value is not None
-        }
+    def _configs(self, kind: str, name: str) -> dict[str, str]:
+        [answer] = self._ask("describe_configs", [ConfigResource(kind, name)]).values()
+        if kind == "broker" and (error := answer.exception()) and error.args[0].code() > 0:
+            return {}  # The broker's own refusal, whichever code a service gives it.
+        return {key: each.value for key, each in answer.result().items() if each.value is not None}
 
-    def _partition_counts(self, topics: list[str]) -> dict[str, int]:
-        counts = {}
+    def _replicas(self, topics: list[str]) -> dict[str, list[int]]:
+        found = {}
         for topic in topics:
             with _allowing(Code.UNKNOWN_TOPIC_OR_PART):
-                counts[topic] = len(_checked(self._metadata(topic).topics[topic]).partitions)
-        return counts
+                partitions = _checked(self._metadata(topic).topics[topic]).partitions
+                found[topic] = [len(each.replicas) for each in partitions.values()]
+        return found
 
-    def _create(self, topic: str, partitions: int, replicas: int, configs: dict[str, str]) -> None:
+    def _create(
+        self, topic: str, partitions: int, replicas: int, configs: dict[str, str]
+    ) -> Refusal | None:
         wanted = NewTopic(topic, partitions, replicas, config=configs)
+        answer = self._ask("create_topics", [wanted])[topic]
+        if (error := answer.exception()) and error.args[0].code() in REFUSALS:
+            return Refusal(error.args[0].code(), error.args[0].str())
         with _allowing(Code.TOPIC_ALREADY_EXISTS):
-            self._ask("create_topics", [wanted])[topic].result()
+            answer.result()
+        return None
 
     def _grow(self, topic: str, partitions: int) -> None:
         with _allowing(Code.INVALID_PARTITIONS):

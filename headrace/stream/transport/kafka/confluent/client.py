@@ -57,7 +57,7 @@ REFUSALS = {
 }
 
 
-def open_admin(connection: Connection) -> AdminClient:
+def open_admin(connection: Connection, **fixed: Any) -> AdminClient:
     """Returns once the cluster has answered. librdkafka itself would try for ever, in silence."""
     heard: list[Code] = []
 
@@ -67,7 +67,7 @@ def open_admin(connection: Connection) -> AdminClient:
 
     deadline, wait = time.monotonic() + connection.patience / 2, 0.1
     with ExitStack() as failing, guard(connection):
-        admin = construct(AdminClient, connection, {}, {"error_cb": hear})
+        admin = construct(AdminClient, connection, {}, {"error_cb": hear, **fixed})
         failing.enter_context(admin)
         while (left := deadline - time.monotonic()) > 0:
             with suppress(KafkaException):
@@ -98,7 +98,8 @@ def guard(connection: Connection, lost: type[KafkaError] | None = None) -> Guard
     def explain(error: BaseException) -> KafkaError | None:
         if not isinstance(error, KafkaException):
             return None
-        cause = error.args[0]
+        if (cause := error.args[0]).code() == Code.INVALID_SESSION_TIMEOUT:
+            return connection.session_refused()
         kind = GiveUp if cause.code() in REFUSALS else lost or TryAgain
         return kind(f"Kafka at {connection.broker}: {cause.name().lstrip('_')}: {cause.str()}")
 

@@ -17,6 +17,7 @@ from kafka.admin import ConfigResource
 
 from headrace.stream.transport.kafka.base import BaseAdmin, Edge
 from headrace.stream.transport.kafka.connection import Connection
+from headrace.stream.transport.kafka.creation import REFUSALS, Refusal
 from headrace.stream.transport.kafka.interface import Partition
 from headrace.stream.transport.kafka.python.client import close_consumer, guard, open_client
 
@@ -32,32 +33,41 @@ class Admin(BaseAdmin):
         for client in filter(None, (self._client, self._second)):
             client.close()
 
-    def _broker_count(self) -> int:
-        return sum(not each.get("is_fenced") for each in self._client.describe_cluster()["brokers"])
+    def _api_versions(self) -> dict[int, int]:
+        return {int(key): newest for key, (_, newest) in self._client.api_versions().items()}
+
+    def _brokers(self) -> list[int]:
+        brokers = self._client.describe_cluster()["brokers"]
+        return [each["broker_id"] for each in brokers if not each.get("is_fenced")]
 
     def _topics(self) -> list[str]:
         return list(self._client.list_topics())
 
-    def _configs(self, topic: str) -> dict[str, str]:
-        found = self._client.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+    def _configs(self, kind: str, name: str) -> dict[str, str]:
+        found = self._client.describe_configs([ConfigResource(kind, name)], config_filter="all")
         # The client gives no settings for any error, such as a topic that is still being made.
-        if not (configs := found["topic"][topic]) and not self._partition_counts([topic]):
-            raise errors.UnknownTopicOrPartitionError(topic)
-        return {name: each["value"] for name, each in configs.items() if each["value"] is not None}
+        if not (configs := found[kind][name]) and kind == "topic" and not self._replicas([name]):
+            raise errors.UnknownTopicOrPartitionError(name)
+        return {key: each["value"] for key, each in configs.items() if each["value"] is not None}
 
-    def _partition_counts(self, topics: list[str]) -> dict[str, int]:
-        counts = {}
+    def _replicas(self, topics: list[str]) -> dict[str, list[int]]:
+        found = {}
         for topic in self._client.describe_topics(topics):
             with suppress(errors.UnknownTopicOrPartitionError):
                 _check(topic["error_code"], topic["name"])
-                counts[topic["name"]] = len(topic["partitions"])
-        return counts
+                found[topic["name"]] = [len(each["replica_nodes"]) for each in topic["partitions"]]
+        return found
 
-    def _create(self, topic: str, partitions: int, replicas: int, configs: dict[str, str]) -> None:
+    def _create(
+        self, topic: str, partitions: int, replicas: int, configs: dict[str, str]
+    ) -> Refusal | None:
         wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
         with self._forgetful() as client, suppress(errors.TopicAlreadyExistsError):
             [result] = client.create_topics({topic: wanted}, raise_errors=False)["topics"]
+            if result["error_code"] in REFUSALS:
+                return Refusal(result["error_code"], result["error_message"])
             _check(result["error_code"], f"creating {topic}: {result['error_message']}")
+        return None
 
     def _grow(self, topic: str, partitions: int) -> None:
         with self._forgetful() as client, suppress(errors.InvalidPartitionsError):

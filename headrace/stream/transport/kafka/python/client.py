@@ -74,6 +74,8 @@ def guard(connection: Connection, lost: type[KafkaError] | None = None) -> Guard
     def explain(error: BaseException) -> KafkaError | None:
         if not isinstance(error, errors.KafkaError):
             return None
+        if isinstance(error, errors.InvalidSessionTimeoutError):
+            return connection.session_refused()
         passing = isinstance(error, errors.RetriableError | errors.UnknownBrokerIdError)
         # After a record has failed, a producer raises an error that wraps that failure.
         refused = any(isinstance(each, _REFUSALS) for each in (error, *error.args))
