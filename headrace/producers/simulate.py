@@ -18,12 +18,14 @@ from headrace.stream.records import Source
 from headrace.stream.transport.atomic import write_atomically
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import TryAgain
+from headrace.stream.transport.kafka.interface import Producer
 
 log = logging.getLogger(__name__)
 
 Rows: TypeAlias = Iterable[tuple[Source, Reading]]
 
 RETRY_SECONDS = 2
+FLUSH_SECONDS = 1
 
 
 def _write_json_lines(rows: Rows, out: BinaryIO) -> None:
@@ -61,25 +63,41 @@ def to_kafka(
     """Send each row under its unit's key, once the broker answers and has the topics.
 
     Units are dealt out to the partitions in turn, since a hash of so few can leave one empty.
+    An outage is logged and waited out. Rows that it left unacknowledged are sent again.
     """
-    counts, units = _create(connection, topics.values(), partitions), dict[str, int]()
-    log.info("sending to %s", " and ".join(topics.values()))
-    with closing(connection.producer()) as producer:
-        try:
-            for source, row in rows:
-                topic, unit = topics[source], row["unit"]
-                partition = units.setdefault(unit, len(units)) % counts[topic]
-                producer.send(topic, unit.encode(), msgspec.json.encode(row), partition)
-        except KeyboardInterrupt:
-            log.info("stopping")
-        producer.flush()
-
-
-def _create(connection: Connection, topics: Iterable[str], partitions: int) -> dict[str, int]:
+    rows, units = iter(rows), dict[str, int]()
+    unacknowledged: list[tuple[Source, Reading]] = []
+    stopping = False
     while True:
         try:
             with closing(connection.admin()) as admin:
-                return {topic: admin.create(topic, partitions) for topic in topics}
+                counts = {topic: admin.create(topic, partitions) for topic in topics.values()}
+            with closing(connection.producer()) as producer:
+                log.info("sending to %s", " and ".join(topics.values()))
+                try:
+                    for source, row in _flushing(producer, unacknowledged, rows):
+                        topic, unit = topics[source], row["unit"]
+                        partition = units.setdefault(unit, len(units)) % counts[topic]
+                        producer.send(topic, unit.encode(), msgspec.json.encode(row), partition)
+                except KeyboardInterrupt:
+                    log.info("stopping")
+                    stopping = True
+                return producer.flush()
         except TryAgain as error:
+            if stopping:
+                raise
             log.warning("%s; trying again", error)
             time.sleep(RETRY_SECONDS)
+
+
+def _flushing(producer: Producer, unacknowledged: list[tuple[Source, Reading]], rows: Rows) -> Rows:
+    """The unacknowledged rows and then the rest. Only a flush shows that the broker is away."""
+    yield from unacknowledged
+    due = 0.0
+    for row in rows:
+        unacknowledged.append(row)
+        yield row
+        if time.monotonic() >= due:
+            producer.flush()
+            unacknowledged.clear()
+            due = time.monotonic() + FLUSH_SECONDS

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -11,10 +12,10 @@ import pytest
 from headrace.examples import AIRCO
 from headrace.producers import simulate
 from headrace.producers.fleet import Fleet
-from headrace.stream.transport.kafka.connection import Connection
+from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from tests.cli.calling import COMMAND, headrace
 from tests.topics import eventually, read_topic
-from tools.broker import free_ports
+from tools.broker import Broker, free_ports
 
 
 def test_the_extension_chooses_the_format(tmp_path):
@@ -104,3 +105,31 @@ def test_a_missing_broker_is_waited_for(monkeypatch, caplog):
     with pytest.raises(Impatient):
         simulate.to_kafka([], Connection(address, patience=0.4), {"events": "readings"}, 1)
     assert address in caplog.text
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("client", CLIENTS)
+def test_an_outage_is_told_and_outlasted_and_loses_nothing(java, client, tmp_path, caplog):
+    readings = list(Fleet().readings(60))
+    with Broker(tmp_path) as node, ThreadPoolExecutor(1) as pool:
+
+        def rows():
+            for count, reading in enumerate(readings):
+                if count == 30:
+                    caplog.clear()
+                    node.kill()
+                    pool.submit(restart)
+                yield "events", reading
+                time.sleep(0.05)
+
+        def restart():
+            try:
+                eventually(lambda: "trying again" in caplog.text, 60)
+            finally:
+                node.start()
+
+        connection = Connection(node.address, client, patience=3)
+        simulate.to_kafka(rows(), connection, {"events": "readings"}, 2)
+        assert node.address in caplog.text
+        arrived = {json.loads(each.value)["id"] for each in read_topic(connection, "readings")}
+    assert arrived == {reading["id"] for reading in readings}
