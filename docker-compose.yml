@@ -1,6 +1,7 @@
 # Simulated air conditioners -> Kafka -> headrace -> Prometheus -> Grafana.
 #
 #   docker compose up                       Grafana is at http://127.0.0.1:3000
+#   docker compose up --build               after an edit of the pipeline, a rule or a dashboard
 #   docker compose up --scale learner=3     up to four learners share the four shards
 #   docker compose port learner 8000        where a learner's live page is
 #   docker compose exec learner cat /var/lib/headrace/token     the token that the page asks for
@@ -71,9 +72,8 @@ services:
       HEADRACE_TOKEN_FILE: /var/lib/headrace/token
     # Any free port. Given a range, Docker Desktop hands two replicas the same one.
     ports: ["127.0.0.1::8000"]
-    volumes:
-      - ./headrace/examples/airco.toml:/etc/headrace/pipeline.toml:ro
-      - token:/var/lib/headrace
+    # The image has headrace/examples/airco.toml as its pipeline.toml. Mount yours over it.
+    volumes: ["token:/var/lib/headrace"]
     # Time to write the last snapshots.
     stop_grace_period: 30s
     healthcheck:
@@ -85,7 +85,7 @@ services:
       <<: *checked
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    build: { context: deploy, target: prometheus }
     restart: unless-stopped
     command:
       - --config.file=/etc/prometheus/prometheus.yml
@@ -94,23 +94,18 @@ services:
       # With a size alone, blocks grow until dropping one loses most of the history.
       - --storage.tsdb.retention.time=7d
     ports: ["127.0.0.1:9090:9090"]
-    volumes:
-      - ./deploy/prometheus:/etc/prometheus:ro
-      - prometheus:/prometheus
+    volumes: ["prometheus:/prometheus"]
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
       <<: *checked
 
   grafana:
-    image: grafana/grafana:12.3.1
+    build: { context: deploy, target: grafana }
     restart: unless-stopped
     depends_on:
       prometheus: { condition: service_healthy }
     ports: ["127.0.0.1:3000:3000"]
-    volumes:
-      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
-      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
-      - grafana:/var/lib/grafana
+    volumes: ["grafana:/var/lib/grafana"]
     # There is no account at all. Whoever reaches the port may look, and change nothing.
     environment:
       GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"

@@ -118,13 +118,16 @@ ROWS = {
     ],
 }
 
+SERVED = VariableOption(text="served", value="served")
 VARIABLES = [
     variable("pipeline", "pipeline", "headrace_shards"),
     variable("regression", "task", f"headrace_rolling_absolute_error{{{PIPELINE}}}"),
     variable("classification", "task", f"headrace_rolling_confusion{{{PIPELINE}}}"),
-    variable("model", "model", f"headrace_rolling_scored{{{CLASSIFICATION}}}").current(
-        VariableOption(text="served", value="served")
-    ),
+    # Grafana forgets a choice that is not among the options, and there are none before the scores.
+    variable("model", "model", f"headrace_rolling_scored{{{CLASSIFICATION}}}")
+    .static_options([SERVED])
+    .static_options_order("before")
+    .current(SERVED),
 ]
 DRIFT = marks("Drift", drifts("headrace_drifts_total", "task"), "Drift in {{task}}")
 JSON = board("headrace-quality", "headrace: model quality", VARIABLES, ROWS, [DRIFT])

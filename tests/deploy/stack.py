@@ -1,6 +1,7 @@
 """The compose file's services as local processes, with loopback in place of its network."""
 
 import os
+import re
 import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,9 +19,15 @@ SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 PROMETHEUS = yaml.safe_load((DEPLOY / "prometheus" / "prometheus.yml").read_text())
 
 
-def mounts(service):
-    """The folder of the project, or the volume, at each path in the container."""
-    return {v.split(":")[1]: v.split(":")[0] for v in SERVICES[service].get("volumes", [])}
+def copies(service):
+    """What its image takes from the project: a file or folder, and a mode, for each path in it."""
+    build = SERVICES[service]["build"]
+    build = {"context": build} if isinstance(build, str) else build
+    context = ROOT / build["context"]
+    stages = (context / "Dockerfile").read_text().split("FROM ")[1:]
+    (stage,) = [each for each in stages if each.split("\n")[0].endswith(build.get("target", ""))]
+    found = re.findall(r"^COPY (?:--chmod=(\d+) )?(\S+) (\S+)$", stage, re.MULTILINE)
+    return {target: (context / source, int(mode or "0", 8)) for mode, source, target in found}
 
 
 class Stack:
@@ -77,10 +84,10 @@ class Stack:
 
     def _start(self, service, program, *more, log=None):
         swaps = {"kafka:19092": self.broker, "0.0.0.0": "127.0.0.1"}
-        for target, source in mounts(service).items():
-            swaps[target] = str((ROOT if source.startswith(".") else self.folder) / source)
-            if not source.startswith("."):
-                (self.folder / source).mkdir(exist_ok=True)
+        swaps |= {target: str(source) for target, (source, _) in copies(service).items()}
+        for volume, target in (each.split(":") for each in SERVICES[service].get("volumes", [])):
+            swaps[target] = str(self.folder / volume)
+            (self.folder / volume).mkdir(exist_ok=True)
 
         # So that every row of the dashboards has something to show.
         if given := swaps.get("/etc/headrace/pipeline.toml"):

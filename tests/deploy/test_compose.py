@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.deploy.promtool import DEPLOY
-from tests.deploy.stack import PROMETHEUS, ROOT, SERVICES, mounts
+from tests.deploy.stack import PROMETHEUS, ROOT, SERVICES, copies
 from tests.programs import need
 
 
@@ -25,8 +25,8 @@ def services():
 def in_project(service, path):
     """The file of the project that a container has at `path`."""
     (found,) = [
-        ROOT / source / PurePosixPath(path).relative_to(target)
-        for target, source in mounts(service).items()
+        source / PurePosixPath(path).relative_to(target)
+        for target, (source, _) in copies(service).items()
         if PurePosixPath(path).is_relative_to(target)
     ]
     return found
@@ -35,6 +35,17 @@ def in_project(service, path):
 def test_ports_are_published_on_loopback_only(services):
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_containers_can_read_their_files_whatever_modes_the_clone_has(services):
+    for name, service in services.items():
+        assert {each["type"] for each in service.get("volumes", [])} <= {"volume"}
+        for source, mode in copies(name).values() if "build" in service else ():
+            needed = 0o005 if source.is_dir() else 0o004
+            assert source.exists()
+            assert mode & needed == needed
+    as_user = (ROOT / "Dockerfile").read_text().partition("\nUSER ")[2]
+    assert "--mount" not in as_user
 
 
 def test_prometheus_looks_for_the_learners_where_they_listen(services):

@@ -1,8 +1,9 @@
+import json
 import re
 
 import pytest
 
-from deploy.grafana.build import FILES
+from deploy.grafana.build import FILES, FOLDER
 from headrace.consumers.exporter.collector import CATALOGUE, LEFT_OUT
 from tests.deploy.promtool import RULE_FILES, rules
 
@@ -17,3 +18,9 @@ def test_every_metric_that_is_queried_exists(path):
     known = {f"headrace_{family.name}" for family in [*CATALOGUE, LEFT_OUT]} | set(rules("record"))
     text = path.read_text().replace("_bucket", "")
     assert set(re.findall(r"(?:pipeline:)?headrace_[\w:]+", text)) - known == set()
+
+
+def test_the_served_model_is_on_offer_before_there_are_scores():
+    variables = json.loads(FILES[FOLDER / "quality.json"])["templating"]["list"]
+    (model,) = [each for each in variables if each["name"] == "model"]
+    assert model["current"]["value"] == model["staticOptions"][0]["value"] == "served"
