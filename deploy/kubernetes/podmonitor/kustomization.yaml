@@ -1,0 +1,5 @@
+# For clusters that run the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+resources: [podmonitor.yaml]
