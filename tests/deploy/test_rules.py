@@ -17,7 +17,7 @@ from tests.deploy.promtool import expect
 from tests.stream.metrics.scoring import filled
 
 
-def exported(pipeline, views):
+def exported(pipeline, views, models=("served",)):
     """The series of one worker for each view."""
     series = {}
     for worker, view in enumerate(views):
@@ -25,13 +25,13 @@ def exported(pipeline, views):
         for metric in text_string_to_metric_families(text):
             for name, labels, value, *_ in metric.samples:
                 pairs = [f"{k}={json.dumps(v)}" for k, v in labels.items()]
-                if labels.get("model") == "served":
+                if labels.get("model") in models:
                     series[f'{name}{{instance="{worker}",{",".join(pairs)}}}'] = repr(value)
     return series
 
 
-def near(metric, task, value, within=1e-9):
-    rule = f'pipeline:headrace_rolling_{metric}{{task="{task}"}}'
+def near(metric, task, value, within=1e-9, model="served"):
+    rule = f'pipeline:headrace_rolling_{metric}{{task="{task}",model="{model}"}}'
     return {f"sum(abs({rule} - {float(value)}) < bool {within})": {"{}": 1}}
 
 
@@ -65,6 +65,23 @@ def test_rules_give_the_figures_of_all_workers_rows_not_a_mean_of_means(tmp_path
         **classification_answers(pairs, "mode"),
     }
     expect(tmp_path, exported(PIPELINE, views), expected)
+
+
+def test_rules_add_up_while_only_one_worker_has_an_added_model(tmp_path):
+    views, pairs = [], []
+    rows = [{"y": y} for y in np.random.default_rng(0).normal(size=200).tolist()]
+    added = {"flat": {"type": "smoothing", "initial": 0.0, "rate": 1e-12}}
+    for partition, (models, own) in enumerate([({}, rows[:150]), (added, rows[150:])]):
+        task = {"kind": "regression", "models": models}
+        pipeline = Pipeline.from_dict({"name": "p", "tasks": {"y": task}})
+        view, outputs = learned(pipeline, own, partition)
+        views.append(view)
+        pairs += zip(own, outputs, strict=True)
+    labels, answers = served(pairs, "y")
+    mae = metrics.mean_absolute_error(labels, [answer.prediction for answer in answers])
+    of_added = np.mean([abs(row["y"]) for row in rows[150:]])
+    expected = near("mae", "y", mae) | near("mae", "y", of_added, 1e-6, "flat")
+    expect(tmp_path, exported(pipeline, views, ("served", "flat")), expected)
 
 
 def workers_with_classes(*class_lists):

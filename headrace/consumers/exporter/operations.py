@@ -70,7 +70,7 @@ MODELS = [
     ),
     each_shard_task(
         "model_seconds_total",
-        "Time spent predicting and learning",
+        "Time spent predicting and learning since the shard was restored",
         lambda t: {name: model.seconds for name, model in t.models.items()},
         by="model",
     ),

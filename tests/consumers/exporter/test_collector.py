@@ -7,12 +7,17 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn import metrics
 
-from headrace.consumers.exporter.collector import Collector
+from headrace.consumers.exporter.collector import CATALOGUE, Collector
 from headrace.consumers.host import PartitionStatus, Status
+from headrace.producers.fleet import Fleet
+from headrace.stream import snapshot
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.records import Record
+from headrace.stream.shard import Shard
 from tests.consumers.shard_views import PIPELINE, airco, learned, served, tiny
 from tests.deploy.promtool import INSTALL
 from tests.programs import need
+from tests.shards import apply
 
 
 def exposition(pipeline, workers):
@@ -116,3 +121,13 @@ def test_promtool_finds_no_fault_in_the_exposition():
     command = [need("promtool", INSTALL), "check", "metrics"]
     done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_shards_counters_go_on_after_a_restore_and_only_its_seconds_start_from_zero():
+    shard = Shard(PIPELINE, timer=time.perf_counter)
+    apply(shard, [Record(row) for row in [*Fleet().readings(200), b"not JSON"]])
+    restored = snapshot.load(snapshot.dump(shard), PIPELINE, timer=time.perf_counter)
+    before, after = (scrape(PIPELINE, [(Status(), [each.view()])]) for each in (shard, restored))
+    names = [f.name for f in CATALOGUE if f.type == "counter" and "partition" in f.labels]
+    assert [name for name in names if before(name) != after(name)] == ["model_seconds_total"]
+    assert not any(after("model_seconds_total"))
