@@ -30,6 +30,8 @@ CLOSE_SECONDS = 1.0
 LOOK_AHEAD_SECONDS = 1.0
 # A fetch waits its time for this much. A trickle of tiny fetches would cost more than the events.
 FETCH_BYTES = 64 * 1024
+# About as much as one poll hands over, once unpacked.
+POLL_BYTES = 16 << 20
 # From this version, the request that adds offsets to a transaction has the group's generation.
 TXN_OFFSET_COMMIT, FENCING_VERSION = 28, 3
 

@@ -104,7 +104,7 @@ class Reader(Protocol):
     def resume(self, partitions: Collection[Partition]) -> None: ...
 
     def poll(self, timeout: float) -> dict[Partition, list[Record]]:
-        """What has arrived, a few megabytes at most. Waits only if there is nothing.
+        """What has arrived, some tens of megabytes at most. Waits only if there is nothing.
 
         A key or a value that starts with a schema's id is a `Framed`. If the schemas cannot be
         had, this raises `TryAgain`, and the same records come again.

@@ -9,13 +9,17 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from confluent_kafka import KafkaError as Code
 
 from headrace.stream.records import Record, Source
-from headrace.stream.transport.kafka.base import FETCH_BYTES, BaseReader
+from headrace.stream.transport.kafka.base import FETCH_BYTES, POLL_BYTES, BaseReader
 from headrace.stream.transport.kafka.confluent.client import REFUSALS, guard, open_client
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone
 from headrace.stream.transport.kafka.interface import Partition
 
 MESSAGES_PER_POLL = 4000
+FIRST_STEP, LARGEST_STEP = 8, 128
+# librdkafka unpacks a whole fetch as it arrives, and zstd can grow a thousandfold and more.
+# A broker gives a fetch its first batch, however large.
+MOST_FETCH_BYTES = 128 * 1024
 
 
 class Reader(BaseReader):
@@ -28,7 +32,7 @@ class Reader(BaseReader):
             {
                 "fetch.wait.max.ms": wait_ms,
                 "fetch.min.bytes": FETCH_BYTES,
-                "fetch.max.bytes": 4 << 20,
+                "fetch.max.bytes": MOST_FETCH_BYTES,
                 "queued.max.messages.kbytes": 8 * 1024,
                 # By default a full queue stops fetching for a second, long after it has emptied.
                 "fetch.queue.backoff.ms": 5,
@@ -42,16 +46,15 @@ class Reader(BaseReader):
                 "enable.auto.offset.store": False,
                 "auto.offset.reset": "error",
                 "isolation.level": "read_committed",
+                # It is for writing, but `fetch.max.bytes` may not be less.
+                "message.max.bytes": FETCH_BYTES,
                 "enable.partition.eof": True,
             },
         )
 
     def _poll(self, timeout: float) -> dict[Partition, list[Record]]:
         with self._guard:
-            # With a timeout, `consume` waits for the full number.
-            messages: list[Any] = self._consumer.consume(MESSAGES_PER_POLL, 0)
-            if not messages and (first := self._consumer.poll(timeout)) is not None:
-                messages = [first, *self._consumer.consume(MESSAGES_PER_POLL, 0)]
+            messages = self._consume(timeout)
             arrived: dict[Partition, list[Record]] = {}
             # The client's own methods as keys cost half of what one function of ours would.
             for topic, of_topic in groupby(messages, Message.topic):
@@ -64,6 +67,21 @@ class Reader(BaseReader):
     def close(self) -> None:
         with suppress(KafkaException):
             self._consumer.close()
+
+    def _consume(self, timeout: float) -> list[Any]:
+        """In steps, since the client counts messages and not their bytes."""
+        # With a timeout, `consume` waits for the full number.
+        if (first := self._consumer.poll(timeout)) is None:
+            return []
+        messages, size, step = [first], 0, FIRST_STEP
+        while size < POLL_BYTES and len(messages) < MESSAGES_PER_POLL:
+            messages += (more := self._consumer.consume(step, 0))
+            if len(more) < step:
+                break
+            added = sum(map(len, more)) + sum(map(len, filter(None, map(Message.key, more))))
+            size += added
+            step = max(1, min(LARGEST_STEP, step * (POLL_BYTES - size) // max(1, added)))
+        return messages
 
     def _take(self, partition: Partition, messages: list[Any]) -> list[Record]:
         source, number = self._sources.get(partition.topic, "events"), partition.number

@@ -1,6 +1,8 @@
 """Reading by position, on kafka-python."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
@@ -10,12 +12,13 @@ from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone
 from headrace.stream.transport.kafka.interface import Partition
 from headrace.stream.transport.kafka.python.client import close_consumer, guard, open_client
+from headrace.stream.transport.kafka.python.unpacking import DROPPED, Allowance
 
 
 class Reader(BaseReader):
     def __init__(self, connection: Connection, sources: Mapping[str, Source], wait_ms: int) -> None:
         super().__init__(connection, guard(connection))
-        self._sources = sources
+        self._sources, self._allowance = sources, Allowance()
         self._consumer = open_client(
             KafkaConsumer,
             connection,
@@ -27,18 +30,21 @@ class Reader(BaseReader):
             enable_auto_commit=False,
             auto_offset_reset="none",
             isolation_level="read_committed",
-            # A poll that left part of a fetch behind would have the next one ask for less.
-            max_poll_records=1 << 30,
+            key_deserializer=self._allowance,
+            value_deserializer=self._allowance,
         )
 
     def _poll(self, timeout: float) -> dict[Partition, list[Record]]:
         with self._guard:
             try:
-                fetched = self._consumer.poll(timeout * 1000)
+                fetched = self._consumer.poll(timeout * 1000, self._allowance.records)
             except errors.OffsetOutOfRangeError as error:
                 raise OffsetGone(self._gone(Partition(*min(error.args[0])))) from error
             except errors.LogTruncationError as error:
                 raise OffsetGone(self._gone(Partition(*min(error.divergent_offsets)))) from error
+        if self._allowance.exceeded:
+            fetched = self._without_dropped(fetched)
+        self._allowance.renew(sum(map(len, fetched.values())))
         arrived = {}
         for (topic, number), theirs in fetched.items():
             source, partition = self._sources.get(topic, "events"), Partition(topic, number)
@@ -65,6 +71,17 @@ class Reader(BaseReader):
 
     def close(self) -> None:
         close_consumer(self._consumer)
+
+    def _without_dropped(self, fetched: Mapping[Any, list[Any]]) -> dict[Any, list[Any]]:
+        """Those that were dropped will be read again."""
+        kept = {}
+        for partition, records in fetched.items():
+            count = bisect_left(records, True, key=lambda each: each.value is DROPPED)
+            if count < len(records):
+                self._consumer.seek(partition, records[count].offset)
+            if count:
+                kept[partition] = records[:count]
+        return kept
 
     def _start(self, offsets: Mapping[Partition, int]) -> None:
         self._assign()
