@@ -19,7 +19,8 @@ from headrace.stream.transport.kafka.partitioner import partition_of
 from headrace.stream.transport.registry.resolver import UnknownIds
 
 T = TypeVar("T")
-Edge: TypeAlias = Literal["first", "stable", "end"]
+# A number is a time, in epoch milliseconds.
+Edge: TypeAlias = Literal["first", "stable", "end"] | int
 
 BATCH_BYTES = 256 * 1024
 # High, so that the topic's own limit decides.
@@ -72,6 +73,11 @@ class BaseAdmin(ABC):
         # In this order, so that first <= stable <= end while the partitions move.
         edges = [self._insist(self._offsets, partitions, edge) for edge in Span._fields]
         return {each: Span(*(offsets[each] for offsets in edges)) for each in partitions}
+
+    def offsets_at(self, partitions: Collection[Partition], when: float) -> dict[Partition, int]:
+        spans = self.spans(partitions)
+        found = self._insist(self._offsets, partitions, int(when * 1000)) if partitions else {}
+        return {each: at if at >= 0 else spans[each].stable for each, at in found.items()}
 
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
         found = self._insist(self._committed, group, partitions) if partitions else {}

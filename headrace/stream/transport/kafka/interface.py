@@ -64,6 +64,9 @@ class Admin(Protocol):
 
     def spans(self, partitions: Collection[Partition]) -> dict[Partition, Span]: ...
 
+    def offsets_at(self, partitions: Collection[Partition], when: float) -> dict[Partition, int]:
+        """The first offset stamped at or after these epoch seconds, or else the stable end."""
+
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
         """The next offset that the group reads, where it has one. Waits for open transactions."""
 

@@ -90,7 +90,9 @@ class Admin(BaseAdmin):
 
     def _offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
         time = OFFSET_BEGINNING if edge == "first" else OFFSET_END
-        asked = [TopicPartition(*each, time) for each in partitions]
+        asked = [
+            TopicPartition(*each, edge if isinstance(edge, int) else time) for each in partitions
+        ]
         level = "read_uncommitted" if edge == "end" else "read_committed"
         with self._consumer("headrace", level) as consumer:
             found = map(_checked, consumer.offsets_for_times(asked, self._seconds))

@@ -77,7 +77,7 @@ class Admin(BaseAdmin):
     def _offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
         spec = OffsetSpec.EARLIEST if edge == "first" else OffsetSpec.LATEST
         found = self._client.list_partition_offsets(
-            {TopicPartition(*each): spec for each in partitions},
+            {TopicPartition(*each): edge if isinstance(edge, int) else spec for each in partitions},
             IsolationLevel.READ_COMMITTED if edge == "stable" else IsolationLevel.READ_UNCOMMITTED,
         )
         return {Partition(*each): result.offset for each, result in found.items()}
