@@ -56,7 +56,7 @@ def run(
         ),
     ] = 8.0,
     discard_state: Annotated[
-        bool, Option("--discard-state", help="Lose the learned state that cannot be kept.")
+        bool, Option("--discard-state", help="Lose the learned state that cannot be kept, once.")
     ] = False,
     advertise: Annotated[
         str | None,

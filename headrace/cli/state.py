@@ -97,6 +97,19 @@ def reset(
 
 
 @state.command()
+def discard(
+    pipeline: PipelineFile,
+    broker: Broker,
+    client: Client = "kafka-python",
+    kafka_option: KafkaOptions = None,
+    registry: Registry = None,
+) -> None:
+    """Accept the loss that a worker has listed, and keep the rest. Stop the workers first."""
+    count = operations(pipeline, broker, client, kafka_option, registry).discard()
+    print(f"{_shards(count)} can go on; start the workers")
+
+
+@state.command()
 def reshard(
     pipeline: PipelineFile,
     broker: Broker,

@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections.abc import Sequence
 
+from headrace.consumers.worker.recovery import Recovered
 from headrace.stream.errors import WouldDiscardState
 
 log = logging.getLogger(__name__)
@@ -11,21 +13,31 @@ log = logging.getLogger(__name__)
 CONSENT_SECONDS = 300.0
 
 
+class ConsentSpent(WouldDiscardState):
+    def __str__(self) -> str:
+        listed = "".join(f"\n  - {loss}" for loss in self.losses)
+        return (
+            f"going on would discard learned state:{listed}\n"
+            "--discard-state does not cover this, since it counts only when it is first given. "
+            "Undo the change, or stop the workers and run `headrace state discard`."
+        )
+
+
 class Consent:
-    """A worker's `--discard-state`. It lapses, since a later loss is one that nobody has seen."""
+    """A worker's `--discard-state`. A later loss is one that nobody has seen, so it counts once.
+
+    A shard's logs say whether its last owner had the flag, and then it is spent for that shard.
+    """
 
     def __init__(self, given: bool) -> None:
-        self._ends = time.monotonic() + CONSENT_SECONDS if given else None
-        if given:
-            log.warning(
-                "--discard-state accepts any loss found in the first %g s of every start; "
-                "take it off once the workers are ready",
-                CONSENT_SECONDS,
-            )
+        self.given, self._ends = given, time.monotonic() + CONSENT_SECONDS
 
-    @property
-    def holds(self) -> bool:
-        return self._ends is not None and time.monotonic() < self._ends
+    def check(self, shards: Sequence[Recovered]) -> None:
+        losses = [loss for found in shards for loss in found.losses]
+        spent = time.monotonic() >= self._ends or any(f.consented for f in shards if f.losses)
+        if losses and self.given and spent:
+            raise ConsentSpent(losses)
+        consent(losses, self.given)
 
 
 def consent(losses: list[str], discard: bool) -> None:

@@ -43,7 +43,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
 
     `order` has runs of records: the index of a stretch, and how many came from it in a row.
     `cut` says why the state after it cannot be relearned from the state before, as on a rollback.
-    `shards` is how many were given every label.
+    `shards` is how many were given every label. `consented` says that the worker had
+    `--discard-state`.
     """
 
     format: int
@@ -53,6 +54,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     digest: int
     cut: str | None = None
     shards: Annotated[int, msgspec.Meta(ge=1)] = 1
+    consented: bool = False
 
     def __post_init__(self) -> None:
         if self.order and max(self.order)[0] >= len(self.stretches):

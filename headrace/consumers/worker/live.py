@@ -43,6 +43,7 @@ class LiveShard:
     def __init__(self, found: Recovered, sharding: Sharding, limits: Outlets) -> None:
         self.shard, self.partition = found.shard, found.partition
         self.number, self.cut = found.number, found.cut
+        self.consented = self._was_consented = found.consented
         self.outbox = Outbox(limits)
         self.order: Order = []
         labels, times_of = self.shard.pipeline.labels, Decoder(self.shard.pipeline).times_of
@@ -96,7 +97,9 @@ class LiveShard:
 
     @property
     def moved(self) -> bool:
-        return any(q.position != self._positions[p] for p, q in self.queues.items())
+        """Whether there is anything for a journal entry to say."""
+        read = any(q.position != self._positions[p] for p, q in self.queues.items())
+        return read or self.consented != self._was_consented
 
     def urgency(self, shards: int, now: float) -> float:
         """1 or more when a snapshot is due, in a worker that has this many shards."""
@@ -131,6 +134,7 @@ class LiveShard:
         entry = Entry(
             FORMAT, self.number, stretches, self.order, outbox.digest, self.cut, sharding.count
         )
+        entry.consented = self._was_consented = self.consented
         transaction.add(Partition(topics.journal, self.partition), [entry.message()])
         transaction.add(Partition(topics.predictions, self.partition), outbox.predictions)
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
@@ -156,7 +160,7 @@ class LiveShard:
         kept = thin([generation, *self._generations])
         positions = [(*where, offset) for where, offset in self._positions.items()]
         stored = store.parts_after(self._parts, parts, ends[state].end)
-        manifest = store.Manifest(FORMAT, self._sharding.count, positions, kept, stored)
+        manifest = store.Manifest(FORMAT, self._sharding.count, positions, kept, stored, self.consented)
         transaction.add(
             state, store.messages(blob, parts, manifest, self._generations, self._parts)
         )

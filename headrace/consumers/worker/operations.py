@@ -102,6 +102,10 @@ class Operations:
 
         return self._change("reset", change, discard=True)
 
+    def discard(self) -> int:
+        """Accept whatever a worker would refuse to lose."""
+        return self._change("discard", lambda *_: None, discard=True)
+
     def take_in(
         self,
         snapshots: Mapping[int, bytes],

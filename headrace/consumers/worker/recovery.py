@@ -42,6 +42,7 @@ class Recovered:
     parts: dict[str, store.StoredPart] = field(default_factory=dict)
     cut: str | None = None
     losses: list[str] = field(default_factory=list)
+    consented: bool = False
     relearned: int = 0
     seconds: float = 0.0
     mismatches: int = 0
@@ -49,7 +50,7 @@ class Recovered:
     def take(self, manifest: store.Manifest) -> None:
         self.positions = {Partition(topic, n): at for topic, n, at in manifest.positions}
         self.generations, self.number = manifest.generations, manifest.generations[0].number
-        self.parts = manifest.parts
+        self.parts, self.consented = manifest.parts, manifest.consented
 
     def lose(self, loss: str) -> None:
         self.cut = "discard"
@@ -261,5 +262,5 @@ class Recovery:
 
 def _advance(found: Recovered, entry: journal.Entry) -> None:
     if entry.number > found.number:
-        found.number = entry.number
+        found.number, found.consented = entry.number, entry.consented
         found.positions |= {stretch.where: stretch.end for stretch in entry.stretches}

@@ -34,13 +34,17 @@ class StoredPart(msgspec.Struct, array_like=True):
 
 
 class Manifest(msgspec.Struct):
-    """`positions` has the next offset in each partition that the shard has ever read."""
+    """`positions` has the next offset in each partition that the shard has ever read.
+
+    `consented` is as in the journal, so that either log remembers it when the other is lost.
+    """
 
     format: int
     shards: int
     positions: list[tuple[str, int, int]]
     generations: Annotated[list[Generation], msgspec.Meta(min_length=1)]
     parts: dict[str, StoredPart] = {}
+    consented: bool = False
 
 
 def parts_after(

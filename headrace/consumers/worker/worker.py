@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from threading import Event
 
 from headrace.consumers.host import Host
-from headrace.consumers.worker.consent import Consent, consent
+from headrace.consumers.worker.consent import Consent
 from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.loop import Loop
@@ -178,7 +178,7 @@ class Worker:
             if (now := member.poll()) and not now.partitions >= assignment.partitions:
                 raise Rebalanced
 
-        shards, lossy, discard = self._sharding.shards(assignment), [], self._consent.holds
+        shards, lossy = self._sharding.shards(assignment), []
         with closing(RangeReader(self._connection, tick)) as ranges:
             recovery = Recovery(
                 self._host.pipeline, admin, ranges, shards, self._sharding, owner=True
@@ -197,12 +197,13 @@ class Worker:
                         self._keep(found)
         # What looks lost to a worker that has left the group may only have moved on.
         member.hold(assignment)
-        consent([loss for found in lossy for loss in found.losses], discard)
+        self._consent.check(lossy)
         for found in lossy:
             self._keep(found)
 
     def _keep(self, found: Recovered) -> None:
-        self._shards[found.partition] = LiveShard(found, self._sharding, self._limits)
+        live = self._shards[found.partition] = LiveShard(found, self._sharding, self._limits)
+        live.consented = self._consent.given
         self._status.restores += 1
         self._status.digest_mismatches += found.mismatches
         self._reporter.restored(found)

@@ -165,6 +165,35 @@ def test_consent_does_not_cover_a_loss_long_after_the_start(rig, kafka, monkeypa
         rig.run(discard_state=True)
 
 
+@pytest.mark.parametrize("log", ["state", "journal"])
+def test_a_flag_that_is_left_on_loses_nothing_more(rig, crash, kafka, log):
+    rig.create()
+    rig.labelled(8)
+    rig.run()
+    rig.labelled(100, 2)
+    expire(kafka, rig.topics.events, 2)
+    rig.run(discard_state=True)
+    rig.labelled(4)
+    crash(discard_state=True)
+    expire_all(rig, kafka, getattr(rig.topics, log))
+    with pytest.raises(WouldDiscardState, match="headrace state discard"):
+        rig.run(discard_state=True)
+    rig.operations.discard()
+    rig.run(discard_state=True)
+    assert offsets(rig) == [0, 2, 3]
+
+
+def test_the_flag_counts_again_after_an_idle_run_without_it(rig, kafka):
+    rig.create()
+    rig.labelled(8)
+    rig.run(discard_state=True)
+    rig.run()
+    rig.labelled(100, 2)
+    expire(kafka, rig.topics.events, 2)
+    rig.run(discard_state=True)
+    assert rig.level() == smoothed(8, 2)
+
+
 def test_a_model_that_can_no_longer_be_saved_stops_the_worker_and_costs_only_itself(rig):
     (rig.folder / "mine.py").write_text(HOARDER)
     rig.edit({"level": LEVEL, "sticky": {"type": "mine.py:Sticky"}})
