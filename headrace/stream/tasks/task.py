@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from headrace.stream.columns import Columns, Floats, concatenate, take
+from headrace.stream.explain.sample import Sample
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.labels import LabelFeatures
@@ -39,6 +40,7 @@ class Task(Stateful):
         self.objective = spec.objective(name, spec, pipeline.limits)
         self.labels = LabelFeatures(pipeline, features, self.objective, bool(spec.horizon))
         self.waiting = WaitingRows(self.labels.layout)
+        self.sample = Sample(self.labels.layout)
 
         def units() -> dict[str, tuple[float, float]]:
             return features.units() | self.labels.scaler.units()
@@ -56,6 +58,7 @@ class Task(Stateful):
         events, last, earlier = self.labels.run(
             events, y, matches.late, self.objective, self.waiting.features
         )
+        self.sample.add(events, last, earlier)
         rows = _asking(events, last, y + np.nan if self.spec.horizon else y)
         if matches.waiting:
             self.waiting.put(rows, matches.waiting)
@@ -85,10 +88,16 @@ class Task(Stateful):
 
     def predict(self, events: Frame, targets: Sequence[Target | None]) -> list[Answer]:
         """What `run` would answer. Changes nothing."""
-        y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
-        events, last, earlier = labels.run(events, y, Labels(), self.objective)
-        rows = _asking(events, last, y + np.nan)
+        events, last, earlier = self.preview(events, targets)
+        rows = _asking(events, last, last + np.nan)
         return self._serve(rows, self.ensemble.predict(rows), earlier)[1]
+
+    def preview(
+        self, events: Frame, targets: Sequence[Target | None]
+    ) -> tuple[Frame, Floats, Floats | None]:
+        """What `LabelFeatures.run` would make of the events. Changes nothing."""
+        y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
+        return labels.run(events, y, Labels(), self.objective)
 
     def _until_reviews(self, rows: Rows) -> Iterator[Rows]:
         """Cut where the next review may be, since it can change the models and what is served."""
@@ -199,11 +208,13 @@ class Task(Stateful):
             "ensemble": self.ensemble.state(),
             "selector": self.selector.state(),
             "scores": self.scores.state(),
+            "sample": self.sample.state(),
         }
 
     def resume(self, state: dict[str, Any]) -> list[str]:
         """Restore what still means the same. Says which models are lost, and why."""
         self.restore(state)
+        self.sample.restore(state.get("sample", {}))
         lost = self.ensemble.resume(state["ensemble"])
         self.objective.forget(lost)
         self.selector.resume(state["selector"], lost)
@@ -217,7 +228,7 @@ class Task(Stateful):
         if self.objective.classes != other.objective.classes[: len(self.objective.classes)]:
             self.waiting.forget_predictions()
             self.reset_scores()
-        self.objective, self.labels = other.objective, other.labels
+        self.objective, self.labels, self.sample = other.objective, other.labels, other.sample
         self.labels.scaler.frozen = self.selector.frozen
         self.ensemble.adopt(other.ensemble)
         self.selector.adopt(other.selector)
