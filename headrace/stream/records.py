@@ -38,11 +38,18 @@ class Record(Struct, gc=False):
 
 
 class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """An operator's order. No task means every task; no model, every model or no pin."""
+    """An operator's order. No task means every task; no model, every model or no pin.
 
-    action: Literal["promote", "freeze", "thaw"]
+    A model is suspended for a `reason`; if `restoring`, it failed while a shard was relearned.
+    `relearn` is for the worker, and has an `offer` of other models.
+    """
+
+    action: Literal["promote", "freeze", "thaw", "suspend", "resume", "relearn"]
     task: str | None = None
     model: str | None = None
+    reason: str | None = None
+    restoring: bool = False
+    offer: dict[str, Any] | None = None
 
 
 class Forecast(Struct, omit_defaults=True, gc=False):

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from headrace.stream import calls
 from headrace.stream.anomaly.tasks import AnomalyTasks
 from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.batch import Batch
@@ -78,6 +79,7 @@ class Shard(Stateful):
         events, first = run.events(), self.serial
         self.events, self.serial = self.events + len(events), first + len(events)
         self.keys.touch(events.keys, [record.partition for record in events.records], first)
+        calls.begin_run(events.records, first)
 
         frame = self.features.run(events, first)
         matches = self.pending.match(run, first, self.keys)
@@ -89,7 +91,7 @@ class Shard(Stateful):
         verdicts, alerts = self.anomalies.run(events, tasks)
 
         if command := run.commands[-1]:
-            self._obey(command)
+            self.obey(command)
         if self.keys.evict():
             if closed := self.anomalies.abandon(self.keys, events):
                 alerts.setdefault(len(events) - 1, []).extend(closed)
@@ -159,12 +161,12 @@ class Shard(Stateful):
             for output in (next(each) if role else [rejections[row]])
         ]
 
-    def _obey(self, command: Command) -> None:
+    def obey(self, command: Command) -> None:
         for name, task in self.tasks.items():
             if command.task in (None, name, task.spec.name):
                 task.obey(command)
         for name, watching in self.anomalies.items():
-            if command.task in (None, name) and command.action != "promote":
+            if command.task in (None, name) and command.action in ("freeze", "thaw"):
                 watching.frozen = command.action == "freeze"
         self._freeze_features()
 

@@ -1,9 +1,10 @@
 """Any river estimator by name, or whatever a user's factory makes."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any, Literal
 
-from headrace.stream import plugins
+from headrace.stream import calls, plugins
 from headrace.stream.errors import PipelineError
 from headrace.stream.models.adapter import Adapter, Calls
 from headrace.stream.models.model import Context, Model, Result, Rows
@@ -40,6 +41,11 @@ class Foreign(Adapter):
     def __init__(self, estimator: Any, spec: PluginSpec, context: Context) -> None:
         super().__init__(estimator, spec, context)
         self.form = spec.inputs
+        task = context.objective.spec
+        self._names = task.name, next(name for name, each in task.models.items() if each is spec)
+
+    def inputs(self, rows: Rows) -> Iterable[Any]:  # type: ignore[override]
+        return calls.announced(super().inputs(rows), rows, *self._names)
 
     def calls(self) -> Calls:
         return lambda x: self._answer(dict(x)), lambda x, y, **w: self._teach(dict(x), y, **w)

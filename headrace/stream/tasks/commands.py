@@ -25,12 +25,16 @@ def check_names(pipeline: Pipeline, task: str | None, model: str | None) -> None
 
 
 def check_command(pipeline: Pipeline, command: Command) -> None:
+    if command.action in ("suspend", "resume") and not command.model:
+        raise UsageError(f"name the model to {command.action}")
     if command.task in pipeline.anomalies and command.action != "promote" and not command.model:
         return
     check_names(pipeline, command.task, command.model)
     models = pipeline.tasks[command.task].models if command.task else {}
     if command.action != "promote" and command.model not in (None, *models):
-        raise UsageError(f"{command.model} learns nothing of its own; {command.action} the task")
+        whole = command.action in ("freeze", "thaw")
+        remedy = f"{command.action} the task" if whole else "name one of the file's models"
+        raise UsageError(f"{command.model} learns nothing of its own; {remedy}")
 
 
 def read_command(pipeline: Pipeline, record: Record) -> Command:

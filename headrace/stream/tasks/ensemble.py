@@ -11,7 +11,7 @@ from headrace.stream.columns import Columns, Floats
 from headrace.stream.errors import PipelineError
 from headrace.stream.models.baseline import LastLabel
 from headrace.stream.models.build import build
-from headrace.stream.models.model import Context, Model, Rows
+from headrace.stream.models.model import Context, Model, Rows, abstentions
 from headrace.stream.models.per_key import PerKey
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.tasks import AVERAGES
@@ -27,12 +27,13 @@ FAILURES = 10
 class Status(Stateful):
     """How a model is doing. `seconds` and `size` are measured, and are not state."""
 
-    kept = ("errors", "last_error", "frozen")
+    kept = ("errors", "last_error", "frozen", "suspended")
 
     def __init__(self) -> None:
         self.errors = 0
         self.last_error: tuple[int, str] | None = None
         self.frozen = False
+        self.suspended: str | None = None
         self.seconds = 0.0
         self.size: int | None = None
 
@@ -66,6 +67,9 @@ class Ensemble:
         predictions = {}
         for name, model in self.models.items():
             status, began = self.status[name], self.timer()
+            if status.suspended:
+                predictions[name] = abstentions(len(rows), self.context.objective)
+                continue
             predictions[name], failures = model.run(unlabelled(rows) if status.frozen else rows)
             status.seconds += self.timer() - began
             if failures:
@@ -75,12 +79,18 @@ class Ensemble:
         return predictions
 
     def predict(self, rows: Rows) -> Columns:
-        return {name: model.predict(rows).predictions for name, model in self.models.items()}
+        return {
+            name: abstentions(len(rows), self.context.objective)
+            if self.status[name].suspended
+            else model.predict(rows).predictions
+            for name, model in self.models.items()
+        }
 
     def challenge(self, serial: int) -> None:
         """Start a challenger to each shared model that reads features and is still learning."""
         for name, spec in self.specs.items():
-            settled = spec.per_key or spec.stop_after or self.status[name].frozen
+            status = self.status[name]
+            settled = spec.per_key or spec.stop_after or status.frozen or status.suspended
             if self.models[name].reads_features and spec.challenged and not settled:
                 try:
                     self.challengers[name] = self._build(name)
@@ -104,6 +114,12 @@ class Ensemble:
         if frozen and name in self.challengers:
             del self.challengers[name], self.trials[name]
 
+    def suspend(self, name: str, reason: str | None) -> None:
+        """While there is a reason, the model is never called, and keeps what it has learned."""
+        self.status[name].suspended = reason
+        if reason and name in self.challengers:
+            del self.challengers[name], self.trials[name]
+
     def retain(self, keys: Container[str]) -> None:
         for model in (*self.models.values(), *self.challengers.values()):
             model.retain(keys)
@@ -117,6 +133,11 @@ class Ensemble:
         found = []
         for name, model in self.models.items():
             status = self.status[name]
+            if status.suspended:
+                found.append(
+                    f"the model {name!r} is suspended, since {status.suspended}; once it is "
+                    f"mended and deployed, `headrace model resume {name}` brings it back"
+                )
             if status.errors >= FAILURES and status.last_error and status.last_error[0] > since:
                 found.append(f"the model {name!r} keeps failing ({status.last_error[1]}); mend it")
             if isinstance(model, PerKey) and model.crowded:
@@ -148,7 +169,7 @@ class Ensemble:
             if why := change(stored["settings"], self._settings(name)):
                 lost[name] = why
                 continue
-            self.status[name].restore(stored["status"])
+            self.status[name].restore({"suspended": None} | stored["status"])
             self.models[name].restore(pickling.loads(stored["model"], self.context.pipeline))
             if "trial" in stored:
                 self.challengers[name], self.trials[name] = self._build(name), Trial("")
@@ -163,6 +184,7 @@ class Ensemble:
         self.context = replace(other.context, units=self.context.units)
         for name, status in self.status.items():
             self.freeze(name, status.frozen)
+            self.suspend(name, status.suspended)
 
     def _settings(self, name: str) -> dict[str, Any] | None:
         """What gives a model's learned state its meaning."""

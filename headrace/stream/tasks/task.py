@@ -163,9 +163,13 @@ class Task(Stateful):
         freeze = command.action == "freeze"
         if command.action == "promote":
             self.selector.pinned = command.model
+        elif command.model and command.action == "suspend":
+            self.ensemble.suspend(command.model, command.reason or "an operator asked for that")
+        elif command.model and command.action == "resume":
+            self.ensemble.suspend(command.model, None)
         elif command.model:
             self.ensemble.freeze(command.model, freeze)
-        else:
+        elif command.action in ("freeze", "thaw"):
             self.selector.frozen = self.labels.scaler.frozen = freeze
             for name in () if freeze else self.spec.models:
                 self.ensemble.freeze(name, False)
