@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from headrace.consumers.http.batch import Posting, read_batch
 from headrace.consumers.http.intake import Intake
 from headrace.consumers.http.questions import Find
-from headrace.consumers.http.schemas import JSON, PREDICTIONS, REFUSALS, event_body, label_body
+from headrace.consumers.http.schemas import JSON, REFUSALS, event_body, label_body, predictions
 from headrace.consumers.http.workers import Workers
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -23,7 +23,7 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
     router = APIRouter(tags=["Records"], responses=REFUSALS)
     decoder, events_body = Decoder(pipeline), event_body(pipeline)
 
-    @router.post("/predict", openapi_extra=events_body, responses={200: PREDICTIONS})
+    @router.post("/predict", openapi_extra=events_body, responses={200: predictions(pipeline)})
     async def predict(request: Request, key: Key = None) -> Response:
         """What the stream would predict now for an event, or for each of an array of them.
 

@@ -1,13 +1,17 @@
 """The OpenAPI description of a pipeline's bodies. The decoder, not this, decides what is valid."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from headrace.consumers.http.batch import MAX_BATCH, MAX_BODY
 from headrace.stream.pipeline.features import Feature
+from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Prediction
+from headrace.stream.pipeline.tasks import TaskSpec
+from headrace.stream.records import Answer, Class, Prediction, class_name
 
 Schema = dict[str, Any]
 
@@ -15,7 +19,8 @@ JSON = "application/json"
 [_PREDICTION], COMPONENTS = msgspec.json.schema_components(
     [Prediction], ref_template="#/components/schemas/{name}"
 )
-_TYPES = {"number": "number", "bool": "boolean", "category": "string"}
+_SOME_TIME = datetime(2024, 1, 1, tzinfo=UTC)
+_TYPES = {"number": "number", "bool": "boolean"}
 
 
 def _one_or_many(schema: Schema) -> Schema:
@@ -28,13 +33,36 @@ def _refusal(description: str) -> Schema:
     return {"description": description, "content": {JSON: {"schema": schema}}}
 
 
-PREDICTIONS = {"description": "As on the predictions topic", **_one_or_many(_PREDICTION)}
 REFUSALS: dict[int | str, Schema] = {
     413: _refusal(f"More than {MAX_BODY:,} bytes or {MAX_BATCH:,} records, or a record too large"),
     415: _refusal("The content type is not JSON"),
     422: _refusal("A record is not valid. Nothing was written"),
     503: _refusal("Kafka, or the worker with this key, does not answer"),
 }
+
+
+def predictions(pipeline: Pipeline) -> Schema:
+    """The answer of /predict, with an example that has the pipeline's own tasks."""
+    # Of a task's horizons, the nearest gives the answer, and it comes first.
+    nearest = {task.name: task for task in reversed(pipeline.tasks.values())}
+    tasks = {name: _answer(task) for name, task in reversed(nearest.items())}
+    tasks |= dict.fromkeys(pipeline.anomalies, Answer(False, None, alert=False, score=0.5))
+    example = Prediction("", "", _SOME_TIME, 0, -1, tasks)
+    answer: Schema = {"description": "As on the predictions topic", **_one_or_many(_PREDICTION)}
+    answer["content"][JSON]["example"] = msgspec.to_builtins(example)
+    return answer
+
+
+def _answer(task: TaskSpec) -> Answer:
+    model = next(iter(task.models), BASELINE)
+    if task.family == "regression":
+        answer = Answer(0.0, model, interval=(-1.0, 1.0) if task.interval else None)
+    else:
+        classes: Sequence[Class] = task.classes or (False, True)
+        answer = Answer(classes[0], model, {class_name(c): 1 / len(classes) for c in classes})
+    if task.horizon:
+        answer.for_ = _SOME_TIME + timedelta(seconds=task.horizon)
+    return answer
 
 
 def event_body(pipeline: Pipeline) -> Schema:
@@ -79,4 +107,6 @@ def _targets(pipeline: Pipeline) -> dict[str, Schema]:
 
 
 def _feature(feature: Feature) -> Schema:
-    return {"enum": feature.order} if feature.order else {"type": _TYPES[feature.type]}
+    if feature.order:
+        return {"enum": feature.order}
+    return {"type": _TYPES.get(feature.type, "string")}

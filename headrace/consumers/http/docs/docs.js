@@ -1,23 +1,36 @@
 // The description names the pipeline's fields, so it needs the token wherever the routes do.
-let token = sessionStorage.getItem("token");
-const describe = () =>
-  fetch("openapi.json", { headers: token ? { Authorization: `Bearer ${token}` } : {} });
 
-let response = await describe();
-while (response.status === 401 && (token = prompt("This server's token")?.trim())) {
-  sessionStorage.setItem("token", token);
-  response = await describe();
-}
+const ASK = "This server's token";
+const REFUSED = "That token was refused. Enter this server's token";
+const UNFIT = "A token has only ASCII characters, with no spaces or curly quotes. Enter it again";
 
-const body = await response.json();
-if (response.ok) {
+// A header cannot carry other characters, and `fetch` throws if it is given one.
+const fits = (token) => /^[!-~]+$/.test(token ?? "");
+const describe = (token) =>
+  fetch("openapi.json", { headers: fits(token) ? { Authorization: `Bearer ${token}` } : {} });
+const say = (text) => (document.getElementById("docs").textContent = text);
+
+async function start() {
+  let token = sessionStorage.getItem("token");
+  let response = await describe(token);
+  for (let question = ASK; response.status === 401; question = fits(token) ? REFUSED : UNFIT) {
+    token = prompt(question)?.trim();
+    if (!token) return say("This server needs its token. Reload the page to enter it.");
+    response = await describe(token);
+  }
+  const body = await response.json();
+  if (!response.ok) return say(body.detail);
+  if (fits(token)) sessionStorage.setItem("token", token);
   const docs = SwaggerUIBundle({
     spec: body,
     dom_id: "#docs",
     validatorUrl: null,
     tryItOutEnabled: true,
-    onComplete: () => token && docs.preauthorizeApiKey("token", token),
+    onComplete: () => fits(token) && docs.preauthorizeApiKey("token", token),
   });
-} else {
-  document.getElementById("docs").textContent = body.detail;
 }
+
+await start().catch((error) => {
+  say("The server's description could not be loaded. Reload the page to try again.");
+  throw error;
+});
