@@ -15,6 +15,8 @@ from headrace.stream.view import FieldView
 
 UNSCALED, STANDARD, MINMAX = range(3)
 METHOD, MISSING, COUNT, MEAN, SQUARES, LOW, HIGH, FLOOR, CEILING = range(9)
+# What capping outliers has taken from the sum of the values, and from the sum of their squares.
+EXCESS, EXCESS_SQUARES = range(9, 11)
 
 # A feature that was nearly constant and then moves scales to millions, and SGD diverges.
 CLIP = 4.0
@@ -40,7 +42,11 @@ def _learn(column: Floats, value: float, deviation: float) -> None:
     column[HIGH] = max(column[HIGH], value) if count else value
     if count >= SETTLED and deviation > 0:
         reach = OUTLIER * deviation
-        value = min(max(value, column[MEAN] - reach), column[MEAN] + reach)
+        capped = min(max(value, column[MEAN] - reach), column[MEAN] + reach)
+        if capped != value:
+            column[EXCESS] += value - capped
+            column[EXCESS_SQUARES] += (value - capped) * (value + capped)
+            value = capped
     column[FLOOR] = min(column[FLOOR], value) if count else value
     column[CEILING] = max(column[CEILING], value) if count else value
     column[COUNT] = count + 1
@@ -68,13 +74,21 @@ def _scale(columns: Floats, values: Floats, frozen: bool, forms: Floats) -> None
                 _learn(column, value, deviation)
 
 
+def _moments(column: list[float]) -> tuple[float, float]:
+    """The mean and the deviation of the values as they came, with no outlier capped."""
+    count, excess = column[COUNT], column[EXCESS]
+    mean = column[MEAN] + excess / count
+    squares = column[SQUARES] + column[EXCESS_SQUARES] - excess * (column[MEAN] + mean)
+    return mean, math.sqrt(max(squares, 0.0) / count)
+
+
 class Scaler(Stateful):
     """Welford statistics for named columns. They are kept by name, so they outlive an edit."""
 
     def __init__(self, methods: Mapping[str, int]) -> None:
         self.names = list(methods)
         self.frozen = False
-        self.columns = np.zeros((len(methods), CEILING + 1))
+        self.columns = np.zeros((len(methods), EXCESS_SQUARES + 1))
         self.columns[:, METHOD] = list(methods.values())
 
     def run(self, values: Floats) -> Floats:
@@ -92,6 +106,11 @@ class Scaler(Stateful):
         """Take the other's statistics, and keep our counts of gaps, which must only grow."""
         self.columns[:, COUNT:] = other.columns[:, COUNT:]
 
+    def nudge(self) -> None:
+        """Move scaled values by about a millionth, so that none repeats an earlier one exactly."""
+        for column in self.columns:
+            column[[MEAN, FLOOR]] -= 1e-6 * _units(column)[1]
+
     def units(self) -> dict[str, tuple[float, float]]:
         """Each column's origin and unit: scaled = (raw − origin) / unit."""
         return {n: _units(column) for n, column in zip(self.names, self.columns, strict=True)}
@@ -100,8 +119,8 @@ class Scaler(Stateful):
         fields = {}
         for name, column in zip(self.names, self.columns.tolist(), strict=True):
             field = fields[name] = FieldView(int(column[MISSING]))
-            if count := column[COUNT]:
-                field.mean, field.deviation = column[MEAN], (column[SQUARES] / count) ** 0.5
+            if column[COUNT]:
+                field.mean, field.deviation = _moments(column)
                 field.low, field.high = column[LOW], column[HIGH]
         return fields
 
@@ -109,5 +128,8 @@ class Scaler(Stateful):
         return dict(zip(self.names, self.columns[:, MISSING:].tolist(), strict=True))
 
     def restore(self, state: dict[str, Any]) -> None:
+        """A statistic that the state lacks starts at zero."""
+        self.columns[:, MISSING:] = 0.0
         for name, column in zip(self.names, self.columns, strict=True):
-            column[MISSING:] = state.get(name, 0.0)
+            stored = state.get(name, ())
+            column[MISSING : MISSING + len(stored)] = stored

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from headrace.stream.features.scaler import STANDARD, Scaler
+
+
+def scaled(values):
+    scaler = Scaler({"x": STANDARD})
+    scaler.run(values[:, None])
+    return scaler
+
+
+@pytest.mark.parametrize("level", [0, -1e6])
+@pytest.mark.parametrize("outlier", [1e3, -1e9, 1e100])
+def test_the_view_has_the_moments_of_the_data_while_scaling_resists_outliers(level, outlier):
+    values = level + np.random.default_rng(0).normal(size=3000)
+    values[[100, 2000]] += outlier
+    scaler, restored = scaled(values), Scaler({"x": STANDARD})
+    restored.restore(scaler.state())
+    field = restored.view()["x"]
+    assert (field.mean, field.deviation) == pytest.approx((values.mean(), values.std()))
+    assert scaler.units()["x"][1] < 3
