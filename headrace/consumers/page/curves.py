@@ -9,9 +9,9 @@ from headrace.stream.metrics.roc import RocCurve
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.metrics.scores import Scores
 
-# The slider's stops, and one above them all, at which nothing is called positive.
-STOPS = np.append(np.arange(101) / 100, np.nextafter(1, 2))
-LEVELS = 100
+# At this threshold nothing is called positive.
+ABOVE_ALL = np.nextafter(1, 2)
+QUANTILES = np.linspace(0, 1, 101)
 
 
 def curves(scores: Scores) -> dict[str, list[dict[str, Any]]]:
@@ -29,10 +29,11 @@ def curves(scores: Scores) -> dict[str, list[dict[str, Any]]]:
 
 
 def _points(curve: RocCurve) -> dict[str, Any]:
-    # The scores of a rare class crowd near 0, between the stops, so some of them are added.
-    levels = curve.scores[curve.positives + curve.negatives > 0]
-    sample = np.quantile(levels, np.linspace(0, 1, LEVELS), method="nearest")
-    thresholds = np.union1d(STOPS, sample)[::-1]
+    # The thresholds are scores that occur, taken apart for each side, so that a rare class has as
+    # many as a common one, however closely its scores crowd.
+    sides = (curve.scores[counts > 0] for counts in (curve.positives, curve.negatives))
+    samples = [np.quantile(levels, QUANTILES, method="nearest") for levels in sides]
+    thresholds = np.union1d(samples, ABOVE_ALL)[::-1]
     false, true = curve.at_least(thresholds)
     return {
         "auc": curve.roc_auc(),

@@ -5,21 +5,24 @@ import { colour } from "./colours.js";
 import { card, empty, fill, html } from "./dom.js";
 import { number, percent, ratio } from "./format.js";
 import { matrix } from "./matrix.js";
+import { total } from "./stream.js";
 
 const UNIT = { min: 0, max: 1, format: ratio };
 
 export function decisions({ name, costs }) {
-  let task, span, moved = false;
+  // `tried` is the threshold that the slider was moved to, or null for what was served.
+  let task, view, steps, tried = null;
 
   const cells = html("div", { class: "scroll" });
   const readout = html("p", { class: "note" });
   const value = html("output");
-  const move = (to) => () => {
-    moved = to;
+  const show = (threshold) => {
+    tried = threshold;
     draw();
   };
-  const slider = html("input", { type: "range", min: 0, max: 1, step: 0.01, oninput: move(true) });
-  const reset = html("button", { class: "link", onclick: move(false) }, "Show as served");
+  const oninput = () => show(steps[slider.valueAsNumber].threshold);
+  const slider = html("input", { type: "range", min: 0, oninput });
+  const reset = html("button", { class: "link", onclick: () => show(null) }, "Show as served");
   const select = html("select", { onchange: () => draw() });
   const chooser = html("label", { class: "note" }, "Class ", select);
   const [area, best] = [html("span", { class: "note" }), html("span", { class: "note" })];
@@ -27,59 +30,80 @@ export function decisions({ name, costs }) {
   const precision = chart(`Precision and recall of ${name}`);
   const profit = costs && chart(`Profit of ${name} by threshold`);
 
-  function update(next, view) {
-    [task, span] = [next, view.span];
-    const chosen = select.value;
-    fill(select, task.curves[span].map((curve) => html("option", { value: curve.name }, curve.name)));
-    select.selectedIndex = Math.max(task.curves[span].findIndex(({ name }) => name === chosen), 0);
-    chooser.hidden = task.curves[span].length < 2;
+  function update(...next) {
+    [task, view] = next;
+    const [chosen, curves] = [select.value, task.curves[view.span]];
+    fill(select, curves.map((curve) => html("option", { value: curve.name }, curve.name)));
+    select.selectedIndex = Math.max(curves.findIndex(({ name }) => name === chosen), 0);
+    chooser.hidden = curves.length < 2;
     draw();
   }
 
   function draw() {
-    const confusion = { classes: task.classes, cells: task.served[span].confusion };
-    const curve = task.curves[span][select.selectedIndex];
-    if (!moved) slider.value = task.threshold ?? 0.5;
-    value.textContent = slider.valueAsNumber.toFixed(2);
-    slider.disabled = !curve;
-    reset.hidden = !moved;
-    if (!curve) {
-      fill(cells, task.served[span].n ? matrix(confusion) : empty("Waiting for labels"));
-      fill(readout);
-      fill(area);
-      const nothing = { series: [], empty: "Waiting for labels of two classes" };
-      return [roc, precision, profit].forEach((each) => each?.draw(nothing));
-    }
-    const all = outcomes(curve);
-    const at = all.findLast((each) => each.threshold >= slider.valueAsNumber);
-    fill(cells, matrix(moved ? against(curve.name, confusion.classes, at) : confusion));
-    fill(readout, moved
-      ? `Precision ${percent(at.precision)} · recall ${percent(at.recall)} · F1 ${ratio(at.f1)}`
-      : "As served. Move the threshold to try another.");
-    fill(area, "AUC ", html("b", {}, ratio(curve.auc)));
+    const curve = task.curves[view.span][select.selectedIndex];
+    const confusion = { classes: task.classes, cells: task.served[view.span].confusion };
+    threshold.hidden = !curve;
+    reset.hidden = tried === null || !curve;
+    if (!curve) return drawNothing(confusion);
 
-    const along = (x, y, series, ...guides) => ({
-      heading: (i) => `Threshold ${ratio(all[i].threshold)}, ${series.x} ${ratio(x(all[i]))}`,
-      x: { ...UNIT, label: series.x },
-      y: { ...UNIT, label: series.y },
+    steps = outcomes(curve);
+    // With more than two classes, the likeliest is served, whatever its probability.
+    const cut = tried ?? (task.classes.length === 2 ? task.threshold : null);
+    const step = steps.findIndex((each) => each.threshold >= (cut ?? 0.5));
+    // No one threshold need give what was served: it may have moved, and overall scores are binned.
+    const at = tried === null ? served(curve.name, confusion) : steps[step];
+    Object.assign(slider, { max: steps.length - 1, value: step });
+    value.textContent = cut === null ? "–" : probability(tried === null ? cut : at.threshold);
+    slider.setAttribute("aria-valuetext", value.textContent);
+    fill(cells, matrix(tried === null ? confusion : against(curve.name, confusion.classes, at)));
+    fill(readout, tried === null ? "As served: precision" : "Precision",
+      ` ${percent(at.precision)} · recall ${percent(at.recall)} · F1 ${ratio(at.f1)}`,
+      tried === null && ". Move the threshold to try another.");
+    drawCurves(curve, at);
+    if (profit) drawProfit(step, at);
+  }
+
+  function drawNothing(confusion) {
+    const [none, alike] = view.finished
+      ? ["No label was scored", "A curve needs labels of two classes"]
+      : ["Waiting for labels", "Waiting for labels of two classes"];
+    fill(cells, task.served[view.span].n ? matrix(confusion) : empty(none));
+    [readout, area, best].forEach((each) => fill(each));
+    [roc, precision, profit].forEach((each) => each?.draw({ series: [], empty: alike }));
+  }
+
+  function drawCurves({ auc, positives, negatives }, at) {
+    const all = steps.toReversed();
+    const along = ([x, xLabel], [y, yLabel], style, chance) => ({
+      heading: (i) => `Threshold ${probability(all[i].threshold)}, ${xLabel} ${ratio(all[i][x])}`,
+      x: { ...UNIT, label: xLabel },
+      y: { ...UNIT, label: yLabel },
       series: [
-        ...guides.map((guide) => ({ x: [0, 1], y: guide, colour: "var(--faint)", style: "dashed" })),
-        { name: series.y, x: all.map(x), y: all.map(y), colour: colour(0), style: series.style ?? "bold" },
-        { x: [x(at)], y: [y(at)], colour: "var(--ink)", style: "point" },
+        { x: [0, 1], y: chance, colour: "var(--faint)", style: "dashed" },
+        { name: yLabel, x: all.map((o) => o[x]), y: all.map((o) => o[y]), colour: colour(0), style },
+        dot(at[x], at[y]),
       ],
     });
-    const share = curve.positives / (curve.positives + curve.negatives);
-    roc.draw(along((o) => o.fallout, (o) => o.recall,
-      { x: "False positive rate", y: "True positive rate" }, [0, 1]));
-    precision.draw(along((o) => o.recall, (o) => o.precision,
-      { x: "Recall", y: "Precision", style: "steps" }, [share, share]));
-    if (!profit) return;
-    const top = all.reduce((a, b) => (gain(b, costs) > gain(a, costs) ? b : a));
-    fill(best, "Best ", html("b", {}, number(gain(top, costs))), ` at ${ratio(top.threshold)}`);
+    const share = positives / (positives + negatives);
+    fill(area, "AUC ", html("b", {}, ratio(auc)));
+    roc.draw(along(["fallout", "False positive rate"], ["recall", "True positive rate"], "bold", [0, 1]));
+    precision.draw(along(["recall", "Recall"], ["precision", "Precision"], "steps", [share, share]));
+  }
+
+  // Its axis has the slider's steps, since a rare class's thresholds would all lie at 0.
+  function drawProfit(step, at) {
+    const gains = steps.map((each) => gain(each, costs));
+    const top = gains.lastIndexOf(Math.max(...gains));
+    const spell = (i) => probability(steps[i].threshold);
+    fill(best, "Best ", html("b", {}, number(gains[top])), ` at ${spell(top)}`);
     profit.draw({
-      ...along((o) => Math.min(o.threshold, 1), (o) => gain(o, costs), { x: "Threshold", y: "Profit" }),
+      heading: (i) => `Threshold ${spell(i)}`,
+      x: { label: "Threshold, in the slider's steps", whole: true, tick: spell },
       y: { label: "Profit per event" },
-      heading: null,
+      series: [
+        { name: "Profit", x: [...steps.keys()], y: gains, colour: colour(0), style: "bold" },
+        dot(step, gain(at, costs)),
+      ],
     });
   }
 
@@ -94,19 +118,37 @@ export function decisions({ name, costs }) {
   };
 }
 
-/** What each threshold decides, from the highest down. */
-function outcomes({ thresholds, true_positives, false_positives, positives, negatives }) {
-  return thresholds.map((threshold, i) => {
-    const [tp, fp] = [true_positives[i], false_positives[i]];
-    const [fn, tn] = [positives - tp, negatives - fp];
-    return {
-      threshold, tp, fp, fn, tn,
-      recall: tp / positives,
-      fallout: fp / negatives,
-      precision: tp / (tp + fp),
-      f1: (2 * tp) / (2 * tp + fp + fn),
-    };
-  });
+const dot = (x, y) => ({ x: [x], y: [y], colour: "var(--ink)", style: "point" });
+
+/** With enough digits to tell apart the scores that crowd near 0 or near 1. */
+function probability(p) {
+  if (p > 1) return "> 1";
+  if (p <= 0.9 || p === 1) return number(p);
+  return p.toFixed(Math.min(1 - Math.floor(Math.log10(1 - p)), 16));
+}
+
+const rates = (tp, fp, fn, tn) => ({
+  tp, fp, fn, tn,
+  recall: tp / (tp + fn),
+  fallout: fp / (fp + tn),
+  precision: tp / (tp + fp),
+  f1: (2 * tp) / (2 * tp + fp + fn),
+});
+
+/** What each threshold decides, from the lowest up. */
+function outcomes({ thresholds, true_positives: tp, false_positives: fp, positives, negatives }) {
+  return thresholds
+    .map((threshold, i) =>
+      ({ threshold, ...rates(tp[i], fp[i], positives - tp[i], negatives - fp[i]) }))
+    .reverse();
+}
+
+/** What was served for one class against the others. */
+function served(name, { classes, cells }) {
+  const own = classes.indexOf(name);
+  const tp = cells[own][own];
+  const [fp, fn] = [total(cells.map((row) => row[own])) - tp, total(cells[own]) - tp];
+  return rates(tp, fp, fn, total(cells.flat()) - tp - fp - fn);
 }
 
 const gain = ({ tp, fp, fn, tn }, costs) =>
