@@ -89,17 +89,18 @@ def replay(
                 read, failed = _fold(
                     shards, records, jobs, predictions_out, rejected_out, alerts_out
                 )
+            error = failure(shards, before)
             if report_out:
                 from headrace.consumers.page.report import write_report
 
-                write_report(report_out, pipeline, shards.in_order(), Path(file).name)
+                write_report(report_out, pipeline, shards.in_order(), Path(file).name, error=error)
 
         views = shards.views()
         events = sum(view.events for view in views) - sum(view.events for view in before)
         _log_counts(pipeline, read, events, skipped + _skipped(shards), failed)
         if before:
             _warn_of_other_shards(before, views)
-        if error := failure(shards, before):
+        if error:
             _print(pipeline, views, json)
             raise error
         if state_out:

@@ -81,16 +81,18 @@ def tune(
         best = winner.shards.pipeline
         if state_out:
             state_out.write(winner.shards.state())
+        results = {
+            "split": winner.split,
+            "folds": winner.folds,
+            "widened": winner.widened,
+            "tasks": {tuning.task: tuning for tuning in winner.tunings},
+        }
         if report_out:
-            shards = winner.shards.in_order()
-            write_report(report_out, best, shards, Path(file).name, winner.tunings)
+            write_report(report_out, best, winner.shards.in_order(), Path(file).name, results)
 
     toml = to_toml(best.to_dict())
     if json:
-        tasks = {tuning.task: tuning for tuning in winner.tunings}
-        print_json(
-            {"split": winner.split, "best": winner.settings, "pipeline": toml, "tasks": tasks}
-        )
+        print_json(results | {"best": winner.settings, "pipeline": toml})
     else:
         Console(stderr=True).print(tables(winner))
         echo(toml.encode(), nl=False)

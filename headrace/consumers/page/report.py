@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 from headrace.consumers.host import Status
@@ -22,11 +22,16 @@ def write_report(
     pipeline: Pipeline,
     shards: Sequence[Shard],
     source: str = "",
-    tunings: Sequence[Any] = (),
+    search: Mapping[str, Any] | None = None,
+    error: Exception | None = None,
 ) -> None:
-    """Write one HTML file of bounded size. `source` names the data; `tunings` come from `tune`."""
+    """Write one HTML file of bounded size.
+
+    `source` names the data, `search` has what `tune` found, and `error` is why a replay failed.
+    """
     views = [shard.view(detail=True) for shard in shards]
     data = overview(pipeline, [(Status(not_ready=None), views)], traced=TRACED_KEYS)
+    data["finished"] = True
     for task in data["tasks"]:
         largest = max(shards, key=lambda shard: shard.events)
         models = [model["name"] for model in task["models"]]
@@ -41,7 +46,15 @@ def write_report(
         {"name": name, "type": feature.type, **_feature(name, views)}
         for name, feature in pipeline.features.items()
     ]
-    report = {"overview": data, "features": features, "tunings": tunings}
+    # A shard's clock is a median, which stays a few events behind the last.
+    times = [shard.pending.clock.times for shard in shards]
+    report = {
+        "overview": data,
+        "features": features,
+        "last_time": max((each[-1] for each in times if each), default=None),
+        "search": search,
+        "error": error and str(error),
+    }
     write_document(out, pipeline.name, source, report)
 
 

@@ -19,22 +19,28 @@ SCORES = {
 }
 # A model that answers less of what was served has failed, however well it did on the rest.
 LEAST_ANSWERED = 0.9
+LEAST_ERROR = 1e-100
 
 
 class Trial(Struct):
-    """The metric of one model, or of what was served. `spread` is the deviation over folds."""
+    """The metric of one model, or of what was served. `spread` is the deviation over folds.
+
+    A `chosen` trial has the winner's settings, unless they were only kept in a tie.
+    """
 
     model: str
     settings: dict[str, Any]
     learned: float | None
     validation: float | None
     spread: float | None
+    chosen: bool = False
 
 
 class Curve(Struct):
     """The metric against one setting.
 
     The other settings are the winner's, or as near as were tried; `apart` has those that are not.
+    `chosen` is the place of the winner's value, or None if all the values did equally well.
     """
 
     model: str
@@ -44,6 +50,7 @@ class Curve(Struct):
     validation: list[float | None]
     spread: list[float | None] | None
     apart: list[dict[str, Any]]
+    chosen: int | None
 
 
 class Judge(NamedTuple):
@@ -66,21 +73,26 @@ class Judge(NamedTuple):
         return figure if scores["n"] >= LEAST_ANSWERED * served["n"] else None
 
     def trial(self, validation: Validation, model: str, settings: dict[str, Any]) -> Trial:
-        """A fold in which the metric is undefined for what was served is left out."""
-        folds = [fold for fold in validation.folds if self.figure(fold, SERVED) is not None]
-        figures = [each for fold in folds if (each := self.figure(fold, model)) is not None]
-        if len(figures) < len(folds):
-            figures = []
-        mean = statistics.fmean(figures) if figures else None
-        spread = statistics.stdev(figures) if len(figures) > 1 else None
-        return Trial(model, settings, self.figure(validation.learned, model), mean, spread)
+        learned, new = (self._folds(each, model) for each in (validation.learned, validation.folds))
+        spread = statistics.stdev(new) if len(new) > 1 else None
+        return Trial(model, settings, _mean(learned), _mean(new), spread)
 
-    def error(self, trial: Trial) -> float:
-        """Above 0, and lower is better."""
-        if trial.validation is None:
+    def _folds(self, folds: Sequence[Summary], model: str) -> list[float]:
+        """A fold in which the metric is undefined for what was served is left out."""
+        defined = [fold for fold in folds if self.figure(fold, SERVED) is not None]
+        figures = [each for fold in defined if (each := self.figure(fold, model)) is not None]
+        return figures if len(figures) == len(defined) else []
+
+    def error(self, figure: float | None) -> float:
+        """Above 0, and lower is better. Figures that differ only by rounding have the same."""
+        if figure is None:
             return math.inf
         is_score = any(self.metric in scores for scores in SCORES.values())
-        return max(1 - trial.validation if is_score else trial.validation, math.ulp(0))
+        return max(float(f"{1 - figure if is_score else figure:.9g}"), LEAST_ERROR)
+
+    def tie(self, trials: Sequence[Trial]) -> bool:
+        """Whether validation cannot tell any of these trials apart."""
+        return len({self.error(trial.validation) for trial in trials}) == 1
 
     def curve(
         self, trials: Sequence[Trial], setting: str, values: Sequence[Any], best: dict[str, Any]
@@ -89,20 +101,25 @@ class Judge(NamedTuple):
             return {n: v for n, v in trial.settings.items() if n != setting and v != best[n]}
 
         def distance(trial: Trial) -> tuple[int, float]:
-            return len(apart(trial)), self.error(trial)
+            return len(apart(trial)), self.error(trial.validation)
 
         groups = ([each for each in trials if each.settings[setting] == v] for v in values)
-        chosen = [min(group, key=distance) for group in groups if group]
-        spread = [each.spread for each in chosen]
+        points = [min(group, key=distance) for group in groups if group]
+        tried, spread = [each.settings[setting] for each in points], [p.spread for p in points]
         return Curve(
             trials[0].model,
             setting,
-            [each.settings[setting] for each in chosen],
-            [each.learned for each in chosen],
-            [each.validation for each in chosen],
+            tried,
+            [each.learned for each in points],
+            [each.validation for each in points],
             spread if any(each is not None for each in spread) else None,
-            [apart(each) for each in chosen],
+            [apart(each) for each in points],
+            None if points[1:] and self.tie(points) else tried.index(best[setting]),
         )
+
+
+def _mean(figures: Sequence[float]) -> float | None:
+    return statistics.fmean(figures) if figures else None
 
 
 def judges(pipeline: Pipeline, metrics: Sequence[str]) -> dict[str, Judge]:

@@ -3,16 +3,19 @@
 import math
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.consumers.replay.shards import Shards
+from headrace.consumers.tune.findings import Figures, doubts, fit
 from headrace.consumers.tune.judge import Curve, Judge, Trial
-from headrace.consumers.tune.settings import Point, applied, owner, spelled
+from headrace.consumers.tune.settings import Point, applied, concerning, owner, spelled
 from headrace.consumers.tune.space import Candidate, Space
-from headrace.consumers.tune.trial import Evaluation, Split, Validation
+from headrace.consumers.tune.split import Split
+from headrace.consumers.tune.trial import Evaluation, Summary, Validation
 from headrace.stream.errors import InputError
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.pipeline.models import BASELINE
@@ -23,26 +26,40 @@ Runner: TypeAlias = Callable[[Sequence[Pipeline]], Iterable[Validation]]
 
 
 class Tuning(Struct):
-    """One task's results. `test` and `baseline` are the winner's and `last_label`'s."""
+    """One task's results. The figures are the winner's, and `baseline` is `last_label`'s on test.
+
+    `tie` says that no setting made a difference, so that there is no winner. `fit` says whether it
+    overfits.
+    """
 
     task: str
     metric: str
     best: dict[str, Any]
+    tie: bool
+    learned: float | None
     validation: float | None
     spread: float | None
     test: float | None
+    baseline_validation: float | None
     baseline: float | None
+    fit: str
+    warnings: list[str]
     trials: list[Trial]
     curves: list[Curve]
 
 
 class Winner(NamedTuple):
-    """`shards` has learned all the data, and its scores are those of the test part."""
+    """`shards` has learned all the data, and its scores are those of the test part.
+
+    `widened` says why the validation part is not the one that was asked for, if it is not.
+    """
 
     shards: Shards
     settings: dict[str, Any]
     split: dict[str, int]
     tunings: list[Tuning]
+    folds: int
+    widened: str | None = None
 
 
 class _Entry(NamedTuple):
@@ -62,36 +79,49 @@ class Search:
 
         final = Evaluation(self._space.at(best), split)
         validation, test = final.validate(), final.test()
-        tunings = []
-        for task, judge in self._judges.items():
-            served = judge.trial(validation, SERVED, spelled(best))
-            if served.validation is None:
-                raise InputError(
-                    f"nothing can be chosen for {task}: its {judge.metric} is undefined on the "
-                    "validation part, which has too few labels or classes"
-                )
-            self._trials.setdefault((task, SERVED), [served])
-            trials = [t for (of, _), group in self._trials.items() if of == task for t in group]
-            tunings.append(
-                Tuning(
-                    task,
-                    judge.metric,
-                    spelled(_concerning(task, best)),
-                    served.validation,
-                    served.spread,
-                    judge.figure(test, SERVED),
-                    judge.figure(test, BASELINE),
-                    sorted(trials, key=judge.error),
-                    self._curves(judge, best),
-                )
+        tunings = [self._tuning(judge, best, validation, test) for judge in self._judges.values()]
+        return Winner(final.shards, spelled(best), split.sizes(), tunings, len(validation.folds))
+
+    def _tuning(self, judge: Judge, best: Point, validation: Validation, test: Summary) -> Tuning:
+        task, settings = judge.task, spelled(best)
+        served, last = (judge.trial(validation, each, settings) for each in (SERVED, BASELINE))
+        if served.validation is None:
+            raise InputError(
+                f"nothing can be chosen for {task}: its {judge.metric} is undefined on the "
+                "validation part, which has too few labels or classes"
             )
-        return Winner(final.shards, spelled(best), split.sizes(), tunings)
+        winner = Figures(served.learned, served.validation, judge.figure(test, SERVED))
+        baseline = Figures(last.learned, last.validation, judge.figure(test, BASELINE))
+        self._trials.setdefault((task, SERVED), [served])
+        groups = [group for (of, _), group in self._trials.items() if of == task]
+        tie = any(group[1:] for group in groups) and all(map(judge.tie, groups))
+        for group in groups:
+            decided = not judge.tie(group) or (group[0].model == SERVED and not tie)
+            for trial in group:
+                trial.chosen = decided and trial.settings.items() <= settings.items()
+        trials = sorted(chain(*groups), key=lambda trial: judge.error(trial.validation))
+        return Tuning(
+            task=task,
+            metric=judge.metric,
+            best=spelled(concerning(task, best)),
+            tie=tie,
+            learned=winner.learned,
+            validation=winner.validation,
+            spread=served.spread,
+            test=winner.test,
+            baseline_validation=baseline.validation,
+            baseline=baseline.test,
+            fit=fit(judge, winner),
+            warnings=doubts(judge, winner, baseline, test),
+            trials=trials,
+            curves=self._curves(judge, best),
+        )
 
     def _finalists(self, candidates: Sequence[Candidate]) -> list[Point]:
         """Each candidate, with the settings of each model that did best under it."""
         contests = [
             [
-                [_Entry(task, model, _concerning(task, shared) | point) for point in points]
+                [_Entry(task, model, concerning(task, shared) | point) for point in points]
                 for (task, model), points in models.items()
             ]
             for shared, models in candidates
@@ -119,7 +149,7 @@ class Search:
             [name] = pipeline.tasks[task].models
             trial = replace(self._judges[task].trial(validation, name, spelled(point)), model=model)
             self._trials[task, model].append(trial)
-            errors[key] = self._judges[task].error(trial)
+            errors[key] = self._judges[task].error(trial.validation)
         return errors
 
     def _best_of(self, finalists: Sequence[Point]) -> Point:
@@ -130,8 +160,10 @@ class Search:
             for task, judge in self._judges.items():
                 trial = judge.trial(validation, SERVED, spelled(finalists[number]))
                 self._trials[task, SERVED].append(trial)
-                errors[number] += math.log(judge.error(trial))
-        return finalists[errors.index(min(errors))]
+                errors[number] += math.log(judge.error(trial.validation))
+        least = min(errors)
+        tied = [each for each, error in zip(finalists, errors, strict=True) if error == least]
+        return min(tied, key=self._space.shared_changes)
 
     def _alone(self, entry: _Entry) -> Pipeline:
         task, model, point = entry
@@ -148,9 +180,5 @@ class Search:
                 values,
                 spelled(best),
             )
-            for place, values in _concerning(judge.task, self._space.axes).items()
+            for place, values in concerning(judge.task, self._space.axes).items()
         ]
-
-
-def _concerning(task: str, point: Point) -> Point:
-    return {place: v for place, v in point.items() if place[0] != "tasks" or place[1] == task}

@@ -73,3 +73,8 @@ def _named(dotted: str, what: str, rest: str, known: Mapping[str, Any]) -> tuple
         raise PipelineError(f"tune: {dotted!r} names no {what} of the pipeline{hint}")
     name = max(names, key=len)
     return name, rest.removeprefix(name).split(".")[1:]
+
+
+def concerning(task: str, point: Point) -> Point:
+    """The task's own settings among these, and those that all tasks share."""
+    return {place: v for place, v in point.items() if place[0] != "tasks" or place[1] == task}

@@ -71,6 +71,11 @@ class Space:
         """How many of these settings of models differ from what the pipeline has now."""
         return sum(self._present(place) != value for place, value in point.items() if owner(place))
 
+    def shared_changes(self, point: Point) -> int:
+        """How many of the shared settings among these differ from what the pipeline has now."""
+        now = dict(self.at({}))
+        return sum(dict(self.at({place: point[place]})) != now for place in self._shared)
+
     def _present(self, place: Place) -> Any:
         return getattr(self._tasks[place[1]].models.get(place[3]), place[-1], None)
 

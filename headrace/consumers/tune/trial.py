@@ -1,62 +1,29 @@
 """One pass of one pipeline over the sorted records."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
-
-import msgspec
 
 from headrace.consumers.replay.batches import batches, ended
 from headrace.consumers.replay.delay import Postponer
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.summary import summarise
-from headrace.consumers.tune.sorted_records import SortedRecords
-from headrace.stream import snapshot
-from headrace.stream.errors import InputError
-from headrace.stream.pipeline.delay import Delay
+from headrace.consumers.tune.recall import Recall
+from headrace.consumers.tune.split import Split
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Command, Record
+from headrace.stream.records import Record
 
 Summary: TypeAlias = dict[str, Any]
 
-TRAIN, VALIDATION = 0.64, 0.16
-FEWEST_EVENTS = 10  # in each part and fold
-RECALLED_EVENTS = 1000
-FREEZE = msgspec.json.encode(Command("freeze"))
-
-
-@dataclass(frozen=True)
-class Split:
-    """Training ends at the first cut, and the test starts at the last. Between them are folds."""
-
-    records: SortedRecords
-    cuts: tuple[int, ...]
-    delay: Delay | None
-
-    @classmethod
-    def of(cls, records: SortedRecords, folds: int | None, delay: Delay | None) -> "Split":
-        test = round(records.events * (TRAIN + VALIDATION))
-        if folds:
-            cuts = tuple(test * fold // (folds + 1) for fold in range(1, folds + 2))
-        else:
-            cuts = (round(records.events * TRAIN), test)
-        if min(b - a for a, b in itertools.pairwise((0, *cuts, records.events))) < FEWEST_EVENTS:
-            raise InputError(
-                f"{records.events:,} events are too few to tune on: "
-                f"each part, and each fold, needs {FEWEST_EVENTS}"
-            )
-        return cls(records, cuts, delay)
-
-    def sizes(self) -> dict[str, int]:
-        first, last = self.cuts[0], self.cuts[-1]
-        return {"train": first, "validation": last - first, "test": self.records.events - last}
-
 
 class Validation(NamedTuple):
-    """The scores of each fold, and on events that were learned before."""
+    """Each fold's scores when its events were new, and when they had been learned.
+
+    `learned` is empty if labels come too late for that.
+    """
 
     folds: list[Summary]
-    learned: Summary
+    learned: list[Summary]
 
 
 class Evaluation:
@@ -69,37 +36,42 @@ class Evaluation:
     def validate(self) -> Validation:
         """Reads nothing of the test part."""
         cuts = self._split.cuts
-        self._apply(0, cuts[0])
-        return Validation([self._score(*fold) for fold in itertools.pairwise(cuts)], self._recall())
+        self._apply(self._records(0, cuts[0]))
+        recall, validation = Recall(self.shards, cuts[-1] - cuts[0]), Validation([], [])
+        for start, stop in itertools.pairwise(cuts):
+            _reset_scores(self.shards)
+            _reset_scores(recall.shards)
+            for at in range(start, stop, recall.block):
+                block = list(self._records(at, min(at + recall.block, stop)))
+                self._apply(block)
+                recall.repeat(block)
+            validation.folds.append(summarise(self.shards.views()))
+            if recall.possible:
+                validation.learned.append(summarise(recall.shards.views()))
+        return validation
 
     def test(self) -> Summary:
         """Go on from `validate` to the end."""
-        return self._score(self._split.cuts[-1], self._split.records.events)
+        _reset_scores(self.shards)
+        self._apply(self._records(self._split.cuts[-1], self._split.records.events))
+        return summarise(self.shards.views())
 
-    def _apply(self, start: int, stop: int) -> None:
+    def _records(self, start: int, stop: int) -> Iterable[Record]:
         records = self._split.records.between(start, stop)
         if to_the_end := stop == self._split.records.events:
             records = ended(records, self.shards.pipeline)
         if self._postponer:
             records = (self._postponer.all if to_the_end else self._postponer.split)(records)
+        return records
+
+    def _apply(self, records: Iterable[Record]) -> None:
         for batch in batches(records):
             self.shards.apply(batch)
 
-    def _score(self, start: int, stop: int) -> Summary:
-        for shard in self.shards.by_partition.values():
-            shard.reset_scores()
-        self._apply(start, stop)
-        return summarise(self.shards.views())
 
-    def _recall(self) -> Summary:
-        # Frozen copies go through the last events in order, so that lags and late labels fit them.
-        again = Evaluation(self.shards.pipeline, self._split)
-        for number, blob in self.shards.dump().items():
-            shard = again.shards[number]
-            shard.adopt(snapshot.load(blob, shard.pipeline))
-            again.shards.apply([Record(FREEZE, "commands", shard=number)])
-        end = self._split.cuts[-1]
-        return again._score(max(0, end - RECALLED_EVENTS), end)
+def _reset_scores(shards: Shards) -> None:
+    for shard in shards.in_order():
+        shard.reset_scores()
 
 
 def run_trial(pipeline: Pipeline, split: Split) -> Validation:

@@ -10,13 +10,16 @@ from headrace.consumers.processes import processes, results
 from headrace.consumers.replay.fold import fold
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
-from headrace.consumers.tune.judge import judges
+from headrace.consumers.tune.findings import FEWEST_OTHERS, sameness
+from headrace.consumers.tune.judge import Judge, judges
 from headrace.consumers.tune.search import Search, Winner
+from headrace.consumers.tune.settings import concerning
 from headrace.consumers.tune.sorted_records import SortedRecords, sort_records
 from headrace.consumers.tune.space import Space
-from headrace.consumers.tune.trial import Split, Validation, run_trial
+from headrace.consumers.tune.split import Split
+from headrace.consumers.tune.trial import Validation, run_trial
 from headrace.stream import snapshot
-from headrace.stream.errors import UsageError
+from headrace.stream.errors import InputError, UsageError
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.anomalies import tables_of
 from headrace.stream.pipeline.delay import Delay
@@ -24,6 +27,9 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 
 log = logging.getLogger(__name__)
+
+# Each of these folds is as long as the usual validation part, which is the last of them.
+WIDE_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,10 @@ def tune(
     snapshot.check(pipeline)
 
     with sort_records(records, Decoder(pipeline)) as ordered, ExitStack() as stack:
-        _check_fit(space, ordered)
-        split = Split.of(ordered, plan.folds, plan.delay)
+        bare = _without_models(space)
+        _check_fit(bare, ordered)
+        tuned = [judge for task, judge in task_judges.items() if concerning(task, space.axes)]
+        split, widened = _split(bare, ordered, plan, tuned)
         pool = stack.enter_context(processes(plan.jobs)) if plan.jobs > 1 else None
         trial = partial(run_trial, split=split)
 
@@ -65,14 +73,43 @@ def tune(
                 progress(done, len(pipelines))
                 yield validation
 
-        return Search(space, task_judges, run).winner(candidates, split)
+        return Search(space, task_judges, run).winner(candidates, split)._replace(widened=widened)
 
 
-def _check_fit(space: Space, records: SortedRecords) -> None:
-    """Go through the file with no models, so that a typo does not wait for the whole search."""
+def _without_models(space: Space) -> Pipeline:
     tables = tables_of(space.document["tasks"], anomalous=False)
     tasks = {name: task | {"models": {}} for name, task in tables.items()}
-    shards = Shards(space.pipeline(space.document | {"tasks": tasks}))
+    return space.pipeline(space.document | {"tasks": tasks})
+
+
+def _split(
+    bare: Pipeline, records: SortedRecords, plan: Plan, judges: Sequence[Judge]
+) -> tuple[Split, str | None]:
+    """A split whose validation labels can tell trials apart, and why it was widened, if it was."""
+
+    def fault(split: Split) -> str | None:
+        folds = run_trial(bare, split).folds
+        whys = ((judge.task, sameness(judge, folds)) for judge in judges)
+        return next((f"validation part of {task} {why}" for task, why in whys if why), None)
+
+    split, widened = Split.of(records, plan.folds, plan.delay), None
+    why = fault(split)
+    if why and not plan.folds:
+        widened = f"The usual {why}, so {WIDE_FOLDS} folds reach further back."
+        split = Split.of(records, WIDE_FOLDS, plan.delay)
+        why = fault(split)
+    if why:
+        raise InputError(
+            f"nothing can be chosen: the {why}, in {split.sizes()['validation']:,} events. To tell "
+            f"trials apart, labels must vary, with {FEWEST_OTHERS} outside the commonest class; "
+            "tune on more data, or leave that task out"
+        )
+    return split, widened
+
+
+def _check_fit(bare: Pipeline, records: SortedRecords) -> None:
+    """Go through the file with no models, so that a typo does not wait for the whole search."""
+    shards = Shards(bare)
     for _ in fold(shards, records.between(0, records.events + 1)):
         pass
     if error := failure(shards):

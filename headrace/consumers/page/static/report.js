@@ -16,19 +16,21 @@ const cards = (...children) => html("div", { class: "cards" }, children);
 if (data.figures) main.append(html("div", { class: "cards figures" }, data.figures.map(figure)));
 else report(data);
 
-function report({ overview, features, tunings }) {
+function report({ overview, features, last_time, search, error }) {
   const explained = (task, look) => {
     const shard = overview.partitions.length > 1 && `shard ${task.partition}`;
     return task.learned.length > 0 &&
       cards(task.learned.map((each) => learned(each, look(each.model), shard)));
   };
   const board = tasks(overview, "overall", (key) => board.update(overview, key), explained);
-  const scope = tunings.length > 0 &&
-    html("p", { class: "section note" }, "The scores below are the winner's, on the test part.");
+  const scope = search &&
+    html("p", { class: "section note" }, "The scores and the class balance below are those of the test part.");
   main.append(html("div", {},
+    error && html("p", { class: "problem failed", role: "alert" },
+      html("b", {}, "This replay failed, so do not rely on its scores"), error),
     problems(overview.problems),
-    html("dl", { class: "tiles" }, tiles(overview, features)),
-    tunings.map(tuning),
+    html("dl", { class: "tiles" }, tiles(overview, features, last_time)),
+    search && Object.values(search.tasks).map((found) => tuning(search, found)),
     scope,
     anomalies(overview),
     board.node,
@@ -39,15 +41,15 @@ function report({ overview, features, tunings }) {
   board.update(overview, null);
 }
 
-function tiles(overview, features) {
-  const { events, clock, keys, partitions, waiting } = overview;
+function tiles(overview, features, last) {
+  const { events, keys, partitions, waiting } = overview;
   const missing = total(features.map((feature) => feature.missing));
   const share = percent(missing / (events * features.length) || 0);
   return [
-    tile("Events", count(events), clock !== null && `up to ${time(clock).slice(0, -3)} UTC`),
+    tile("Events", count(events), last !== null && `up to ${time(last).slice(0, -3)} UTC`),
     tile("Keys", count(keys), `in ${plural(partitions.length, "shard")}`),
     tile("Features", count(features.length), `${share} of values missing`),
-    tile("Waiting", count(waiting), "predictions left with no label"),
+    tile("Left waiting", count(waiting), "predictions with no label"),
     rejectedTile(overview),
   ];
 }
@@ -73,7 +75,7 @@ function featureTable(features, events) {
 
 function balance({ name, classes, balance: counts }) {
   const row = (amount, i) =>
-    [classes[i], count(amount), percent(amount / total(counts)), bar(amount / total(counts))];
+    [html("span", {}, classes[i]), count(amount), percent(amount / total(counts)), bar(amount / total(counts))];
   return card("balance", `Class balance of ${name}`, null,
     html("div", { class: "scroll" }, table(["Class", ">Scored labels", ">Share", ""], counts.map(row))));
 }
