@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from headrace.stream.columns import Array, Floats
-from headrace.stream.models.boosted.forest import Forest, leaf
+from headrace.stream.models.boosted.forest import Forest, leaves_of
 from headrace.stream.models.boosted.linear import fit_start
 from headrace.stream.models.boosted.loss import Loss
 
@@ -92,9 +92,9 @@ def _add(
     gradients: Floats, curvatures: Floats, scores: Floats, values: Floats, counts: Floats,
 ) -> None:  # fmt: skip
     """Give each leaf of a tree Newton's step as its value, and add the tree to the scores."""
-    leaves, totals = np.empty(len(x), np.int64), np.full(values.shape, penalty)
-    for row in range(len(x)):
-        leaves[row] = node = leaf(nodes, thresholds, tree, x, row)
+    leaves = leaves_of(nodes[tree : tree + 1], thresholds[tree : tree + 1], x)[0]
+    totals = np.full(values.shape, penalty)
+    for row, node in enumerate(leaves):
         counts[node] += 1
         for k in range(values.shape[1]):
             values[node, k] += gradients[row, k]

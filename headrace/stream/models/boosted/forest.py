@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from headrace.stream.columns import Array, Floats, Mask
+from headrace.stream.columns import Array, Floats
 
 COLUMN, LEFT, RIGHT = range(3)
 
@@ -54,7 +54,7 @@ class Forest(NamedTuple):
 
         A large error multiplies the stretch by `haste`, and a small one divides it.
         """
-        return _run(self.start.extend(x), y, y == y, rate, haste, *self[1:])
+        return _run(x, y, rate, haste, self.start[:], *self[1:])
 
     def copy(self) -> "Forest":
         """One that learns apart from this."""
@@ -70,13 +70,30 @@ class Forest(NamedTuple):
         return self._replace(start=self.start._replace(weights=weights), values=values)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def leaf(nodes: Array, thresholds: Floats, tree: int, x: Floats, row: int) -> int:
-    node = 0
-    while nodes[tree, node, LEFT] > 0:
-        beyond = x[row, nodes[tree, node, COLUMN]] > thresholds[tree, node]
-        node = nodes[tree, node, LEFT + beyond]
-    return node
+@njit(cache=True, nogil=True)
+def leaves_of(nodes: Array, thresholds: Floats, x: Floats) -> Array:
+    """Trees × rows: the leaf that each row falls in.
+
+    All rows take a step before any takes the next. The processor can then overlap the steps, and
+    has no branch to guess. Unsigned indices spare it the checks for negative ones.
+    """
+    leaves, moving = np.zeros((len(nodes), len(x)), np.uint32), np.empty(len(x), np.uint32)
+    for tree in range(len(nodes)):
+        own, edges, at = nodes[tree], thresholds[tree], leaves[tree]
+        count = len(x) if own[0, LEFT] > 0 else 0
+        for row in range(count):
+            moving[row] = row
+        while count:
+            left = np.uint64(0)
+            for i in range(count):
+                row = moving[i]
+                node = at[row]
+                beyond = x[row, np.uint32(own[node, COLUMN])] > edges[node]
+                at[row] = child = np.uint32(own[node, np.uint32(LEFT + beyond)])
+                moving[left] = row
+                left += np.uint64(own[child, LEFT] > 0)
+            count = np.int64(left)  # type: ignore[assignment]
+    return leaves
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -111,14 +128,15 @@ def _extend(x: Array, effects: Floats, lows: Floats, highs: Floats, weights: Flo
 
 @njit(cache=True)
 def _run(
-    x: Floats, y: Floats, learns: Mask, rate: float, haste: float, nodes: Array,
+    x: Array, y: Floats, rate: float, haste: float, start: tuple[Floats, ...], nodes: Array,
     thresholds: Floats, values: Floats, rates: Floats, reach: float, stretch: Floats, shift: Floats,
 ) -> Floats:  # fmt: skip
+    """Keeps the GIL: to get it back from a refit would take longer than a run does."""
     trees, _, width = values.shape
-    said, leaves = x[:, -width:].copy(), np.empty(trees, np.int64)
+    wide = _extend(x, *start)
+    said, reached = wide[:, -width:].copy(), leaves_of(nodes, thresholds, wide)
     for row in range(len(x)):
-        for tree in range(trees):
-            leaves[tree] = leaf(nodes, thresholds, tree, x, row)
+        leaves = reached[:, row]
         for k in range(width):
             for tree in range(trees):
                 said[row, k] += values[tree, leaves[tree], k]
@@ -126,7 +144,7 @@ def _run(
             said[row, 0] += shift[0]
         else:
             soften(said, row, said)
-        for k in range(width if learns[row] else 0):
+        for k in range(width if y[row] == y[row] else 0):
             if reach:
                 error, limit = y[row] - said[row, k], reach * stretch[0]
                 step = min(max(error, -limit), limit)

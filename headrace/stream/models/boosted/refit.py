@@ -9,6 +9,9 @@ from concurrent.futures import Future, wait
 from headrace.stream.models.boosted.forest import Forest
 from headrace.stream.threads import in_daemon
 
+# A fit spends its first while on the linear start, and grows no tree.
+HEAD_START = 0.5
+
 _running: set[Future[Forest]] = set()
 
 
@@ -29,12 +32,13 @@ class Refit:
         self._future.add_done_callback(_running.discard)
 
     def keep_up(self, share: float) -> None:
-        """Wait for this share of the trees.
+        """This share of the labels up to its adoption has come. Wait if the trees are far behind.
 
         Labels that outrun the thread then wait a little at a time, and not all at the end.
         """
+        due = int((share - HEAD_START) / (1 - HEAD_START) * self._trees)
         with self._progress:
-            self._progress.wait_for(lambda: self._grown >= int(share * self._trees))
+            self._progress.wait_for(lambda: self._grown >= due)
 
     def result(self) -> Forest:
         return self._future.result()

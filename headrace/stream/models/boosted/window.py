@@ -9,7 +9,9 @@ from headrace.stream.stateful import Stateful
 
 FIRST = 4
 SHORTEST, REHEARSED = 250, 1000
-GROWTH, LAG = 4, 2
+GROWTH = 4
+# A refit has half of the labels up to the next one in which to finish, or all but so many.
+SPARE = 1000
 
 
 class Window(Stateful):
@@ -25,7 +27,7 @@ class Window(Stateful):
 
     @property
     def adoption(self) -> int:
-        return self.began + -(-(self.end - self.began) // LAG)
+        return self.end - min((self.end - self.began) // 2, SPARE)
 
     def add(self, x: Array, y: Floats) -> None:
         """There is room up to `end`."""
