@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from headrace.stream.anomaly.views import Episode
+from headrace.stream.batch import Batch
 from headrace.stream.records import Alert, Reason
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.horizons import EPOCH
@@ -23,8 +24,14 @@ class Cause(NamedTuple):
     partition: int
     offset: int
 
+    @classmethod
+    def of(cls, events: Batch, row: int) -> Self:
+        return cls(events.times[row], events.records[row].partition, events.records[row].offset)
+
 
 class Episodes(Stateful):
+    """`orphans` were open when an edit ended their tasks, whose names they come with."""
+
     kept = ("opened",)
 
     def __init__(self, task: str) -> None:
@@ -32,6 +39,7 @@ class Episodes(Stateful):
         self.open: dict[str, Episode] = {}
         self.closed: deque[Episode] = deque(maxlen=SHOWN)
         self.opened: dict[str, int] = {}
+        self.orphans: list[tuple[str, Episode]] = []
 
     def begin(
         self,
@@ -47,7 +55,7 @@ class Episodes(Stateful):
         self.open[key] = episode = Episode(
             id_, key, cause.time if since is None else since, reasons, before, len(before)
         )
-        return self._alert(episode, cause)
+        return _alert(self._task, episode, cause)
 
     def extend(self, key: str, values: dict[str, float]) -> None:
         episode = self.open[key]
@@ -57,17 +65,21 @@ class Episodes(Stateful):
             episode.values.append(value)
 
     def end(self, key: str, why: str, cause: Cause) -> Alert:
-        episode = self.open.pop(key)
+        return self._end(self._task, self.open.pop(key), why, cause)
+
+    def inherit(self, task: str, state: dict[str, Any]) -> None:
+        """Take on closing the episodes in the state of a task that an edit has ended."""
+        (ended := Episodes(task)).restore(state)
+        self.orphans += [*ended.orphans, *((task, each) for each in ended.open.values())]
+
+    def end_orphans(self, cause: Cause) -> list[Alert]:
+        orphans, self.orphans = self.orphans, []
+        return [self._end(task, episode, "edited", cause) for task, episode in orphans]
+
+    def _end(self, task: str, episode: Episode, why: str, cause: Cause) -> Alert:
         episode.until, episode.ended = cause.time, why
         self.closed.append(episode)
-        return self._alert(episode, cause)
-
-    def _alert(self, episode: Episode, cause: Cause) -> Alert:
-        return Alert(
-            *(episode.id, self._task, episode.key, "closed" if episode.ended else "open"),
-            *(_moment(cause.time), _moment(episode.since), episode.events, episode.reasons),
-            *(episode.ended, cause.partition, cause.offset),
-        )
+        return _alert(task, episode, cause)
 
     def latest(self) -> list[Episode]:
         """Copies, since a view is read by other threads."""
@@ -82,13 +94,24 @@ class Episodes(Stateful):
 
     def state(self) -> dict[str, Any]:
         episodes = msgspec.msgpack.encode([*self.open.values(), *self.closed])
-        return super().state() | {"episodes": episodes}
+        orphans = msgspec.msgpack.encode(self.orphans)
+        return super().state() | {"episodes": episodes, "orphans": orphans}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         episodes = msgspec.msgpack.decode(state["episodes"], type=list[Episode])
         self.open = {each.key: each for each in episodes if not each.ended}
         self.closed = deque((each for each in episodes if each.ended), SHOWN)
+        if "orphans" in state:
+            self.orphans = msgspec.msgpack.decode(state["orphans"], type=list[tuple[str, Episode]])
+
+
+def _alert(task: str, episode: Episode, cause: Cause) -> Alert:
+    return Alert(
+        *(episode.id, task, episode.key, "closed" if episode.ended else "open"),
+        *(_moment(cause.time), _moment(episode.since), episode.events, episode.reasons),
+        *(episode.ended, cause.partition, cause.offset),
+    )
 
 
 def _moment(time: float | None) -> datetime | None:

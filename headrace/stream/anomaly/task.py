@@ -66,6 +66,8 @@ class AnomalyTask(Stateful):
         self.blind = len(events) - 1 - int(usable[-1]) if len(usable) else self.blind + len(events)
         answers: list[Answer] = []
         alerts: list[Raised] = []
+        if self.episodes.orphans and len(events):
+            alerts += [(0, alert) for alert in self.episodes.end_orphans(Cause.of(events, 0))]
         for first, findings in self._judge(events, values - base):
             for row, (score, phase, silent, heard) in enumerate(findings.verdicts.tolist(), first):
                 answers.append(
@@ -74,8 +76,7 @@ class AnomalyTask(Stateful):
                 answer.reasons, key = [], events.keys[row]
                 if not (phase or silent >= 0 or key in self.episodes.open):
                     continue
-                record = events.records[row]
-                cause = Cause(events.times[row], record.partition, record.offset)
+                cause = Cause.of(events, row)
                 if phase <= OPENED and key in self.episodes.open:
                     alerts.append((row, self.episodes.end(key, "recovered", cause)))
                 if phase:
@@ -190,7 +191,8 @@ class AnomalyTask(Stateful):
             part.absorb(other.parts[name])
 
     def take_counts(self, others: Sequence[Self]) -> None:
-        """Have the sum of their counts, in the place of our own."""
+        """Have the sum of their counts, and their episodes to close, in the place of our own."""
+        self.episodes.orphans = [orphan for each in others for orphan in each.episodes.orphans]
         self.anomalous = sum(each.anomalous for each in others)
         self.episodes.opened = added(each.episodes.opened for each in others)
         self.parts["detection"].counts = added(each.parts["detection"].counts for each in others)

@@ -37,7 +37,7 @@ class AnomalyTasks(dict[str, "AnomalyTask"]):
 
     def abandon(self, keys: Container[str], events: Batch) -> list[Alert]:
         """Close the episodes of all other keys, as of the last of these events."""
-        cause = Cause(events.times[-1], events.records[-1].partition, events.records[-1].offset)
+        cause = Cause.of(events, -1)
         return [alert for task in self.values() for alert in task.abandon(keys, cause)]
 
     def adopt(self, other: Self, known: Container[str]) -> None:
@@ -53,7 +53,7 @@ class AnomalyTasks(dict[str, "AnomalyTask"]):
 
     def resume(self, states: Mapping[str, Any]) -> list[str]:
         """Restore the tasks that mean the same as they did. Says what is lost, and why."""
-        losses = []
+        losses, ended = [], {}
         for name, state in states.items():
             now = self[name].settings() if name in self else {}
             changed = [key for key, value in state["settings"].items() if now.get(key) != value]
@@ -62,4 +62,8 @@ class AnomalyTasks(dict[str, "AnomalyTask"]):
             else:
                 why = f"{changed[0]} changed" if now else "it is no longer an anomaly task"
                 losses.append(f"tasks.{name}, with each key's normal and open episode: {why}")
+                ended[name] = state["parts"]["episodes"]
+        # With no anomaly task left, there is no topic to close an episode on.
+        for name, episodes in ended.items() if self else ():
+            self.get(name, next(iter(self.values()))).episodes.inherit(name, episodes)
         return losses

@@ -4,6 +4,7 @@ from sklearn.metrics import precision_score, recall_score
 from headrace.consumers.summary import summarise
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import PipelineError, WouldDiscardState
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Alert, Prediction, Record
 from headrace.stream.reshard import reshard
 from headrace.stream.shard import Shard
@@ -147,3 +148,26 @@ def test_other_fields_need_consent_and_another_threshold_does_not():
 def test_a_mistake_in_the_table_is_explained(settings, message):
     with pytest.raises(PipelineError, match=message):
         Shard(watching(**settings))
+
+
+@pytest.mark.parametrize("edit", [{"fields": ["a"]}, {"input": {"time": "t"}}, {"name": "strange"}])
+def test_an_edit_that_starts_a_task_anew_closes_each_of_its_episodes_once(edit):
+    rows = [Record(r, partition="xyz".index(r["k"]), offset=n) for n, r in enumerate(broken())]
+    shard = Shard(watching())
+    opened = [each for each in apply(shard, rows[:960]) if isinstance(each, Alert)]
+    assert sorted(each.key for each in opened) == ["x", "z"]
+
+    tables = watching().to_dict()
+    task = tables["tasks"].pop("odd") | {"fields": edit.get("fields", ["a", "b"])}
+    tables["tasks"][edit.get("name", "odd")] = task
+    pipeline = Pipeline.from_dict(tables | {"input": edit.get("input", tables["input"])})
+    edited = snapshot.load(snapshot.dump(shard), pipeline, discard=True)
+    closed = [
+        each
+        for new in reshard([snapshot.load(snapshot.dump(edited), pipeline)], 2)
+        for each in apply(new, rows[960:970]) + apply(new, rows[970:980])
+        if isinstance(each, Alert)
+    ]
+    assert [(each.episode, each.task, each.ended, each.offset) for each in closed] == [
+        (each.episode, "odd", "edited", 960) for each in opened
+    ]
