@@ -25,6 +25,7 @@ _MODULES = {
     "Answer": "stream.records",
     "Prediction": "stream.records",
     "Explanation": "stream.view",
+    "Preview": "stream.explain.views",
 }
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from headrace.consumers.page.document import write_figures
     from headrace.producers.airco import AircoSimulator
     from headrace.producers.fleet import Fleet
+    from headrace.stream.explain.views import Preview
     from headrace.stream.pipeline.pipeline import Pipeline
     from headrace.stream.records import Answer, Prediction
     from headrace.stream.view import Explanation
@@ -58,6 +60,7 @@ __all__ = [
     "Pipeline",
     "PipelineError",
     "Prediction",
+    "Preview",
     "Replay",
     "StateError",
     "UsageError",

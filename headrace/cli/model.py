@@ -74,33 +74,30 @@ def explain(
     kafka_option: KafkaOptions = None,
     registry: Registry = None,
 ) -> None:
-    """Show a tree's rules, a linear model's weights or the smoothed levels, as of now."""
+    """Rank the features by their effect on a model, and show its rules, weights or levels."""
     from headrace.stream import snapshot
+    from headrace.stream.explain.shards import explanation, most_informed
     from headrace.stream.pipeline.pipeline import Pipeline
 
     loaded = Pipeline.load(pipeline)
     wanted = _tasks(loaded, task, model)
     if state:
         snapshots = sorted(read_state(state, shard).items())
-        shards: Iterable[tuple[int, Shard]] = (
-            (n, snapshot.load(blob, loaded, discard=True)) for n, blob in snapshots
-        )
+        shards: Iterable[Shard] = (snapshot.load(b, loaded, discard=True) for _, b in snapshots)
     elif broker:
-        shards = operations(pipeline, broker, client, kafka_option, registry).shards(shard)
+        live = operations(pipeline, broker, client, kafka_option, registry)
+        shards = (each for _, each in live.shards(shard))
     else:
         raise UsageError("say where the models are, with --broker or --state")
-    number, found = max(shards, key=lambda each: (key in each[1].keys, each[1].events))
-    tasks = found.view().tasks
+    found = most_informed(shards, key)
+    number, tasks = found.partition, found.view().tasks
     names = {name: model or tasks[name].champion for name in wanted}
-    explained = {name: found.explain(name, model, key) for name in names}
+    explained = {name: explanation(found, name, model, key) for name in names}
     if json:
         parts = {n: {"model": names[n], "explanation": each} for n, each in explained.items()}
         return print_json({"shard": number, "tasks": parts})
-    for name, explanation in explained.items():
-        for line in [
-            f"{name}: {names[name] or 'no champion'}, shard {number}",
-            *_lines(explanation),
-        ]:
+    for name, each in explained.items():
+        for line in [f"{name}: {names[name] or 'no champion'}, shard {number}", *_lines(each)]:
             print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
     return None
 
@@ -130,5 +127,12 @@ def _order(live: "Operations", action: Action, task: str | None, model: str | No
 
 def _lines(explanation: "Explanation") -> list[str]:
     figures = [*explanation.weights.items(), *explanation.levels.items()]
-    lines = [*explanation.rules, *(f"{value:12.6g}  {name}" for name, value in figures)]
+    lines = [*map(str, explanation.rules), *(f"{value:12.6g}  {name}" for name, value in figures)]
+    if (effects := explanation.effects) and (total := sum(effects.features.values())):
+        lines = [
+            f"Effects on its predictions of {effects.events} recent events:",
+            *(f"{n:12.4g}  {n / total:4.0%}  {name}" for name, n in effects.features.items()),
+            *["What it has learned:"] * bool(lines),
+            *lines,
+        ]
     return [f"  {line}" for line in [*lines, explanation.note] if line]

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from headrace.stream.anomaly.views import AnomalyView
+from headrace.stream.explain.views import Effects, Rule
 from headrace.stream.metrics.scoreboard import ScoreboardView
 
 # The time that it is for, the prediction and its interval.
@@ -61,6 +62,7 @@ class TaskView(Struct):
     models: dict[str, ModelView]
     scores: ScoreboardView
     forecasts: dict[str, LatestForecast] = {}
+    effects: Effects | None = None
 
 
 class ShardView(Struct):
@@ -90,9 +92,13 @@ class ShardView(Struct):
 
 
 class Explanation(Struct):
-    """What a model has learned: a tree's rules, weights in the features' own units, or levels."""
+    """What a model has learned: a tree's rules, weights in the features' own units, or levels.
 
-    rules: list[str] = []
+    Any model has `effects`, once it has predicted.
+    """
+
+    rules: list[Rule] = []
     weights: dict[str, float] = {}
     levels: dict[str, float] = {}
     note: str = ""
+    effects: Effects | None = None

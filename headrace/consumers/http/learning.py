@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from headrace.consumers.http.batch import Posting, read_batch
 from headrace.consumers.http.intake import Intake
-from headrace.consumers.http.questions import Find
+from headrace.consumers.http.questions import MAX_EXPLAINED, Find
 from headrace.consumers.http.schemas import JSON, REFUSALS, event_body, label_body, predictions
 from headrace.consumers.http.workers import Workers
 from headrace.stream.events.decoder import Decoder
@@ -17,6 +17,7 @@ from headrace.stream.transport.kafka.errors import KafkaError
 Key = Annotated[
     str | None, Query(description="The records' Kafka key. By default, the key in each record.")
 ]
+Explain = Annotated[bool, Query(description="Add each feature's contribution to each answer.")]
 
 
 def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None) -> APIRouter:
@@ -24,13 +25,15 @@ def learning_routes(pipeline: Pipeline, workers: Workers, intake: Intake | None)
     decoder, events_body = Decoder(pipeline), event_body(pipeline)
 
     @router.post("/predict", openapi_extra=events_body, responses={200: predictions(pipeline)})
-    async def predict(request: Request, key: Key = None) -> Response:
+    async def predict(request: Request, key: Key = None, explain: Explain = False) -> Response:
         """What the stream would predict now for an event, or for each of an array of them.
 
         Nothing is learned or remembered, so the events of an array do not see each other.
         """
         batch = await read_batch(request, key, decoder, "events", "events")
-        findings = await workers.find(Find(batch.records, preview=True))
+        if explain and len(batch.records) > MAX_EXPLAINED:
+            raise HTTPException(413, f"at most {MAX_EXPLAINED} events are explained at a time")
+        findings = await workers.find(Find(batch.records, preview=True, explain=explain))
         for index, finding in enumerate(findings):
             if finding.refusal:
                 raise batch.refusal(index, finding.refusal)

@@ -7,21 +7,26 @@ import time
 from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Literal, TypeAlias
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec import Struct
 
 from headrace.consumers.host import Host, Status
+from headrace.consumers.http.ranker import Ranker
+from headrace.stream.errors import UsageError
+from headrace.stream.explain.shards import preview
 from headrace.stream.ownership import shard_of
 from headrace.stream.records import Prediction, Record, Rejection
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.partitioner import partition_of
 from headrace.stream.view import ShardView
-from headrace.stream.wire import encode
 
 RECORDS_PER_TURN = 8
+MAX_EXPLAINED = 20
 # Each system call of a request gives up the GIL, and waits this long to get it back from learning.
 SWITCH_SECONDS = 0.0005
+_rankers: WeakKeyDictionary[Host, Ranker] = WeakKeyDictionary()
 
 
 class Look(Struct, tag=True):
@@ -44,6 +49,7 @@ class Find(Struct, tag=True):
 
     records: list[Posted]
     preview: bool = False
+    explain: bool = False
 
 
 Question: TypeAlias = Look | Find
@@ -97,8 +103,9 @@ def silence(worker: str, why: str = "did not answer in time") -> Reply:
 
 def seconds_for(question: Question) -> float:
     """How long to wait for an answer."""
-    previews = len(question.records) if isinstance(question, Find) and question.preview else 0
-    return 3 + previews / 50
+    if not isinstance(question, Find) or not question.preview:
+        return 3
+    return 3 + len(question.records) * (2 if question.explain else 1 / 50)
 
 
 def pack(message: Question | list[Reply]) -> bytes:
@@ -127,13 +134,13 @@ def answer(host: Host, question: Question) -> Reply:
     status = msgspec.convert(msgspec.to_builtins(host.status), Status)
     reply = Reply(worker_name(os.getpid()), status)
     if isinstance(question, Find):
-        held = set(range(status.shard_count))
-        for start in range(0, len(question.records), RECORDS_PER_TURN):
+        held, step = set(range(status.shard_count)), 1 if question.explain else RECORDS_PER_TURN
+        for start in range(0, len(question.records), step):
             with host.turn() as shards:
                 held &= shards.keys()
                 reply.findings += (
-                    _find(host, shards, status, posted, question.preview)
-                    for posted in question.records[start : start + RECORDS_PER_TURN]
+                    _find(host, shards, status, posted, question)
+                    for posted in question.records[start : start + step]
                 )
         reply.partitions = sorted(held)
         return reply
@@ -144,11 +151,15 @@ def answer(host: Host, question: Question) -> Reply:
     for shard in in_order if question.depth != "health" else ():
         with host.turn():
             reply.views.append(shard.view(detail=question.depth == "charts"))
+    if question.depth == "charts" and reply.views:
+        busiest = max(reply.views, key=lambda view: view.events)
+        for name, effects in _rankers.setdefault(host, Ranker()).effects(host).items():
+            busiest.tasks[name].effects = effects
     return reply
 
 
 def _find(
-    host: Host, shards: dict[int, Shard], status: Status, posted: Posted, preview: bool
+    host: Host, shards: dict[int, Shard], status: Status, posted: Posted, question: Find
 ) -> Finding:
     hashed = partition_of(posted.kafka_key or b"", status.partition_count)
     best, chosen = Finding(), None
@@ -163,16 +174,19 @@ def _find(
             # The key may be known from another topic, which has more partitions.
             fits = known < status.partition_count
             best, chosen = Finding(claim, known if fits else number % status.partition_count), shard
-    if preview and chosen:
+    if question.preview and chosen:
         record = Record(
             posted.value, "events", best.partition, -1, posted.kafka_key, posted.timestamp
         )
         # An id that changes with the offset was made from it, and this event is at none.
         batch = host.decoder.decode([record, msgspec.structs.replace(record, offset=0)])
-        [output] = chosen.predict(batch.take([0]))
+        [output] = chosen.predict(event := batch.take([0]))
         if isinstance(output, Rejection):
             best.refusal = output.reason
         elif isinstance(output, Prediction):
             output.id = output.id if output.id == batch.ids[1] else ""
-            best.output = encode(output)
+            try:
+                best.output = msgspec.json.encode(preview(chosen, event, output, question.explain))
+            except UsageError as error:
+                best.refusal = str(error)
     return best

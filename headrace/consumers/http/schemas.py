@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from headrace.consumers.http.batch import MAX_BATCH, MAX_BODY
+from headrace.stream.explain.views import Preview
 from headrace.stream.pipeline.features import Feature
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -17,7 +18,7 @@ Schema = dict[str, Any]
 
 JSON = "application/json"
 [_PREDICTION], COMPONENTS = msgspec.json.schema_components(
-    [Prediction], ref_template="#/components/schemas/{name}"
+    [Preview], ref_template="#/components/schemas/{name}"
 )
 _SOME_TIME = datetime(2024, 1, 1, tzinfo=UTC)
 _TYPES = {"number": "number", "bool": "boolean"}

@@ -16,6 +16,8 @@ from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
 from headrace.consumers.summary import summarise
 from headrace.stream.errors import InputError
+from headrace.stream.explain.shards import explanation, most_informed, preview
+from headrace.stream.explain.views import Preview
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Alert, Prediction, Record, Rejection, Source
@@ -62,13 +64,14 @@ class Learner:
         self.pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline.load(pipeline)
         self._shards = Shards(self.pipeline)
         self._offset = 0
+        self._home: Shard | None = None
 
     @classmethod
     def load(cls, pipeline: AnyPipeline, path: AnyPath, *, discard_state: bool = False) -> Self:
         """Go on from a state file. Raises `WouldDiscardState` if it no longer fits the pipeline."""
         learner = cls(pipeline)
         learner._shards.resume(path, discard_state)
-        views = learner._shards.views()
+        views, learner._home = learner._shards.views(), most_informed(learner._all())
         learner._offset = sum(view.events + sum(view.rejected.values()) for view in views)
         return learner
 
@@ -105,6 +108,12 @@ class Learner:
         return _prediction(
             self._shards[record.shard].predict(self._shards.decoder.decode([record]))
         )
+
+    def explain_prediction(self, event: Row) -> Preview:
+        """What `predict` gives, with each feature's contribution and any missing fields."""
+        record = self._record(event)
+        shard, batch = self._shards[record.shard], self._shards.decoder.decode([record])
+        return preview(shard, batch.take([0]), _prediction(shard.predict(batch)), explain=True)
 
     def replay(
         self, data: Data, *, sources: Mapping[str, Data] | None = None, labels: Data | None = None
@@ -149,8 +158,8 @@ class Learner:
         return summarise([shard.view() for shard in self._all()])
 
     def explain(self, task: str, model: str | None = None, key: str | None = None) -> Explanation:
-        """What a model has learned: by default the champion."""
-        return self._shard_of(key).explain(task, model, key)
+        """What a model has learned, by default the champion, and each feature's effect on it."""
+        return explanation(self._shard_of(key), task, model, key)
 
     def _opened(self, name: str, data: Data, stack: ExitStack) -> Iterable[Record]:
         """The records of labels or of a source, in order of time."""
@@ -178,9 +187,12 @@ class Learner:
         return self._shards.in_order() or [self._shards[0]]
 
     def _shard_of(self, key: str | None) -> Shard:
-        """State from the service has several shards. A key stays with the one that knows it."""
+        """State from the service has several shards. A key stays with the one that knows it.
+
+        Any other goes to the one that had learned most when the state was loaded.
+        """
         shards = self._all()
-        return next((shard for shard in shards if key in shard.keys), shards[0])
+        return next((shard for shard in shards if key in shard.keys), self._home or shards[0])
 
 
 def replay(

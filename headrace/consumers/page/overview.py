@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from headrace.consumers.editions import holders
 from headrace.consumers.host import Status
 from headrace.consumers.page.curves import curves
+from headrace.consumers.page.learned import served_effects
 from headrace.consumers.page.timelines import error_lines
 from headrace.consumers.page.traces import traces
 from headrace.consumers.summary import summarise
@@ -123,6 +124,7 @@ def _task(
         ],
         "errors": error_lines(name, spec.window, scores, views),
         "curves": curves(scores),
+        "effects": served_effects(views, name),
         **traces(scores, key, traced),
     }
 

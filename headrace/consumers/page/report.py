@@ -7,14 +7,14 @@ from typing import Any, BinaryIO
 
 from headrace.consumers.host import Status
 from headrace.consumers.page.document import write_document
+from headrace.consumers.page.learned import learned
 from headrace.consumers.page.overview import overview
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
-from headrace.stream.view import Explanation, ShardView
+from headrace.stream.view import ShardView
 
 TRACED_KEYS = 19
 CATEGORIES = 5
-ROWS = 200
 
 
 def write_report(
@@ -33,15 +33,7 @@ def write_report(
     data = overview(pipeline, [(Status(not_ready=None), views)], traced=TRACED_KEYS)
     data["finished"] = True
     for task in data["tasks"]:
-        largest = max(shards, key=lambda shard: shard.events)
-        models = [model["name"] for model in task["models"]]
-        explanations = {model: largest.explain(task["name"], model) for model in models}
-        task["partition"] = largest.partition
-        task["learned"] = [
-            {"model": model, **_shortened(each)}
-            for model, each in explanations.items()
-            if each.rules or each.weights or each.levels
-        ]
+        task |= learned(shards, task["name"])
     features = [
         {"name": name, "type": feature.type, **_feature(name, views)}
         for name, feature in pipeline.features.items()
@@ -78,16 +70,3 @@ def _feature(name: str, views: Sequence[ShardView]) -> dict[str, Any]:
         squares = sum(n * (deviation**2 + (each - mean) ** 2) for n, each, deviation in moments)
         summary |= {"mean": mean, "deviation": math.sqrt(squares / total)}
     return summary
-
-
-def _shortened(explanation: Explanation) -> dict[str, Any]:
-    """The first rules and levels and the largest weights, with a count of what was left out."""
-    weights = sorted(explanation.weights.items(), key=lambda item: -abs(item[1]))
-    rules, levels = explanation.rules, [*explanation.levels.items()]
-    return {
-        "note": explanation.note,
-        "rules": rules[:ROWS],
-        "weights": weights[:ROWS],
-        "levels": levels[:ROWS],
-        "omitted": sum(len(each[ROWS:]) for each in (rules, weights, levels)),
-    }

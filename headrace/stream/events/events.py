@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 
 from headrace.stream.batch import Batch
 from headrace.stream.errors import nearest
 from headrace.stream.events.fields import Faults, read_column
+from headrace.stream.events.misspelt import misspellings
 from headrace.stream.events.paths import ABSENT, find, leaves
 from headrace.stream.events.payload import FAULT
 from headrace.stream.events.reader import InputReader, kafka_key, kafka_time, listed
@@ -186,11 +187,9 @@ class EventReader(InputReader):
         if isinstance(fault := fields.get(FAULT), str):
             raise Unusable("shape", fault[:MAX_TEXT])
         if names and all(find(fields, name) is ABSENT for name in names):
-            present = islice(leaves(fields, self._limits.nesting), 100)
-            hint = nearest(names[0], (name[:MAX_TEXT] for name, _ in present))
-            raise Unusable(
-                "fields", f"the record lacks {what} of the pipeline, such as {names[0]!r}{hint}"
-            )
+            lack = f"the record lacks {what} of the pipeline, such as {names[0]!r}"
+            hints = misspellings(fields, names, self._pipeline)[:1]
+            raise Unusable("fields", ": ".join([lack, *hints]))
 
 
 def _is_featureless(batch: Batch, row: int) -> bool:

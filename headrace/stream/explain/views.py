@@ -11,7 +11,7 @@ Value: TypeAlias = bool | float | str | None
 
 class Condition(Struct):
     feature: str
-    operator: Literal["≤", ">", "=", "≠"]
+    operator: Literal["≤", ">", "<", "≥", "=", "≠"]
     value: float | str
 
     def __str__(self) -> str:
@@ -33,8 +33,10 @@ class Rule(Struct):
 
     def __str__(self) -> str:
         when = f"if {' and '.join(map(str, self.conditions))}" if self.conditions else "always"
-        chance = f"P({self.class_}) = {self.value:.0%}"
-        return f"{when} → {f'{self.value:.6g}' if self.class_ is None else chance}, n = {self.labels}"
+        then = (
+            f"{self.value:.6g}" if self.class_ is None else f"P({self.class_}) = {self.value:.0%}"
+        )
+        return f"{when} → {then}, n = {self.labels}"
 
 
 class Effects(Struct):

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from river import optim
 from river.linear_model import LinearRegression, LogisticRegression
 
+from headrace.stream.explain.columns import about_classes
 from headrace.stream.features.frame import SCALED
 from headrace.stream.models.adapter import Adapter
 from headrace.stream.models.exact import ExactRidge
@@ -96,10 +97,13 @@ class Logistic(Binary):
             _tuned(estimator, self.spec)
 
     def explain(self, context: Context, key: str | None) -> Explanation:
+        classes, estimators, sign = self.objective.classes, self.by_class(), 1
+        if self.objective.positive == 0 and len(estimators) == 1:
+            estimators, sign = {0: estimators[1]}, -1
         weights = {
-            f"{class_name(self.objective.classes[index])}: {name}": weight
-            for index, each in self.by_class().items()
-            if index < len(self.objective.classes)
+            f"{class_name(classes[index])}: {name}": sign * weight
+            for index, each in estimators.items()
+            if index < len(classes)
             for name, weight in _in_own_units(each.weights, each.intercept, context).items()
         }
         return weights_explanation(weights, "Weights add to the log odds of their class.")
@@ -122,6 +126,7 @@ def _in_own_units(
     own = {}
     for name, weight in weights.items():
         origin, unit = units.get(name, (0.0, 1.0))
-        own[name] = weight / unit if unit else 0.0
-        intercept -= own[name] * origin
+        slope, shown = weight / unit if unit else 0.0, about_classes(name, context.objective)
+        own[shown.name] = shown.sign * slope
+        intercept -= slope * origin + own[shown.name] * shown.origin
     return {INTERCEPT: intercept} | own

@@ -2,6 +2,7 @@
 
 import abc
 import heapq
+import re
 from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -105,6 +106,8 @@ def abstentions(count: int, objective: Objective) -> Floats:
 
 
 def weights_explanation(weights: dict[str, float], note: str = "") -> Explanation:
+    if any(re.search(r"#\d+$", name) for name in weights):
+        note += " A name that ends in # and a number stands for the ids or words with that hash."
     if len(weights) > SHOWN_WEIGHTS:
         note += f" These are the largest {SHOWN_WEIGHTS} of {len(weights):,} weights."
         largest = set(heapq.nlargest(SHOWN_WEIGHTS, weights, key=lambda name: abs(weights[name])))

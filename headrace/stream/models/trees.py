@@ -9,6 +9,8 @@ from river.tree import HoeffdingTreeClassifier, HoeffdingTreeRegressor
 from river.tree.nodes.branch import DTBranch
 from river.tree.splitter import EBSTSplitter
 
+from headrace.stream.explain.columns import about_classes
+from headrace.stream.explain.views import Condition, Rule
 from headrace.stream.models.adapter import Adapter
 from headrace.stream.models.model import Context, Model
 from headrace.stream.pipeline.base import Count, Share
@@ -35,7 +37,7 @@ class TreeSpec(ModelSpec):
 
 
 class Tree(Adapter):
-    def outcome(self, leaf: Any) -> str:
+    def rule(self, conditions: list[Condition], leaf: Any) -> Rule:
         raise NotImplementedError
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -51,17 +53,23 @@ class Tree(Adapter):
         note = f"The first {MAX_RULES} of {leaves} rules." if leaves > MAX_RULES else ""
         return Explanation(rules=rules, note=note)
 
-    def _rules(self, node: Any, path: list[str]) -> Iterator[str]:
+    def _rules(self, node: Any, path: list[Condition]) -> Iterator[Rule]:
         if not isinstance(node, DTBranch):
-            condition = f"if {' and '.join(path)}" if path else "always"
-            yield f"{condition} → {self.outcome(node)}, n = {node.total_weight:.0f}"
+            yield self.rule(path, node)
             return
-        if hasattr(node, "threshold"):
-            tests = [f"{node.feature} {sign} {node.threshold:.6g}" for sign in "≤>"]
-        else:
-            tests = [node.repr_branch(index) for index in range(len(node.children))]
-        for test, child in zip(tests, node.children, strict=True):
-            yield from self._rules(child, [*path, test])
+        for condition, child in self._branches(node):
+            yield from self._rules(child, [*path, condition])
+
+    def _branches(self, node: Any) -> list[tuple[Condition, Any]]:
+        name, origin, sign = about_classes(node.feature, self.objective)
+        first, second = node.children if sign > 0 else reversed(node.children)
+        if not hasattr(node, "threshold"):
+            value = str(node.value)
+            return [(Condition(name, "=", value), first), (Condition(name, "≠", value), second)]
+        # With the sign, the side that has the threshold itself changes.
+        cut = float(node.threshold if sign > 0 else origin - node.threshold)
+        low = Condition(name, "≤" if sign > 0 else "<", cut)
+        return [(low, first), (Condition(name, ">" if sign > 0 else "≥", cut), second)]
 
 
 class TreeRegressor(Tree):
@@ -76,8 +84,8 @@ class TreeRegressor(Tree):
         )
         super().__init__(tree, spec, context)
 
-    def outcome(self, leaf: Any) -> str:
-        return f"{leaf.stats.mean.get():.6g}"
+    def rule(self, conditions: list[Condition], leaf: Any) -> Rule:
+        return Rule(conditions, float(leaf.stats.mean.get()), round(leaf.total_weight))
 
 
 class TreeClassifier(Tree):
@@ -91,10 +99,13 @@ class TreeClassifier(Tree):
             settings["memory_estimate_period"] = NEVER
         super().__init__(HoeffdingTreeClassifier(**settings), spec, context)
 
-    def outcome(self, leaf: Any) -> str:
-        index = max(leaf.stats, key=leaf.stats.get, default=0)
+    def rule(self, conditions: list[Condition], leaf: Any) -> Rule:
+        """About the positive class, or among many classes about the leaf's commonest."""
+        index = self.objective.positive
+        index = max(leaf.stats, key=leaf.stats.get, default=0) if index is None else index
         share = leaf.stats.get(index, 0) / (leaf.total_weight or 1)
-        return f"{class_name(self.objective.classes[index])} ({share:.0%})"
+        name = class_name(self.objective.classes[index])
+        return Rule(conditions, float(share), round(leaf.total_weight), name)
 
 
 def _settings(spec: TreeSpec) -> dict[str, Any]:

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[3]
 DOCS = ROOT / "docs"
 
 
-@pytest.mark.parametrize("page", ["python.md", "simulator.md"])
+@pytest.mark.parametrize("page", ["python.md", "simulator.md", "explanations.md"])
 def test_the_examples_of_a_page_give_what_it_says(page):
     failed, tried = doctest.testfile(str(DOCS / page), module_relative=False, encoding="utf-8")
     assert tried and not failed

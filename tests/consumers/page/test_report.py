@@ -94,7 +94,7 @@ def test_the_tree_and_the_weights_are_shown(show, learned):
     assert leaves > 2
     expect(page.locator(".tree b")).to_have_count(leaves)
     expect(page.locator(".tree summary").first).to_contain_text(f"{FEATURE} ≤")
-    slope = cells(page.locator(".learned").first, FEATURE).nth(1).inner_text()
+    slope = cells(page.locator(".weights").first, FEATURE).nth(1).inner_text()
     assert float(slope) == pytest.approx(3, rel=0.1)
 
 

@@ -144,7 +144,7 @@ def test_one_field_can_be_a_feature_and_a_forecasts_target():
         (b'{"room": "' + b"x" * 257 + b'"}', "value", "256 characters"),
         (b'{"x": 1, "id": "' + b"x" * 257 + b'"}', "value", "256 characters"),
         (b'{"x": NaN, "y": "\\ud800"}', "value", "surrogate"),
-        (b'{"X": 1}', "fields", "did you mean 'X'?"),
+        (b'{"X": 1}', "fields", "no field 'X'; did you mean 'x'?"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -188,7 +188,7 @@ def test_a_record_of_the_labels_topic_needs_an_id_and_a_target():
     assert decode({"id": "a", "y": 1, "x": "junk"}, LATE, source="labels").targets == (1.0,)
     assert decode({"id": "a", "y": None}, LATE, source="labels").targets == (None,)
     assert "no id" in str(decode({"y": 1}, LATE, source="labels"))
-    assert "did you mean 'Y'?" in str(decode({"id": "a", "Y": 1}, LATE, source="labels"))
+    assert "did you mean 'y'?" in str(decode({"id": "a", "Y": 1}, LATE, source="labels"))
 
 
 def test_an_event_without_its_id_cannot_take_another_events_label():

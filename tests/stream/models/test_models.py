@@ -160,8 +160,8 @@ def test_a_tree_is_explained_as_rules_in_the_features_own_units(kind):
     model = shard({"m": {"type": "hoeffding_tree", "max_depth": 1}}, kind)
     predictions(model, [row | {"y": int(row["b"] > 55)} for row in rows(1000)])
     low, high = model.explain("y", "m").rules
-    assert low.startswith("if b ≤ 5") and high.startswith("if b > 5")
-    assert float(low.split("→ ")[1].split()[0].rstrip(",")) < 0.2
+    assert str(low).startswith("if b ≤ 5") and str(high).startswith("if b > 5")
+    assert low.value < 0.2 and high.value > 0.6
 
 
 def test_smoothing_is_explained_by_its_levels():

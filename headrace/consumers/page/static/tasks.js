@@ -6,6 +6,7 @@ import { fill, html } from "./dom.js";
 import { errors } from "./errors.js";
 import { byHorizon, curve } from "./horizons.js";
 import { leaderboard } from "./leaderboard.js";
+import { matters } from "./learned.js";
 import { trace, worstKeys } from "./trace.js";
 
 const SPANS = { rolling: "Recent", overall: "Overall" };
@@ -20,7 +21,7 @@ export function tasks(overview, span, chooseKey, more = () => null) {
   const tables = () => [...Map.groupBy(overview.tasks, (task) => task.table).values()];
   const chosen = tables().map(() => 0);
   const panels = tables().map(([task], index) =>
-    [leaderboard, errors, trace, worstKeys, task.kind === "classification" && decisions]
+    [leaderboard, errors, trace, worstKeys, matters, task.kind === "classification" && decisions]
       .filter(Boolean)
       .map((panel) => panel(task, index, chooseKey)));
   const choose = (index) => (horizon) => {
@@ -53,11 +54,11 @@ export function tasks(overview, span, chooseKey, more = () => null) {
   // A lone leaderboard has room beside it for its error chart.
   const alone = panels.length === 1;
   const details = ([task], index) => {
-    const [, errors, trace, worst, decisions] = panels[index].map((panel) => panel.node);
+    const [, errors, trace, worst, ranking, decisions] = panels[index].map((panel) => panel.node);
     return section(task.name, html("span", { class: "note", id: `task-${index}` }, task.kind),
       forecasts[index].length > 0 &&
         html("div", { class: "timeline" }, forecasts[index].map((panel) => panel.node)),
-      html("div", { class: "timeline" }, !alone && errors, trace, worst),
+      html("div", { class: "timeline" }, !alone && errors, trace, worst, ranking),
       decisions,
       further[index]);
   };
