@@ -55,6 +55,14 @@ def run(
             help="Seconds of silence before a worker's shards go to the others.",
         ),
     ] = 8.0,
+    model_timeout: Annotated[
+        float,
+        Option(
+            envvar="HEADRACE_MODEL_TIMEOUT",
+            min=1,
+            help="Seconds that a model of yours may take over one event before it is suspended.",
+        ),
+    ] = 30.0,
     discard_state: Annotated[
         bool, Option("--discard-state", help="Lose the learned state that cannot be kept, once.")
     ] = False,
@@ -83,5 +91,7 @@ def run(
     loaded = loaded.model_copy(update={"shards": shards or loaded.shards})
     with closing(Port(host, port, read_token(token_file), advertise)) as bound:
         address = bound.access.address
-        job = Job(loaded, connection, address, partitions, session_timeout, discard_state)
+        job = Job(
+            loaded, connection, address, partitions, session_timeout, discard_state, model_timeout
+        )
         serve(job, bound, workers, stop)

@@ -1,7 +1,7 @@
 """A child process: it does the job on its standard input, for as long as its parent lives.
 
 Its lifeline is a socket. Down it comes a fresh socket for each question, and its end means stop.
-Up it go `STARTED`, and then the message of a refusal.
+Up it go `STARTED`, and then the message of a refusal. A second descriptor is for its `Watch`.
 """
 
 import logging
@@ -17,6 +17,8 @@ from headrace.consumers.host import Host
 from headrace.consumers.http.questions import SWITCH_SECONDS, answer, pack, unpack_question
 from headrace.consumers.supervisor.job import Job
 from headrace.consumers.supervisor.signals import stop_on_signals
+from headrace.consumers.supervisor.watch import LEARNING, REQUESTS, Watch
+from headrace.stream import calls
 from headrace.stream.errors import HeadraceError
 
 STARTED = b"+"
@@ -31,11 +33,12 @@ def main() -> None:
     lifeline.set_inheritable(False)
     job: Job = pickle.load(sys.stdin.buffer)
     sys.setswitchinterval(SWITCH_SECONDS)
-    host = Host(job.pipeline)
-    threading.Thread(target=_listen, args=(lifeline, host, stop), daemon=True).start()
+    host, watch = Host(job.pipeline), Watch(int(sys.argv[2]))
+    threading.Thread(target=_listen, args=(lifeline, host, watch, stop), daemon=True).start()
     _tell(lifeline, STARTED)
     try:
-        job.work(host, stop)
+        with calls.observed_by(watch.observer(LEARNING)):
+            job.work(host, stop)
     except HeadraceError as error:
         _tell(lifeline, str(error).encode(errors="replace"))
         sys.exit(error.exit_code)
@@ -46,20 +49,21 @@ def _tell(lifeline: socket.socket, news: bytes) -> None:
         lifeline.sendall(news)
 
 
-def _listen(lifeline: socket.socket, host: Host, stop: threading.Event) -> None:
+def _listen(lifeline: socket.socket, host: Host, watch: Watch, stop: threading.Event) -> None:
     with suppress(ConnectionError):
         while handles := socket.recv_fds(lifeline, 1, 1)[1]:
             line = socket.socket(fileno=handles[0])
-            threading.Thread(target=_reply, args=(line, host), daemon=True).start()
+            threading.Thread(target=_reply, args=(line, host, watch), daemon=True).start()
     stop.set()
     time.sleep(STOP_SECONDS)
     os._exit(1)
 
 
-def _reply(line: socket.socket, host: Host) -> None:
+def _reply(line: socket.socket, host: Host, watch: Watch) -> None:
     with suppress(ConnectionError), line, line.makefile("rb") as incoming:
         if question := incoming.read():
-            line.sendall(pack([answer(host, unpack_question(question))]))
+            with calls.observed_by(watch.observer(REQUESTS)), calls.during("request"):
+                line.sendall(pack([answer(host, unpack_question(question))]))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from headrace.consumers.host import Host
 from headrace.consumers.processes import calm_collector
 from headrace.consumers.worker.worker import Worker
-from headrace.stream import snapshot
+from headrace.stream import calls, snapshot
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.transport.kafka.connection import Connection
 
@@ -21,10 +21,12 @@ class Job:
     partitions: int | None
     session_timeout: float
     discard_state: bool
+    model_timeout: float = 30.0
 
     def work(self, host: Host, stop: threading.Event) -> None:
         """Learn until `stop`. A `HeadraceError` means that starting again would not help."""
-        snapshot.check(self.pipeline)
+        with calls.during("trial"):
+            snapshot.check(self.pipeline)
         calm_collector()
         Worker(
             host,

@@ -1,12 +1,11 @@
-"""Keeping N children alive, and putting the server's questions to them."""
+"""A child as its parent sees it: started, asked the server's questions, watched and ended."""
 
 import asyncio
-import logging
+import os
 import pickle
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 
@@ -23,12 +22,9 @@ from headrace.consumers.http.questions import (
 )
 from headrace.consumers.supervisor import child
 from headrace.consumers.supervisor.job import Job
+from headrace.consumers.supervisor.watch import Watch, shared_file
+from headrace.stream.calls import Call
 from headrace.stream.errors import HeadraceError
-
-log = logging.getLogger(__name__)
-
-# A child that keeps dying young is replaced ever more slowly.
-YOUNG_SECONDS, MAX_PAUSE = 60, 30
 
 
 class Child:
@@ -38,19 +34,54 @@ class Child:
         self._lifeline, theirs = socket.socketpair()
         self._lifeline.setblocking(False)
         self._news = b""
-        self.born = time.monotonic()
-        with theirs:
+        self.born = self._looked = time.monotonic()
+        self._stopped = False
+        with theirs, shared_file() as calls:
+            self._watch, handles = Watch(calls.fileno()), [theirs.fileno(), calls.fileno()]
             # Its own process group keeps Ctrl-C from it: the parent stops it in good order.
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", child.__name__, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", child.__name__, *map(str, handles)],
                 stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                pass_fds=handles,
                 process_group=0,
             )
         # The job holds Kafka's passwords, which arguments would show to every user of the machine.
         assert self.process.stdin
         with suppress(BrokenPipeError), self.process.stdin as stdin:
             pickle.dump(job, stdin)
+
+    @property
+    def end(self) -> str:
+        code = self.process.returncode
+        return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+
+    def call(self) -> tuple[Call | None, float]:
+        """The call into a user's model that it is in, or died in, and how long that has run."""
+        before, self._looked = self._looked, time.monotonic()
+        return self._watch.look(0 if self._is_stopped() else self._looked - before)
+
+    def kill_if_hung(self, seconds: float) -> Call | None:
+        """Returns the call that has lasted so long."""
+        call, lasted = self.call()
+        if lasted < seconds:
+            return None
+        self.kill()
+        return call
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._lifeline.close()
+
+    def _is_stopped(self) -> bool:
+        """As by SIGSTOP, for which no model is to blame."""
+        if self.process.returncode is None:
+            changed, how = os.waitpid(self.process.pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+            if changed:
+                self._stopped = os.WIFSTOPPED(how)
+                if not self._stopped and not os.WIFCONTINUED(how):
+                    self.process.returncode = os.waitstatus_to_exitcode(how)
+        return self._stopped
 
     def has_ended(self) -> bool:
         """Raises the child's own error if it refused to go on."""
@@ -93,46 +124,3 @@ class Child:
             return [silence(name, "has ended and is being replaced") if ended else silence(name)]
         finally:
             ours.close()
-
-
-class Slot:
-    """A place that always gets a new child."""
-
-    def __init__(self, job: Job) -> None:
-        self._job, self._pause, self._due = job, 0.0, 0.0
-        self.child = Child(job)
-
-    async def ask(self, question: Question) -> list[Reply]:
-        return await self.child.ask(question)
-
-    def tend(self) -> None:
-        now = time.monotonic()
-        if not self._due and self.child.has_ended():
-            pid, code = self.child.process.pid, self.child.process.returncode
-            pause = self._pause if now < self.child.born + YOUNG_SECONDS else 0
-            how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-            log.warning("worker %d %s; another starts in %.0f s", pid, how, pause)
-            self._due, self._pause = now + pause, min(2 * pause + 1, MAX_PAUSE)
-        if self._due and now >= self._due:
-            self.child, self._due = Child(self._job), 0.0
-
-
-def supervise(slots: list[Slot], stop: threading.Event) -> None:
-    """Replace the dead until `stop`, or until one refuses to go on. No child is left running."""
-    try:
-        while not stop.wait(0.1):
-            for slot in slots:
-                slot.tend()
-    finally:
-        deadline = time.monotonic() + child.STOP_SECONDS
-        for slot in slots:
-            slot.child.dismiss()
-        for process in (slot.child.process for slot in slots):
-            try:
-                process.wait(max(0, deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                log.warning("worker %d did not stop in time, and is killed", process.pid)
-                process.kill()
-                process.wait()
-    for slot in slots:
-        slot.child.has_ended()

@@ -11,17 +11,19 @@ from headrace.consumers.http.port import Port
 from headrace.consumers.http.questions import in_this_process
 from headrace.consumers.http.workers import Workers
 from headrace.consumers.supervisor.job import Job
-from headrace.consumers.supervisor.parent import Slot, supervise
+from headrace.consumers.supervisor.slot import Slot, supervise
+from headrace.consumers.supervisor.watch import Strikes
 from headrace.consumers.worker.topics import addresses
 
 
 def serve(job: Job, port: Port, workers: int, stop: threading.Event) -> None:
-    """Run until `stop`. One worker runs in this process; with more, this one only serves HTTP."""
-    if workers == 1:
+    """Run until `stop`. One worker runs in this process, unless users' code must be watched."""
+    if workers == 1 and not job.pipeline.code:
         host = Host(job.pipeline)
         local, work = [in_this_process(host)], partial(job.work, host)
     else:
-        slots = [Slot(job) for _ in range(workers)]
+        strikes = Strikes()
+        slots = [Slot(job, strikes) for _ in range(workers)]
         local, work = [slot.ask for slot in slots], partial(supervise, slots)
     admin = cache(job.connection.admin)
     peers = Peers(job.pipeline.name, port.access, lambda: addresses(admin(), job.pipeline))
