@@ -1,8 +1,6 @@
 """`headrace state`."""
 
 import logging
-import time
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +8,8 @@ from typer import Argument, Option, Typer
 
 from headrace.cli.files import Json, PipelineFile, print_json
 from headrace.cli.options import Broker, Client, KafkaOptions, Registry, connect
-from headrace.stream.errors import InputError, UsageError
+from headrace.cli.when import moment_of
+from headrace.stream.errors import HeadraceError, InputError, UsageError
 
 if TYPE_CHECKING:
     from headrace.consumers.worker.operations import Operations
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 state = Typer(
-    help="List, roll back, reset, reshard, export or import what a pipeline has learned.",
+    help="List, roll back, relearn, reset, reshard, export or import what a pipeline has learned.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -75,12 +74,35 @@ def rollback(
     """Go back to earlier models, and carry on from the present. Stop the workers first."""
     from headrace.consumers.worker.generations import moment
 
-    when = _when(to)
+    when = moment_of("--to", to)
     chosen = operations(pipeline, broker, client, kafka_option, registry).rollback(
         when, discard_state
     )
     for shard, each in chosen.items():
         print(f"shard {shard} has its models of {moment(each.time)}, from {each.events:,} events")
+
+
+@state.command()
+def relearn(
+    pipeline: PipelineFile,
+    broker: Broker,
+    since: Annotated[str, Option("--from", metavar="WHEN", help="A time, or an age: 7d.")],
+    client: Client = "kafka-python",
+    kafka_option: KafkaOptions = None,
+    registry: Registry = None,
+) -> None:
+    """Train new models on what the topics still hold, and hand them to the running workers."""
+    from headrace.consumers.worker.generations import moment
+
+    when, total = moment_of("--from", since), 0
+    live = operations(pipeline, broker, client, kafka_option, registry)
+    for shard, events in live.relearn(when):
+        total += events
+        result = f"relearned {events:,} events" if events else "has no events, and keeps its models"
+        print(f"shard {shard} {result}", flush=True)
+    if not total:
+        raise HeadraceError(f"no event since {moment(when)} has been answered, so nothing changed")
+    print(f"workers that run {pipeline} take these models now, or else when they start")
 
 
 @state.command()
@@ -204,22 +226,3 @@ def read_state(file: Path, shard: int | None) -> dict[int, bytes]:
 
 def _shards(count: int) -> str:
     return f"{count} shard{'s' * (count != 1)}"
-
-
-def _when(text: str) -> float:
-    from headrace.stream.pipeline.base import seconds
-
-    try:
-        if not text[:4].isdecimal() or text[4:5] != "-":
-            return max(0.0, time.time() - seconds(text))
-        when = datetime.fromisoformat(text)
-    except ValueError:
-        when = None
-    if when is None or when.tzinfo is None:
-        raise UsageError(
-            f"--to is {text!r}; it must be an age such as 26h, or a time with its zone such as "
-            "2024-05-01T06:00:00Z"
-        )
-    if not 0 <= when.timestamp() <= time.time():
-        raise UsageError(f"--to is {text}; it must lie between 1970 and now")
-    return when.timestamp()

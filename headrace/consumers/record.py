@@ -6,13 +6,11 @@ from contextlib import closing
 from itertools import islice
 
 from headrace.consumers.worker import journal
-from headrace.consumers.worker.merge import merge
-from headrace.consumers.worker.queue import Queue
+from headrace.consumers.worker.history import History
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.sharding import find
 from headrace.consumers.worker.topics import Topics, spans_of
 from headrace.stream.errors import HeadraceError, nearest
-from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.connection import Connection
@@ -21,10 +19,11 @@ from headrace.stream.transport.kafka.interface import Partition
 # Shards take turns, so that a replay can give them to several cores. Each holds a client.
 SHARDS_AT_ONCE = 8
 TURN = 128
-STEP = 2000
 
 
-def recorded(connection: Connection, pipeline: Pipeline) -> Iterator[Record]:
+def recorded(
+    connection: Connection, pipeline: Pipeline, since: float | None = None
+) -> Iterator[Record]:
     """The records of every input that Kafka holds, each shard's in the order applied."""
     topic, topics = pipeline.events_topic, Topics(pipeline)
     with closing(connection.admin()) as admin:
@@ -34,7 +33,7 @@ def recorded(connection: Connection, pipeline: Pipeline) -> Iterator[Record]:
             raise HeadraceError(f"Kafka at {connection.broker} has no topic {topic}{hint}")
         # The journal also has what shards applied that a reshard has since retired.
         count = max(find(admin, connection, topics).count, counts.get(topics.journal, 0))
-    waiting = (applied(connection, pipeline, shard) for shard in range(count))
+    waiting = (applied(connection, pipeline, shard, since) for shard in range(count))
     turns = deque(islice(waiting, SHARDS_AT_ONCE))
     while turns:
         records = turns.popleft()
@@ -45,12 +44,14 @@ def recorded(connection: Connection, pipeline: Pipeline) -> Iterator[Record]:
             turns.extend(islice(waiting, 1))
 
 
-def applied(connection: Connection, pipeline: Pipeline, shard: int) -> Iterator[Record]:
-    """Every record of the shard's inputs that Kafka holds now.
+def applied(
+    connection: Connection, pipeline: Pipeline, shard: int, since: float | None = None
+) -> Iterator[Record]:
+    """All that Kafka now holds of the shard's inputs, less events and labels before `since`.
 
     Those that the journal does not cover are merged by time, as a worker would merge them.
     """
-    topics, times_of = Topics(pipeline), Decoder(pipeline).times_of
+    topics = Topics(pipeline)
     with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
         # The journal's end is taken first, so that the inputs' ends are past all that it names.
         logs = spans_of(admin, [Partition(topics.journal, shard)])
@@ -58,34 +59,26 @@ def applied(connection: Connection, pipeline: Pipeline, shard: int) -> Iterator[
         sizes = sharding.sizes.items()
         spans = spans_of(admin, [Partition(topic, n) for topic, size in sizes for n in range(size)])
         positions = {where: span.first for where, span in spans.items()}
+        history = History(pipeline, ranges)
+        cutoffs = {} if since is None else history.starts(admin, spans, since)
+        positions, begun = positions | cutoffs, not cutoffs
 
         def by_time(ends: Mapping[Partition, int], shards: int) -> Iterator[Record]:
-            queues = {p: Queue(topics.inputs[p.topic], positions[p], times_of) for p in ends}
-            for where, queue in queues.items():
-                queue.end = min(ends[where], spans[where].stable)
-            while any(queue.position < queue.end for queue in queues.values()):
-                for where, queue in queues.items():
-                    queue.taken.clear()
-                    if len(queue.records) < STEP and queue.read < queue.end:
-                        end = min(queue.read + STEP, queue.end)
-                        records = ranges.read(where, queue.read, end)
-                        for record in records:
-                            record.source, record.shard, record.shards = (
-                                queue.input.name,
-                                shard,
-                                shards,
-                            )
-                        queue.add(records)
-                        queue.read = end
-                yield from merge(list(queues.values()), STEP)[0]
+            stable = {where: min(end, spans[where].stable) for where, end in ends.items()}
+            return history.by_time(positions, stable, shard, shards)
 
         for log, span in logs.items():
             for entry in journal.entries(ranges.forwards(log, span.first, span.stable), log):
                 stretches = [each for each in entry.stretches if each.where in spans]
+                begun = begun or any(s.end > cutoffs.get(s.where, s.end) for s in stretches)
+                if not begun:
+                    continue
                 if entry.cut != "reshard":
                     starts = {each.where: each.start for each in stretches}
                     yield from by_time(starts, entry.shards)
-                yield from journal.records_of(entry, shard, ranges, spans)[0]
+                firsts = {(s.input, s.partition): cutoffs.get(s.where, 0) for s in entry.stretches}
+                records = journal.records_of(entry, shard, ranges, spans)[0]
+                yield from (r for r in records if r.offset >= firsts[r.source, r.partition])
                 positions |= {
                     each.where: max(each.end, positions[each.where]) for each in stretches
                 }

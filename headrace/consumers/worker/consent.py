@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 
-from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.recovered import Recovered
 from headrace.stream.errors import WouldDiscardState
 
 log = logging.getLogger(__name__)

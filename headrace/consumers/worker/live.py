@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from math import inf
 
 from headrace.consumers.host import PartitionStatus
-from headrace.consumers.worker import store
+from headrace.consumers.worker import commands, offers, store
 from headrace.consumers.worker.generations import Generation, thin
 from headrace.consumers.worker.journal import FORMAT, Entry, Stretch
 from headrace.consumers.worker.merge import Order, merge
 from headrace.consumers.worker.notices import Pace
 from headrace.consumers.worker.outbox import Outbox, Outlets
 from headrace.consumers.worker.queue import Queue
-from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.recovered import Recovered
 from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
@@ -38,12 +38,16 @@ GRACE = 0.08
 
 
 class LiveShard:
-    """Sealing assumes that the transaction will commit. If it does not, throw this away."""
+    """Sealing assumes that the transaction will commit. If it does not, throw this away.
+
+    Once it has been `offered` other models it takes no more records, and must be restored.
+    """
 
     def __init__(self, found: Recovered, sharding: Sharding, limits: Outlets) -> None:
         self.shard, self.partition = found.shard, found.partition
         self.number, self.cut = found.number, found.cut
         self.consented = self._was_consented = found.consented
+        self.offered, self._settled, self._obsolete = False, found.settled, found.obsolete
         self.outbox = Outbox(limits)
         self.order: Order = []
         labels, times_of = self.shard.pipeline.labels, Decoder(self.shard.pipeline).times_of
@@ -64,12 +68,27 @@ class LiveShard:
 
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
+        if self.offered:
+            return []
         self._rate, self._seconds = min(self._rate, LARGEST_SLICE / seconds), seconds
-        records, order = merge(list(self.queues.values()), max(1, int(self._rate * seconds)))
+        queues, limit = list(self.queues.values()), max(1, int(self._rate * seconds))
+        records, order = self._urgent(queues) or merge(queues, limit)
         self.order += order
+        if queues[-1].taken:
+            made = offers.among(commands.among(queues[-1].taken, self.shard.pipeline, "relearn"))
+            theirs = {offer.fingerprint for at, offer in made.items() if at >= self._settled}
+            self.offered = bool(theirs) and offers.fingerprint(self.shard.pipeline) in theirs
         for record in records if (count := self._sharding.count) > 1 else ():
             record.shard, record.shards = self.partition, count
         return records
+
+    def _urgent(self, queues: list[Queue]) -> tuple[list[Record], Order] | None:
+        """A suspension goes ahead of any backlog, which holds the record that it is meant for."""
+        waiting = queues[-1].records
+        if not (offsets := commands.among(waiting, self.shard.pipeline, "suspend")):
+            return None
+        count = sum(record.offset <= max(offsets) for record in waiting)
+        return queues[-1].take(count), [(len(queues) - 1, count)]
 
     def applied(self, records: Sequence[Record], outputs: Sequence[Output], seconds: float) -> int:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
@@ -160,9 +179,12 @@ class LiveShard:
         kept = thin([generation, *self._generations])
         positions = [(*where, offset) for where, offset in self._positions.items()]
         stored = store.parts_after(self._parts, parts, ends[state].end)
-        manifest = store.Manifest(FORMAT, self._sharding.count, positions, kept, stored, self.consented)
+        manifest = store.Manifest(
+            FORMAT, self._sharding.count, positions, kept, stored, self.consented, self._settled
+        )
+        transaction.add(state, [(key, None) for key in self._obsolete])
         transaction.add(
             state, store.messages(blob, parts, manifest, self._generations, self._parts)
         )
-        self._parts = stored
+        self._parts, self._obsolete = stored, []
         self._generations, self.cut, self._relearn_seconds = kept, None, 0.0

@@ -1,5 +1,6 @@
 """The loop that learns and commits, for as long as one assignment holds."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -8,14 +9,17 @@ from threading import Event
 
 from headrace.consumers.host import Host
 from headrace.consumers.worker.fetcher import Fetcher
-from headrace.consumers.worker.live import LiveShard
+from headrace.consumers.worker.live import SNAPSHOT_SHARE, LiveShard
 from headrace.consumers.worker.notices import SplitKeys
 from headrace.consumers.worker.reporter import Reporter, asking, count_latencies
 from headrace.consumers.worker.transaction import Transaction
+from headrace.consumers.worker.unsaveable import unsaveable
 from headrace.stream import snapshot
 from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Admin
+
+log = logging.getLogger(__name__)
 
 # Seconds between commits. A backlog makes them rarer, and so cheaper, by a share of its length.
 PROMPT, RAREST = 0.04, 1.0
@@ -34,6 +38,16 @@ SHORT_FOR_SECONDS = 2.0
 # How long one transaction gathers snapshots.
 GATHER_SECONDS = 0.5
 UPLOAD_RATE = 50e6
+# Between trials of whether the models of plugins can still be saved.
+TRIAL_SECONDS = 5.0
+
+
+class Reload(Exception):
+    """All is committed, and these shards need what only a restore does."""
+
+    def __init__(self, shards: Sequence[LiveShard]) -> None:
+        super().__init__()
+        self.numbers = {live.partition for live in shards}
 
 
 class Loop:
@@ -56,6 +70,7 @@ class Loop:
         self._reporter, self._split_keys, self._commit = reporter, split_keys, commit
         self._watched = deque(shards)
         self._started, self._reading = 0.0, False
+        self._trials = {live: (time.monotonic() + TRIAL_SECONDS, live.number) for live in shards}
         self._under_way: tuple[Transaction, Future[float]] | None = None
 
     def work(self, fetcher: Fetcher, tick: Callable[[], None], stop: Event) -> None:
@@ -83,6 +98,11 @@ class Loop:
             elif not self._under_way and (full or now - began >= period):
                 tick()
                 began, size = time.monotonic(), 0
+                if offered := [live for live in self._shards if live.offered]:
+                    # This snapshot is what a rollback goes back to.
+                    self.save(lambda live: live.offered and live.unsaved)
+                    raise Reload(offered)
+                self._try_saving([live for live in self._shards if self._trial_is_due(live)])
                 self._start(self._most_urgent())
             elif busy and (len(busy) == len(self._shards) or now - filled < period / 2):
                 size += self._learn(busy, backlog)
@@ -125,6 +145,8 @@ class Loop:
         return [live] if urgencies[live] >= 1 else []
 
     def _start(self, to_save: Sequence[LiveShard]) -> None:
+        # A shard with a cut has only just been restored, which tries that too.
+        self._try_saving([live for live in to_save if not live.cut])
         blobs = self._dump(to_save)
         ends = self._admin.spans([log for live in blobs for log in live.logs]) if blobs else {}
         transaction = Transaction()
@@ -140,6 +162,23 @@ class Loop:
             self._under_way = transaction, self._commit(transaction)
             self._started = time.monotonic()
 
+    def _trial_is_due(self, live: LiveShard) -> bool:
+        due, number = self._trials[live]
+        return live.number > number and time.monotonic() >= due
+
+    def _try_saving(self, shards: Sequence[LiveShard]) -> None:
+        for live in shards:
+            with self._host.turn():
+                began, failures = time.monotonic(), unsaveable(live.shard)
+            pause = max(TRIAL_SECONDS, SNAPSHOT_SHARE * (time.monotonic() - began))
+            self._trials[live] = began + pause, live.number
+            for (task, model), why in failures.items():
+                log.warning("shard %d: tasks.%s.models.%s: %s", live.partition, task, model, why)
+            if failures:
+                self._start([])
+                self._settle()
+                raise Reload([live])
+
     def _dump(self, shards: Sequence[LiveShard]) -> dict[LiveShard, snapshot.Split]:
         blobs, deadline = {}, time.monotonic() + GATHER_SECONDS
         for live in shards:
@@ -151,7 +190,7 @@ class Loop:
                     # Going on would leave what it learns to the journal, until retention took it.
                     raise StateError(
                         f"shard {live.partition}: {error}. Kafka has all that was committed; mend "
-                        "the model, or take it out of the pipeline, and start again"
+                        "that, or take it out of the pipeline, and start again"
                     ) from error
                 live.snapshot_seconds = time.perf_counter() - began + len(blob) / UPLOAD_RATE
             if time.monotonic() > deadline:

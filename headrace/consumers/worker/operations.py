@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 
-import msgspec
-
+from headrace.consumers.worker import commands, offers
 from headrace.consumers.worker.consent import consent
 from headrace.consumers.worker.generations import Generation, moment
+from headrace.consumers.worker.history import History, Offsets
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.recovery import Recovered, Recovery
+from headrace.consumers.worker.recovered import Recovered
+from headrace.consumers.worker.recovery import Recovery
+from headrace.consumers.worker.relearn import Relearning, Spans
 from headrace.consumers.worker.resharding import save_resharded
 from headrace.consumers.worker.sharding import Sharding, find
 from headrace.consumers.worker.takeover import take_over
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Operations:
-    """Reading and commands work beside running workers. Replacing state needs them stopped."""
+    """Reading, commands and relearning work beside running workers. The rest needs none to run."""
 
     def __init__(self, pipeline: Pipeline, connection: Connection) -> None:
         self.pipeline, self._connection = pipeline, connection
@@ -59,10 +61,8 @@ class Operations:
     def order(self, command: Command) -> int:
         """Put the command in every shard's records. Returns how many shards there are."""
         check_command(self.pipeline, command)
-        with self._looking() as (_, sharding), closing(self._connection.producer()) as producer:
-            for number in range(sharding.count):
-                producer.send(self._topics.commands, None, msgspec.json.encode(command), number)
-            producer.flush()
+        with self._looking() as (_, sharding):
+            commands.send(self._connection, sharding, command)
         return sharding.count
 
     def rollback(self, to: float, discard: bool = False) -> dict[int, Generation]:
@@ -101,6 +101,36 @@ class Operations:
             found.shard.assembly, found.shard.ownership = old.assembly, old.ownership
 
         return self._change("reset", change, discard=True)
+
+    def relearn(self, since: float) -> Iterator[tuple[int, int]]:
+        """Offer each shard models that have learned only what Kafka stamped since this time.
+
+        Gives each shard's number and count of events. One that has none is offered nothing.
+        """
+        connection = self._connection
+        with (
+            self._looking() as (look_at, sharding),
+            closing(connection.admin()) as admin,
+            closing(RangeReader(connection)) as ranges,
+        ):
+
+            def look(number: int) -> tuple[Offsets, Spans]:
+                recovery = look_at([number])
+                return recovery.positions(number), recovery.spans
+
+            if absent := [t for t in self._topics.theirs if t not in sharding.sizes]:
+                raise UsageError(f"there is no topic {absent[0]}, which the pipeline reads")
+            history = History(self.pipeline, ranges)
+            pipeline = self.pipeline.model_copy(update={"shards": sharding.count})
+            for number in range(sharding.count):
+                starts = history.starts(admin, admin.spans(sharding.partitions(number)), since)
+                aside = Relearning(Shard(pipeline, number), starts, history, sharding)
+                aside.suspend_as_in(look_at([number]).recover(number).shard)
+                aside.follow(partial(look, number))
+                if aside.shard.events:
+                    offers.make(connection, admin, sharding, aside.shard, aside.positions)
+                ranges.forget(aside.positions)
+                yield number, aside.shard.events
 
     def discard(self) -> int:
         """Accept whatever a worker would refuse to lose."""

@@ -3,20 +3,24 @@
 import logging
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from headrace.consumers.worker import journal, store
+from headrace.consumers.worker import commands, journal, offers, store
 from headrace.consumers.worker.generations import Generation
+from headrace.consumers.worker.history import History
 from headrace.consumers.worker.ranges import RangeReader
+from headrace.consumers.worker.recovered import Recovered
+from headrace.consumers.worker.relearn import Relearning
 from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.topics import spans_of
+from headrace.consumers.worker.unsaveable import take_back, unsaveable
 from headrace.stream import snapshot, wire
 from headrace.stream.errors import StateError, WouldDiscardState
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.pipeline import Pipeline
+from headrace.stream.records import Command, Record
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Admin, Partition
@@ -24,38 +28,6 @@ from headrace.stream.transport.kafka.interface import Admin, Partition
 log = logging.getLogger(__name__)
 
 RELEARN_SLICE = 256
-
-
-@dataclass
-class Recovered:
-    """A shard as of journal entry `number`, with the next offset in each partition.
-
-    It may be used only with the user's consent to its `losses`. If `cut` is set, the journal
-    does not lead to this state, and a snapshot must be committed before any record is applied.
-    """
-
-    shard: Shard
-    partition: int
-    number: int = 0
-    positions: dict[Partition, int] = field(default_factory=dict)
-    generations: list[Generation] = field(default_factory=list)
-    parts: dict[str, store.StoredPart] = field(default_factory=dict)
-    cut: str | None = None
-    losses: list[str] = field(default_factory=list)
-    consented: bool = False
-    relearned: int = 0
-    seconds: float = 0.0
-    mismatches: int = 0
-
-    def take(self, manifest: store.Manifest) -> None:
-        self.positions = {Partition(topic, n): at for topic, n, at in manifest.positions}
-        self.generations, self.number = manifest.generations, manifest.generations[0].number
-        self.parts, self.consented = manifest.parts, manifest.consented
-
-    def lose(self, loss: str) -> None:
-        self.cut = "discard"
-        if (line := f"shard {self.partition}: {loss}") not in self.losses:
-            self.losses.append(line)
 
 
 class Recovery:
@@ -96,7 +68,7 @@ class Recovery:
                 raise StartOver(f"the pipeline now has {manifest.shards} shards")
             # What an earlier pipeline read may have to be relearned.
             self.spans |= spans_of(self._admin, found.positions.keys() - self.spans.keys())
-        if manifest and (generation := self._load_newest(found)):
+        if generation := self._load_newest(found) if manifest else None:
             self._relearn(found, generation)
             if generation != found.generations[0]:
                 found.cut = found.cut or "repair"
@@ -108,6 +80,9 @@ class Recovery:
                 name: replace(part, offset=store.LOST) for name, part in found.parts.items()
             }
         self._check_positions(found)
+        self._settle_offers(found)
+        if generation:
+            self._take_back_unsaveable(found, generation)
         self._ranges.forget([*found.positions, *self._topics.logs(partition)])
         return found
 
@@ -127,6 +102,11 @@ class Recovery:
     def manifest(self, partition: int) -> store.Manifest | None:
         state = Partition(self._topics.state, partition)
         return store.newest_manifest(self._ranges, state, self.spans[state])
+
+    def positions(self, partition: int) -> dict[Partition, int]:
+        """The next offset in each partition that the shard read at its last commit."""
+        entry = self.last_entry(partition)
+        return {each.where: each.end for each in entry.stretches} if entry else {}
 
     def last_entry(self, partition: int) -> journal.Entry | None:
         source = Partition(self._topics.journal, partition)
@@ -180,11 +160,12 @@ class Recovery:
         source = Partition(self._topics.journal, found.partition)
         span = self.spans[source]
         start, last = max(span.first, generation.journal_offset), None
+        failed = self._suspend_failed(found)
         for entry in journal.entries(self._ranges.forwards(source, start, span.end), source):
             if entry.number > generation.number:
                 if entry.number != (last or generation.number) + 1 or entry.cut:
                     found.lose(f"part of what it learned after snapshot {generation.number}")
-                self._apply(found, entry)
+                self._apply(found, entry, failed)
             if entry.number >= generation.number:
                 last = entry.number
         if (last or generation.number) < found.number:
@@ -193,13 +174,76 @@ class Recovery:
             # The journal is a new one, where the snapshot's journal offset means nothing.
             found.cut = found.cut or "new journal"
 
-    def _apply(self, found: Recovered, entry: journal.Entry) -> None:
-        records, lacking = journal.records_of(entry, found.partition, self._ranges, self.spans)
+    def _suspend_failed(self, found: Recovered) -> bool:
+        """A model that failed as it was relearned is suspended as its snapshot has it."""
+        where = Partition(self._topics.commands, found.partition)
+        ends = found.positions | self.positions(found.partition)
+        unread = self._commands(where, ends.get(where, 0), "suspend").values()
+        for command in (failed := [each for each in unread if each.restoring]):
+            found.shard.obey(command)
+            found.cut = found.cut or "repair"
+        return bool(failed)
+
+    def _commands(self, where: Partition, start: int, action: str) -> dict[int, Command]:
+        span = self.spans[where]
+        records = self._ranges.read(where, max(start, span.first), span.stable)
+        return commands.among(records, self._pipeline, action)
+
+    def _settle_offers(self, found: Recovered) -> None:
+        """Only the newest counts, and it waits for a worker that has its pipeline."""
+        where = Partition(self._topics.commands, found.partition)
+        made = offers.among(self._commands(where, found.settled, "relearn"))
+        found.settled = self.spans[where].stable
+        if made and (newest := made[max(made)]).shards == self.sharding.count:
+            if newest.fingerprint == offers.fingerprint(self._pipeline):
+                self._take_offer(found, newest)
+            else:
+                del made[(settled := max(made))]
+                found.settled = settled
+        found.obsolete = [k for o in made.values() for k in store.keys_of(o.name, o.part.size)]
+
+    def _take_offer(self, found: Recovered, offer: offers.Offer) -> None:
+        state, name = Partition(self._topics.state, found.partition), offer.name
+        # It may have been stored after the state topic's span was taken.
+        span = self._admin.spans([state])[state]
+        try:
+            [blob] = store.read_parts(self._ranges, state, span, [name], {name: offer.part})
+            shard = snapshot.load(bytes(blob), self._pipeline, timer=time.perf_counter)
+        except StateError as error:
+            log.warning("shard %d: passing over relearned models: %s", found.partition, error)
+            return
+        positions = {Partition(topic, n): at for topic, n, at in offer.positions}
+        aside = Relearning(shard, positions, History(self._pipeline, self._ranges), self.sharding)
+        aside.hand_over(found.shard, found.positions, self.spans)
+        found.cut = "discard" if found.losses else "relearn"
+
+    def _take_back_unsaveable(self, found: Recovered, generation: Generation) -> None:
+        if models := unsaveable(found.shard):
+            blob = self.read(found.partition, generation)
+            parts = [Part() for _ in snapshot.header(blob).parts]
+            found.suspensions = take_back(found.shard, self.load(blob, found, parts), models)
+            found.cut = found.cut or "repair"
+
+    def _records(self, found: Recovered, entry: journal.Entry) -> list[Record]:
+        """Those of the entry's inputs that the pipeline has. Another pipeline may have had more."""
+        inputs = self._pipeline.inputs
+        order = [run for run in entry.order if entry.stretches[run[0]].input in inputs]
+        records, lacking = journal.records_of(
+            replace(entry, order=order), found.partition, self._ranges, self.spans
+        )
         for where in lacking:
             if self._is_compacted_source(where):
                 found.cut = found.cut or "repair"
             else:
                 found.lose(f"what it learned since its snapshot from records now gone from {where}")
+        return records
+
+    def _apply(self, found: Recovered, entry: journal.Entry, no_resuming: bool) -> None:
+        records = self._records(found, entry)
+        if no_resuming:
+            orders = [record for record in records if record.source == "commands"]
+            resumes = commands.among(orders, self._pipeline, "resume")
+            records = [r for r in records if r.source != "commands" or r.offset not in resumes]
         if entry.format < journal.FORMAT:
             # Another release made these outputs, so they are not compared.
             found.cut = found.cut or "upgrade"
@@ -214,7 +258,7 @@ class Recovery:
             found.seconds += time.perf_counter() - began
         found.relearned += len(records)
         found.mismatches += digest != entry.digest and not found.cut
-        _advance(found, entry)
+        found.advance(entry)
 
     def _is_compacted_source(self, where: Partition) -> bool:
         """Then a record is gone only because a later one, still to be read, has replaced it."""
@@ -224,7 +268,7 @@ class Recovery:
 
     def _start_cold(self, found: Recovered) -> None:
         if entry := self.last_entry(found.partition):
-            _advance(found, entry)
+            found.advance(entry)
             if not found.generations:
                 found.lose(
                     f"all that it learned, since {self._topics.state} has no snapshot of it; "
@@ -233,8 +277,13 @@ class Recovery:
         found.cut = found.cut or "start"
 
     def _check_positions(self, found: Recovered) -> None:
+        last_read = self.positions(found.partition) or found.positions
         for where in self.sharding.partitions(found.partition):
             span, own = self.spans[where], self.sharding.owns(found.partition, where)
+            # An input that comes back after an edit owes no more of its past than a new one.
+            if where in found.positions and where not in last_read:
+                found.positions[where], own = max(found.positions[where], span.first), False
+                found.cut = found.cut or "edit"
             if where not in found.positions:
                 # An earlier release read a partition of labels in its owner alone.
                 if found.cut == "upgrade" and not own:
@@ -258,9 +307,3 @@ class Recovery:
                     f"{span.end}: it was made anew or cut short, and will be read from its start"
                 )
             found.positions[where] = position if span.first <= position <= span.end else span.first
-
-
-def _advance(found: Recovered, entry: journal.Entry) -> None:
-    if entry.number > found.number:
-        found.number, found.consented = entry.number, entry.consented
-        found.positions |= {stretch.where: stretch.end for stretch in entry.stretches}

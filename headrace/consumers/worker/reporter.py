@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from headrace.consumers.host import Status
-from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.recovered import Recovered
 from headrace.stream.records import Rejection
 from headrace.stream.view import Mark, ShardView
 
@@ -54,6 +54,8 @@ class Reporter:
                 "shard %d: restored at %d events, after relearning %d records in %.1f s",
                 *(view.partition, view.events, found.relearned, found.seconds),
             )
+        if found.cut == "relearn":
+            log.info("shard %d: took the models of `headrace state relearn`", view.partition)
         if found.mismatches:
             log.warning(
                 "shard %d: relearning gave other predictions than were committed, so a model is "

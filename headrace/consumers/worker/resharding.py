@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.recovered import Recovered
 from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.takeover import Takeover
 from headrace.stream.ownership import shard_of

@@ -37,6 +37,7 @@ class Manifest(msgspec.Struct):
     """`positions` has the next offset in each partition that the shard has ever read.
 
     `consented` is as in the journal, so that either log remembers it when the other is lost.
+    Every offer before the offset `settled` of the shard's commands has been taken or dropped.
     """
 
     format: int
@@ -45,6 +46,7 @@ class Manifest(msgspec.Struct):
     generations: Annotated[list[Generation], msgspec.Meta(min_length=1)]
     parts: dict[str, StoredPart] = {}
     consented: bool = False
+    settled: int = 0
 
 
 def parts_after(
@@ -78,14 +80,14 @@ def messages(
     written: list[Message] = [
         (key, data[n * CHUNK : (n + 1) * CHUNK])
         for name, data in new.items()
-        for n, key in enumerate(_keys(name, len(data)))
+        for n, key in enumerate(keys_of(name, len(data)))
     ]
     deleted = [
-        key for name in stored.keys() - manifest.parts for key in _keys(name, stored[name].size)
+        key for name in stored.keys() - manifest.parts for key in keys_of(name, stored[name].size)
     ]
     for each in before:
         if each not in manifest.generations:
-            deleted += [*_keys(each.number, each.size), b"%d/manifest" % each.number]
+            deleted += [*keys_of(each.number, each.size), b"%d/manifest" % each.number]
     tombstones = [(key, None) for key in deleted]
     return [*written, *tombstones, (b"%d/manifest" % number, msgspec.json.encode(manifest))]
 
@@ -100,7 +102,7 @@ def newest_manifest(ranges: RangeReader, state: Partition, span: Span) -> Manife
 
 def read(ranges: RangeReader, state: Partition, span: Span, generation: Generation) -> bytes:
     """A snapshot less its parts. Raises `StateError` unless its bytes are those written."""
-    keys = {"": _keys(generation.number, generation.size)}
+    keys = {"": keys_of(generation.number, generation.size)}
     [(_, blob)] = _gather(ranges, state, span, generation.state_offset, keys)
     if zlib.crc32(blob) != generation.checksum:
         raise StateError("some of its chunks are missing or changed")
@@ -121,7 +123,7 @@ def read_parts(
     for offset, group in groupby(
         sorted(set(names), key=lambda n: stored[n].offset), lambda n: stored[n].offset
     ):
-        keys = {name: _keys(name, stored[name].size) for name in group}
+        keys = {name: keys_of(name, stored[name].size) for name in group}
         for name, data in _gather(ranges, state, span, offset, keys):
             found[name] = Part(data)
     return [found[name] for name in names]
@@ -145,5 +147,5 @@ def _gather(
     raise StateError("some of its chunks are missing or changed")
 
 
-def _keys(name: str | int, size: int) -> list[bytes]:
+def keys_of(name: str | int, size: int) -> list[bytes]:
     return [f"{name}/{n}".encode() for n in range(-(-size // CHUNK))]

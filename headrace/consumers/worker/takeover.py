@@ -9,7 +9,8 @@ from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.membership import POLL_SECONDS, SESSION_TIMEOUT, Membership
 from headrace.consumers.worker.outbox import Outlets
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.recovery import Recovered, Recovery
+from headrace.consumers.worker.recovered import Recovered
+from headrace.consumers.worker.recovery import Recovery
 from headrace.consumers.worker.sharding import Sharding, prepare, with_count
 from headrace.consumers.worker.topics import Topics
 from headrace.consumers.worker.transaction import Transaction, fence

@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing, suppress
 from threading import Event
 
 from headrace.consumers.host import Host
+from headrace.consumers.worker import commands
 from headrace.consumers.worker.consent import Consent
 from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import LiveShard
-from headrace.consumers.worker.loop import Loop
+from headrace.consumers.worker.loop import Loop, Reload
 from headrace.consumers.worker.membership import (
     POLL_SECONDS,
     SESSION_TIMEOUT,
@@ -20,11 +21,13 @@ from headrace.consumers.worker.membership import (
 from headrace.consumers.worker.notices import SplitKeys
 from headrace.consumers.worker.outbox import Outlets, serializer
 from headrace.consumers.worker.ranges import RangeReader
-from headrace.consumers.worker.recovery import Recovered, Recovery
+from headrace.consumers.worker.recovered import Recovered
+from headrace.consumers.worker.recovery import Recovery
 from headrace.consumers.worker.reporter import Reporter, asking
 from headrace.consumers.worker.sharding import Sharding, check_count, find, prepare
 from headrace.consumers.worker.topics import CLIENT_PREFIX, Topics
 from headrace.consumers.worker.transaction import fence
+from headrace.stream import calls
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone, StartOver, TryAgain
 from headrace.stream.transport.kafka.interface import Admin, Assignment
@@ -141,7 +144,8 @@ class Worker:
         shards = self._sharding.shards(assignment)
         with ExitStack() as stack:
             writer = stack.enter_context(closing(fence(self._connection, self._topics, shards)))
-            self._restore(admin, member, assignment, stop)
+            with calls.during("restore"):
+                self._restore(admin, member, assignment, stop)
             owned = [self._shards[number] for number in shards]
             names = {topic: each.name for topic, each in self._topics.inputs.items()}
             reader = stack.enter_context(closing(self._connection.reader(names)))
@@ -159,6 +163,8 @@ class Worker:
                 loop.save(lambda live: bool(live.cut))
                 self._show(shards)
                 loop.work(fetcher, tick, stop)
+            except Reload as reload:
+                self._shards = {n: s for n, s in self._shards.items() if n not in reload.numbers}
             except OffsetGone:
                 self._shards = {}
                 raise
@@ -202,6 +208,9 @@ class Worker:
             self._keep(found)
 
     def _keep(self, found: Recovered) -> None:
+        # For the other shards, and for a replay: this is the next record that the shard applies.
+        for command in found.suspensions:
+            commands.send(self._connection, self._sharding, command)
         live = self._shards[found.partition] = LiveShard(found, self._sharding, self._limits)
         live.consented = self._consent.given
         self._status.restores += 1

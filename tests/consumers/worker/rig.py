@@ -84,9 +84,11 @@ class Rig(ExitStack):
         ends = {where: span.end for where, span in self.admin.spans(inputs).items()}
 
         def committed():
-            return self.admin.committed(self.topics.group, inputs)
+            # A worker may add a command of its own.
+            offsets = self.admin.committed(self.topics.group, inputs)
+            return all(offsets.get(where, -1) >= end for where, end in ends.items())
 
-        host.wait(lambda: host.status.not_ready is None and committed() == ends)
+        host.wait(lambda: host.status.not_ready is None and committed())
 
     def raw(self, topic, partition=0):
         return [message.value() for message in read(self.connection.broker, topic, partition)]

@@ -1,6 +1,6 @@
 from headrace.consumers.worker.live import LARGEST_SLICE, LiveShard
 from headrace.consumers.worker.outbox import Outlets
-from headrace.consumers.worker.recovery import Recovered
+from headrace.consumers.worker.recovered import Recovered
 from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.topics import Topics
 from tests.shards import records, shard

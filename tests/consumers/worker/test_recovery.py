@@ -194,18 +194,18 @@ def test_the_flag_counts_again_after_an_idle_run_without_it(rig, kafka):
     assert rig.level() == smoothed(8, 2)
 
 
-def test_a_model_that_can_no_longer_be_saved_stops_the_worker_and_costs_only_itself(rig):
+def test_a_model_that_is_unsaveable_at_a_stop_costs_only_itself(rig):
     (rig.folder / "mine.py").write_text(HOARDER)
     rig.edit({"level": LEVEL, "sticky": {"type": "mine.py:Sticky"}})
     rig.create()
     rig.labelled(8, 100)
-    with pytest.raises(StateError, match=r"models\.sticky cannot be saved.*take it out"):
-        rig.run()
-    rig.edit()
+    rig.run()
     rig.labelled(2)
-    rig.run(discard_state=True)
+    rig.run()
     assert offsets(rig) == [0, 1, 2]
     assert rig.level() == smoothed(8, 100, 2)
+    [(_, shard)] = rig.operations.shards()
+    assert "'sticky' is suspended" in shard.problems()[0]
 
 
 def test_a_change_of_topic_and_back_keeps_the_models_and_repeats_nothing(rig, crash):
@@ -216,6 +216,28 @@ def test_a_change_of_topic_and_back_keeps_the_models_and_repeats_nothing(rig, cr
         crash()
     assert offsets(rig) == [0, 0, 1]
     assert rig.level() == smoothed(8, 2, 5)
+
+
+@pytest.mark.parametrize(("expired", "again"), [(0, 2), (1, 1)])
+def test_a_source_that_an_older_pipeline_passed_over_is_read_when_it_returns(
+    rig, crash, kafka, expired, again
+):
+    topic = f"{rig.name}.weather"
+    newer = {"sources": {"weather": {"topic": topic}}, "features": {"weather.temp": "number"}}
+    rig.edit(**newer)
+    rig.create()
+    rig.send([{"temp": 1}, {"temp": 2}], topic)
+    rig.labelled(8)
+    crash()
+    expire(kafka, topic, expired)
+    rig.edit()
+    rig.run()
+    rig.edit(**newer)
+    rig.run()
+    [(_, shard)] = rig.operations.shards()
+    assert not any(shard.view().rejected.values())
+    assert shard.assembly.sources["weather"].coverage.records == again
+    assert rig.level() == smoothed(8)
 
 
 def test_records_that_expire_unread_need_consent(rig, kafka):
