@@ -13,12 +13,15 @@ HOURS = 24
 SCORES, RECENT = 5000, 1000
 # The labels over which a key's size, and the shape of one of its hours, fade.
 SIZE_MEMORY, SHAPE_MEMORY = 1000, 100
-# The labels that a key needs for a size of its own, and that an hour's even start is worth.
+# The labels that a key needs for a size of its own.
 FEWEST = 4
+# An hour of hourly readings has one label a day, so its shape also follows the hours beside it.
+# It starts from, and remembers, this many times as many of those.
+BESIDE = 4
 # One wild label counts as so many usual errors.
 WILD = 20
 # Once a key has had so many labels, no radius is more than so many times its fading peak error.
-SETTLED, PEAK = 100, 1.25
+SETTLED, PEAK = 100, 2.0
 # A miss moves the logarithm of a radius by `PULL` over its hour's labels, within these `STEPS`.
 PULL, STEPS, REACH = 100, (0.04, 0.3), 3.0
 # Labels that were under way together all answer one radius, so they share the steps of so many.
@@ -65,6 +68,7 @@ class Intervals(Stateful):
         places, table = self.keys.find(keys.tolist()), self.keys.columns
         before = np.where(table["labels"][places] >= FEWEST, table["size"][places], 0)
         errors = np.where(before, np.minimum(errors, WILD * np.maximum(before, scales)), errors)
+        np.add.at(table["labels"], places, 1)
         _fade(table["size"], table["labels"], places, errors, 0, SIZE_MEMORY)
         np.multiply.at(table["peak"], places, 1 - 1 / SIZE_MEMORY)
         np.maximum.at(table["peak"], places, errors)
@@ -72,7 +76,10 @@ class Intervals(Stateful):
         shares = np.divide(errors, sizes, out=np.ones(len(keys)), where=sizes > 0)
         cells = places * HOURS + hours
         shape, count, correction = (table[n].ravel() for n in ("shape", "count", "correction"))
-        _fade(shape, count, cells, shares, FEWEST, SHAPE_MEMORY)
+        np.add.at(count, cells, 1)
+        _fade(shape, count, cells, shares, 1, SHAPE_MEMORY)
+        for beside in (hours - 1) % HOURS, (hours + 1) % HOURS:
+            _fade(shape, count, places * HOURS + beside, shares, BESIDE, BESIDE * SHAPE_MEMORY)
         together = np.fmax(count[cells] - counts, 1)
         steps = np.clip(PULL / count[cells], *STEPS) * np.minimum(TOGETHER / together, 1)
         reserve = np.minimum(2 * together / count[cells], RESERVE) if span > 1 else 0
@@ -114,11 +121,11 @@ class Intervals(Stateful):
         return np.interp(magnitudes, *means.T) * beyond
 
     def _rank(self, scores: Floats, span: int) -> None:
-        """Scores that overlap are worth fewer, which raises the rank that is safe."""
+        """Scores that overlap are worth fewer, and the safe rank rises with its standard error."""
         self.scores = np.concatenate([self.scores, scores])[-SCORES:]
         count = len(self.scores)
         if self.coverage * (count + 1) <= count or count == SCORES:
-            rank = min(math.ceil(self.coverage * (count + span)), count)
+            rank = min(math.ceil(self.coverage * (count + math.sqrt(span))), count)
             self.quantile = float(np.partition(self.scores, rank - 1)[rank - 1])
 
 
@@ -139,9 +146,8 @@ def _cold(keys: int) -> Columns:
 
 
 def _fade(means: Array, counts: Array, at: Integers, values: Floats, start: int, most: int) -> None:
-    """Add values to the means `at` their places. A mean began as if from `start` values."""
+    """Add values to the means `at` their places. Each is of its count of values, and `start`."""
     places, owners, added = np.unique(at, return_inverse=True, return_counts=True)
-    counts[places] = counts[places] + added
     share = np.maximum(
         added / np.maximum(counts[places] + start, added), 1 - (1 - 1 / most) ** added
     )

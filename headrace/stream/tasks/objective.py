@@ -30,6 +30,7 @@ class Objective(Stateful, abc.ABC):
     A `family` shares its models and its metrics. A prediction has `width` numbers. An estimator
     makes one with its `method`, and takes an encoded target as a `label`. Models are ranked on
     `memory` windows of labels; for `luck`, see `Ranking`. A history of labels may be `scaled`.
+    `local` turns times into those of the pipeline's time zone.
     """
 
     family: ClassVar[Literal["regression", "classification"]]
@@ -46,6 +47,7 @@ class Objective(Stateful, abc.ABC):
         self.classes: list[Class] = []
         self.positive: int | None = None
         self.threshold: float | None = None
+        self.local: Callable[[Floats], Floats] = np.asarray
 
     @staticmethod
     @abc.abstractmethod

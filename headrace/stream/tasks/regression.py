@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.stream.columns import Array, Columns, Floats, fitted, floats
 from headrace.stream.events.values import Values
+from headrace.stream.features.local_time import HOUR
 from headrace.stream.metrics.arrays import Arrays
 from headrace.stream.models.roots import root
 from headrace.stream.pipeline.schema import Limits
@@ -30,6 +31,7 @@ from headrace.stream.tasks.objective import (
 
 # With each interval: how many labels its key's hour had had.
 COUNT = "(count)"
+RECENTLY = 1.7e9
 
 
 class Regression(Objective):
@@ -73,7 +75,7 @@ class Regression(Objective):
         if not self.spec.interval:
             return {SERVED: served}
         served = self.bounds.clip(served)
-        radii, counts = self.intervals.radii(keys, times + (self.spec.horizon or 0), served[:, 0])
+        radii, counts = self.intervals.radii(keys, self._clock(times), served[:, 0])
         intervals = self.bounds.clip(served + radii[:, None] * [-1, 1])
         return {SERVED: served, INTERVAL: intervals, COUNT: counts}
 
@@ -109,7 +111,7 @@ class Regression(Objective):
         y, (low, high) = outcomes[LABEL], fitted(outcomes, INTERVAL, (2,)).T
         self.bounds.add(y)
         self.intervals.review(
-            *(outcomes[KEY], outcomes[TIME] + (self.spec.horizon or 0), outcomes[DECISION]),
+            *(outcomes[KEY], self._clock(outcomes[TIME]), outcomes[DECISION]),
             errors=self.errors(outcomes),
             misses=np.where(low == low, (y < low) | (y > high), np.nan),
             counts=fitted(outcomes, COUNT, ()),
@@ -128,3 +130,11 @@ class Regression(Objective):
             "predictions": np.vstack([outcomes[DECISION], self.stack(outcomes, models)[..., 0]]),
             "intervals": fitted(outcomes, INTERVAL, (2,)).T,
         }
+
+    def _clock(self, times: Floats) -> Floats:
+        """What the local clocks show at the times that predictions are about, less whole hours.
+
+        Those change no interval, and without them what was learned outlives an edit of the zone.
+        """
+        local = self.local(np.append(times + (self.spec.horizon or 0), RECENTLY))
+        return local[:-1] - (local[-1] - RECENTLY) // HOUR * HOUR  # type: ignore[no-any-return]

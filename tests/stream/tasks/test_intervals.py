@@ -96,3 +96,20 @@ def test_a_key_takes_its_intervals_and_its_mean_to_another_shard():
     assert np.diff(here.interval) == pytest.approx(np.diff(there.interval))
     ours.tasks["y"].retain({"small"})
     assert list(ours.tasks["y"].objective.intervals.keys.places) == ["small"]
+
+
+def test_hours_that_are_loud_get_their_share_within_weeks():
+    rng, hours = np.random.default_rng(0), np.arange(24 * 21)
+    loud = np.where(hours // 6 % 4 == 2, 5, 1)
+    data = [
+        {"key": key, "time": 3600 * hour, "y": rng.normal(0, loud[hour])}
+        for hour in hours.tolist()
+        for key in range(20)
+    ]
+    said = answers(shard(task={"interval": 0.9}, **TIMED), data)
+    held = [
+        each.interval[0] <= row["y"] <= each.interval[1]
+        for row, each in zip(data, said, strict=True)
+        if each.interval and row["time"] // 21_600 % 4 == 2
+    ]
+    assert np.mean(held) > 0.87
