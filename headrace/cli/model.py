@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from headrace.stream.view import Explanation
 
 model = Typer(
-    help="Promote, freeze, thaw or explain a running pipeline's models.",
+    help="Promote, freeze, suspend or explain a running pipeline's models.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
-Action = Literal["promote", "freeze", "thaw"]
+Action = Literal["promote", "freeze", "thaw", "suspend", "resume"]
 Task = Annotated[str | None, Option(help="Only this task. [default: every task]")]
 
 
@@ -57,6 +57,22 @@ def freeze_or_thaw(
     registry: Registry = None,
 ) -> None:
     action: Action = "freeze" if context.info_name == "freeze" else "thaw"
+    _order(operations(pipeline, broker, client, kafka_option, registry), action, task, model)
+
+
+@model.command("suspend", help="Stop calling a model. It keeps what it has learned.")
+@model.command("resume", help="Bring back a model that was suspended.")
+def suspend_or_resume(
+    context: Context,
+    pipeline: PipelineFile,
+    broker: Broker,
+    model: Annotated[str, Argument(help="One of the models in the pipeline's file.")],
+    task: Task = None,
+    client: Client = "kafka-python",
+    kafka_option: KafkaOptions = None,
+    registry: Registry = None,
+) -> None:
+    action: Action = "suspend" if context.info_name == "suspend" else "resume"
     _order(operations(pipeline, broker, client, kafka_option, registry), action, task, model)
 
 
@@ -122,7 +138,8 @@ def _order(live: "Operations", action: Action, task: str | None, model: str | No
         if others:
             raise UsageError(f"{task} and {others[0]} both have {model}; choose with --task")
     count = live.order(Command(action, task, model))
-    print(f"sent to {count} shards; each obeys once it has applied the events before it")
+    when = "at once" if action == "suspend" else "once it has applied the events before it"
+    print(f"sent to {count} shards; each obeys {when}")
 
 
 def _lines(explanation: "Explanation") -> list[str]:
