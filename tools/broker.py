@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -54,7 +55,28 @@ def download() -> None:
             Path(folder, "jars").rename(JARS)
 
 
-class Broker:
+class Server(ABC):
+    """Runs for the length of a `with` block."""
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def kill(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.kill()
+
+
+class Broker(Server):
     """One KRaft node whose data is in `folder`. It comes back on the same port after a stop.
 
     `settings` are more of the image's KAFKA_* variables. `warm` trades a slower start for a
@@ -127,17 +149,6 @@ class Broker:
     def thaw(self) -> None:
         self._signal(signal.SIGCONT)
 
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.kill()
-            raise
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.kill()
-
     def _format(self) -> None:
         defaults = self.folder / "defaults"
         defaults.mkdir(exist_ok=True)
@@ -157,7 +168,7 @@ class Broker:
             self.process.wait()
 
 
-class Cluster:
+class Cluster(Server):
     """Three nodes that keep three replicas of everything, and need two to accept a write.
 
     `nodes` has each `Broker` by its id. All are controllers too, so one at a time may be down.
@@ -188,19 +199,14 @@ class Cluster:
         }
         self.address = ",".join(node.address for node in self.nodes.values())
 
-    def __enter__(self) -> Self:
+    def start(self) -> None:
         if not JARS.exists():
             download()
-        try:
-            # No node serves clients before a second one is up.
-            with ThreadPoolExecutor(len(self.nodes)) as pool:
-                list(pool.map(Broker.start, self.nodes.values()))
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+        # No node serves clients before a second one is up.
+        with ThreadPoolExecutor(len(self.nodes)) as pool:
+            list(pool.map(Broker.start, self.nodes.values()))
 
-    def __exit__(self, *error: object) -> None:
+    def kill(self) -> None:
         for node in self.nodes.values():
             node.kill()
 

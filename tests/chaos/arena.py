@@ -1,4 +1,4 @@
-"""Workers, a feeder and a watcher around one broker, and the faults that can befall them."""
+"""Workers, a feeder and a watcher around one pipeline, and the faults that can befall them."""
 
 import ctypes
 import itertools
@@ -9,13 +9,15 @@ import signal
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 from confluent_kafka import TopicPartition
 
 from headrace.consumers.worker.operations import Operations
 from headrace.consumers.worker.topics import Topics
+from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.connection import Connection
+from headrace.stream.transport.kafka.errors import StartOver, TryAgain
 from tests.chaos import stream, verifier, victim
 
 PATIENCE = 120
@@ -23,10 +25,20 @@ PATIENCE = 120
 # Workers are forked from a warm process, or starting them would take most of the run.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["tests.chaos.warm"])
+# Starting a process asks after every other, and only one thread can read how a process ended.
+ASKING = threading.Lock()
+
+
+def alive(process):
+    with ASKING:
+        return process.is_alive()
 
 
 class Arena:
-    """A fault returns the moment from which the takeover is timed."""
+    """A fault returns the moment from which the takeover is timed.
+
+    `version` is that of the pipeline that the next worker will run.
+    """
 
     def __init__(
         self, broker, registry, client, name, log, *, rate, session_timeout, seed=0, without=None
@@ -34,7 +46,8 @@ class Arena:
         self.broker, self.registry, self.name, self.log = broker, registry, name, log
         self.shards, self._counts = 1, itertools.cycle([3, 2, stream.MOST_SHARDS, 1])
         self.address = getattr(broker, "address", broker)
-        self.random = random.Random(seed)
+        self.random, self.version = random.Random(seed), "first"
+        self.longest_wait = 0.0, ""
         self.workers, self._started, self._frozen = [], [], []
         self._connection = Connection(self.address, client, registry=registry)
         self._settings = self._connection, name, session_timeout, without
@@ -43,6 +56,7 @@ class Arena:
         feeding = self.address, registry, name, rate, seed, self.sent, self._enough
         self._feeder = processes.Process(target=stream.feed, args=feeding, daemon=True)
         self._newest = [0.0] * stream.MOST_SHARDS
+        self._snapshots = {}
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
@@ -52,23 +66,26 @@ class Arena:
                 admin.create(f"{self.name}.{source}", partitions)
             for topic, configs in Topics(stream.pipeline(self.name)).own.items():
                 admin.create(topic, stream.MOST_SHARDS, configs)
-        self._feeder.start()
+        with ASKING:
+            self._feeder.start()
         self._watcher.start()
         return self
 
     def __exit__(self, *error):
         self._closed.set()
         for process in [self._feeder, *self._started]:
-            process.kill()
-            process.join()
+            with ASKING:
+                process.kill()
+                process.join()
         self._watcher.join()
 
     def join(self, trap=b""):
         shared = processes.RawValue(victim.Shared, trap, signal.SIGKILL)
-        settings = *self._settings, shared, str(self.log)
+        settings = *self._settings, self.version, shared, str(self.log)
         worker = processes.Process(target=victim.serve, args=settings, daemon=True)
         worker.shared = shared
-        worker.start()
+        with ASKING:
+            worker.start()
         self._started.append(worker)
         self.workers.append(worker)
         return time.time()
@@ -78,12 +95,12 @@ class Arena:
         self.until(lambda: worker.shared.started, "a worker to heed signals")
         self.workers.remove(worker)
         worker.terminate()
-        self.until(lambda: not worker.is_alive(), "a worker to stop")
+        self.until(lambda: not alive(worker), "a worker to stop")
         assert worker.exitcode == 0, f"a worker stopped with {worker.exitcode}; see {self.log}"
         return moment
 
-    def kill(self, phase=None):
-        return self._strike(signal.SIGKILL, phase)[1]
+    def kill(self, phase=None, worker=None):
+        return self._strike(signal.SIGKILL, phase, worker)[1]
 
     def freeze(self, phase=None):
         """The worker wakes at the next `thaw`."""
@@ -117,11 +134,31 @@ class Arena:
         while self.workers:
             self.kill()
         self.shards = next(self._counts)
-        Operations(stream.pipeline(self.name), self._connection).reshard(self.shards)
+        self.until(self._resharded, "the reshard")
         return self.join()
 
-    def restart_broker(self, how):
-        getattr(self.broker, how)()
+    def edit(self, how):
+        """A worker of another version joins, and `how` ends one that has shards.
+
+        The rest run on beside it. Half of the edits that can go back to the first version do.
+        """
+        owner = self._owner()
+        others = [version for version in stream.VERSIONS if version != self.version]
+        self.version = self.random.choice([*others, *others[:1] * (self.version != "first")])
+        self.join()
+        return how(self, worker=owner)
+
+    def roll_out(self):
+        """Every worker is replaced by one of another version, one at a time."""
+        old = list(self.workers)
+        moment = self.edit(Arena.leave)
+        for worker in (each for each in old if each in self.workers):
+            self.join()
+            moment = self.leave(worker)
+        return moment
+
+    def restart_brokers(self):
+        self.broker.kill()
         self.broker.start()
         return time.time()
 
@@ -141,34 +178,47 @@ class Arena:
         """Drain the inputs, stop cleanly, and return the verifier's counts."""
         self._enough.value = True
         self.thaw()
-        self.until(lambda: not self._feeder.is_alive(), "the feeder")
+        self.until(lambda: not alive(self._feeder), "the feeder")
         assert self._feeder.exitcode == 0
         # One worker has every shard at the end, so its last snapshots are of the final state.
         while len(self.workers) > 1:
             self.kill()
         self.until(self._drained, "the inputs to be applied", PATIENCE + self.sent.value / 1000)
         self.until(self._saved, "the final snapshots")
+        where = self.address, self.registry, self.name, dict(self._snapshots)
         with ProcessPoolExecutor(1, processes) as pool:
-            found = pool.submit(verifier.verify, self.address, self.registry, self.name).result()
+            with ASKING:
+                verifying = pool.submit(verifier.verify, *where)
+            found = verifying.result()
         found["lost"] += abs(self.sent.value - found["events"])
         found["digest mismatches"] = sum(worker.shared.mismatches for worker in self._started)
         return found
 
     def until(self, condition, what, seconds=PATIENCE):
-        deadline = time.monotonic() + seconds
+        began = time.monotonic()
         while not condition():
             for worker in self.workers:
-                assert worker.is_alive(), f"a worker ended with {worker.exitcode}; see {self.log}"
-            if time.monotonic() > deadline:
+                assert alive(worker), f"a worker ended with {worker.exitcode}; see {self.log}"
+            if time.monotonic() > began + seconds:
                 for worker in self.workers:
                     os.kill(worker.pid, signal.SIGUSR1)
                 time.sleep(1)
                 raise TimeoutError(f"waited {seconds} s for {what}; {self.log} has the stacks")
-            time.sleep(0.02)
+            time.sleep(0.05)
+        when = f"{what}, until {time.strftime('%X')}"
+        self.longest_wait = max(self.longest_wait, (time.monotonic() - began, when))
 
-    def _strike(self, how, phase):
+    def _owner(self):
+        owners = []
+        self.until(
+            lambda: owners.extend(w for w in self.workers if w.shared.shards) or owners,
+            "a worker to have a shard",
+        )
+        return self.random.choice(owners)
+
+    def _strike(self, how, phase, worker=None):
         # One that stands by never reaches a phase.
-        worker = self.random.choice([w for w in self.workers if w.shared.shards or not phase])
+        worker = worker or (self._owner() if phase else self.random.choice(self.workers))
         self.workers.remove(worker)
         if phase is None:
             os.kill(worker.pid, how)
@@ -176,6 +226,12 @@ class Arena:
         worker.shared.sprung, worker.shared.signal, worker.shared.trap = 0, how, phase.encode()
         self.until(lambda: worker.shared.sprung, f"a worker to reach its {phase}")
         return worker, worker.shared.sprung
+
+    def _resharded(self):
+        # Another arena may have struck the cluster. A reshard that is done already does nothing.
+        with suppress(TryAgain, StartOver, StateError):
+            pipeline = stream.pipeline(self.name, self.version)
+            return Operations(pipeline, self._connection).reshard(self.shards)
 
     def _drained(self):
         return verifier.drained(self.address, self.name, self.shards)
@@ -189,12 +245,16 @@ class Arena:
         return all(verifier.saved(self.address, self.name, n) for n in range(self.shards))
 
     def _watch(self):
-        reader = verifier.consumer(self.address)
-        reader.assign(
-            [TopicPartition(f"{self.name}.predictions", n, 0) for n in range(stream.MOST_SHARDS)]
-        )
+        """Snapshots are noted as they come, since compaction removes the old ones."""
+        reader = verifier.consumer(self.address, wait_ms=200)
+        topics = predictions, _ = f"{self.name}.predictions", f"{self.name}.state"
+        reader.assign([TopicPartition(t, n, 0) for t in topics for n in range(stream.MOST_SHARDS)])
         while not self._closed.is_set():
             for message in reader.consume(5000, 0.05):
-                if not message.error():
+                if message.error():
+                    continue
+                if message.topic() != predictions:
+                    self._snapshots |= verifier.snapshots_in([message])
+                else:
                     self._newest[message.partition()] = message.timestamp()[1] / 1000
         reader.close()

@@ -1,122 +1,97 @@
-"""`make chaos`: faults against a real broker, then an independent check of what was committed."""
+"""`make chaos`: faults on three real brokers, then an independent check of the topics."""
 
 import argparse
 import itertools
+import random
 import statistics
 import sys
 import tempfile
 import time
-from collections import defaultdict
+import traceback
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from pathlib import Path
 
 from headrace.stream.transport.kafka.connection import CLIENTS
+from tests.chaos import faults
 from tests.chaos.arena import Arena
+from tests.chaos.nodes import SETTINGS, Nodes
 from tests.chaos.verifier import FLAWS
-from tools.broker import Broker
+from tools.broker import Cluster
 from tools.registry import Registry
 
-FAULTS = {
-    "kill -9": lambda arena: arena.kill(),
-    "kill -9 in a commit": lambda arena: arena.kill("commit"),
-    "kill -9 in a snapshot": lambda arena: arena.kill("snapshot"),
-    "kill -9 in a restore": Arena.kill_in_restore,
-    "SIGSTOP": lambda arena: arena.freeze(),
-    "SIGSTOP before a commit": lambda arena: arena.freeze("before commit"),
-    "SIGSTOP in a commit": lambda arena: arena.freeze("commit"),
-    "join": Arena.join,
-    "clean stop": Arena.leave,
-    "reshard": Arena.reshard,
-    "all start at once": Arena.start_all_at_once,
-}
-OUTAGES = {
-    "broker restart": lambda arena: arena.restart_broker("stop"),
-    "broker kill -9": lambda arena: arena.restart_broker("kill"),
-}
-OVERLAPPING = ["kill -9", "SIGSTOP", "join", "clean stop"]
+COUNTS = ("events", "labels", "defaults", "alerts", "edits")
 
 
-def deck(random):
-    """Every fault in each round, in a new order, and one kind of outage."""
-    for outage in itertools.cycle(OUTAGES):
-        yield from random.sample([*FAULTS, outage], len(FAULTS) + 1)
-
-
-def torment(arena, names, enough, overlap=0.3, say=lambda line: None):
-    """Inject faults until there are `enough`. Returns the takeover times by fault."""
-    times, count = defaultdict(list), 0
-    arena.join()
-    for name in names:
-        if enough(count):
-            break
-        while len(arena.workers) > (2 if name in ("join", "kill -9 in a restore") else 3):
-            arena.leave()
-        while len(arena.workers) < (1 if name == "join" else 2):
-            arena.join()
-        arena.calm()
-        arena.recovery(time.time())
-        time.sleep(arena.random.uniform(0, 0.5))
-        moment = (FAULTS | OUTAGES)[name](arena)
-        count += 1
-        if arena.workers and arena.random.random() < overlap:
-            time.sleep(arena.random.uniform(0, 2))
-            second = arena.random.choice(OVERLAPPING)
-            FAULTS[second](arena)
-            count += 1
-            say(f"    {name}, overlapped by {second}")
-            name = "two at once"
-        times[name].append(arena.recovery(moment))
-        say(f"{count:3} {name}: {times[name][-1]:.1f} s, at {arena.sent.value:,} events")
-    return times, count
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--faults", type=int, default=100, help="at least this many, in all")
+    add("--arenas", type=int, default=4, help="pipelines at once, each with a seed of its own")
+    add("--seed", type=int, default=0, help="that of the first arena")
+    add("--client", choices=CLIENTS, action="append", help="default: the arenas take turns")
+    add("--rate", type=int, default=50, help="events a second in each arena")
+    add("--session-timeout", type=float, default=2.0, help="the product's is 8")
+    add("--without", choices=["fencing", "relearning"], help="to see it fail")
+    add("--only", choices=[*faults.OF_WORKERS, *faults.OUTAGES], action="append")
+    return parser.parse_args()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--client", choices=CLIENTS, action="append", help="default: each")
-    parser.add_argument("--faults", type=int, default=100, help="at least this many")
-    parser.add_argument("--events", type=int, default=1_000_000, help="at least this many")
-    parser.add_argument("--rate", type=int, default=2000, help="events a second")
-    parser.add_argument("--session-timeout", type=float, default=2.0, help="the product's is 8")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--without", choices=["fencing", "relearning"], help="to see it fail")
-    parser.add_argument("--only", choices=FAULTS | OUTAGES, action="append", help="these faults")
-    options = parser.parse_args()
+    options, began = arguments(), time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="headrace-chaos-"))
     print(f"The workers' logs are in {folder}", file=sys.stderr)
-    passed = [run(client, options, folder) for client in options.client or CLIENTS]
+    tally = faults.Tally(options.faults, say=lambda line: print(line, file=sys.stderr))
+    with ExitStack() as stack:
+        pool = stack.enter_context(ThreadPoolExecutor(options.arenas))
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
+        cluster = stack.enter_context(Cluster(data, SETTINGS))
+        registry = stack.enter_context(Registry(data)).url
+        arenas = [stack.enter_context(each) for each in make(options, cluster, registry, folder)]
+        stack.callback(tally.stop)
+        nodes, outages = Nodes(cluster), faults.outages(random.Random(options.seed))
+
+        def torment(arena):
+            deck = faults.deck(arena.random, outages, nodes)
+            names = itertools.cycle(options.only) if options.only else deck
+            faults.torment(arena, names, tally, nodes)
+
+        wait(runs := [pool.submit(torment, arena) for arena in arenas])
+        nodes.wait()
+        ends = [
+            run if run.exception() else pool.submit(arena.finish)
+            for arena, run in zip(arenas, runs, strict=True)
+        ]
+        passed = [report(arena, end) for arena, end in zip(arenas, ends, strict=True)]
+    print(
+        f"\nSeconds until every shard predicts again (session timeout {options.session_timeout:g}):"
+    )
+    for name, seconds in sorted(tally.times.items()):
+        median, worst = statistics.median(seconds), max(seconds)
+        print(f"  {name:30} {len(seconds):3} times, median {median:4.1f}, worst {worst:4.1f}")
+    verdict = "passed" if all(passed) else "FAILED"
+    print(f"{tally.faults} faults in {time.monotonic() - began:.0f} s: {verdict}")
     sys.exit(not all(passed))
 
 
-def run(client, options, folder):
-    began = time.monotonic()
-    settings = {key: vars(options)[key] for key in ("rate", "session_timeout", "seed", "without")}
-    with (
-        tempfile.TemporaryDirectory(dir=folder) as data,
-        Broker(Path(data)) as broker,
-        Registry(Path(data)) as registry,
-        Arena(broker, registry.url, client, "chaos", folder / f"{client}.log", **settings) as arena,
-    ):
-        times, count = torment(
-            arena,
-            itertools.cycle(options.only) if options.only else deck(arena.random),
-            lambda count: count >= options.faults and arena.sent.value >= options.events,
-            say=lambda line: print(line, file=sys.stderr),
-        )
-        found = arena.finish()
-    print(
-        f"\n{client}: {count} faults, {found['events']:,} events, {found['labels']:,} late labels, "
-        f"{found['defaults']:,} default labels, "
-        f"{time.monotonic() - began:.0f} s"
-    )
-    flaws = {flaw: found[flaw] for flaw in (*FLAWS, "digest mismatches")}
-    print(", ".join(f"{number} {flaw}" for flaw, number in flaws.items()))
-    print(
-        f"Seconds until every shard predicts again (session timeout {options.session_timeout:g}):"
-    )
-    for name, seconds in sorted(times.items()):
-        median, worst = statistics.median(seconds), max(seconds)
-        print(f"  {name:24} {len(seconds):3} times, median {median:4.1f}, worst {worst:4.1f}")
-    print("FAILED" if any(flaws.values()) else "passed", flush=True)
-    return not any(flaws.values())
+def make(options, cluster, registry, folder):
+    settings = {key: vars(options)[key] for key in ("rate", "session_timeout", "without")}
+    seeds = range(options.seed, options.seed + options.arenas)
+    for seed, client in zip(seeds, itertools.cycle(options.client or CLIENTS)):
+        name = f"{client}-{seed}"
+        yield Arena(cluster, registry, client, name, folder / f"{name}.log", seed=seed, **settings)
+
+
+def report(arena, end):
+    """Whether the arena passed. One that raised no alert has shown nothing about alerts."""
+    if error := end.exception():
+        print(f"\n{arena.name} did not finish:\n{''.join(traceback.format_exception(error))}")
+        return False
+    found = end.result()
+    print(f"\n{arena.name}: {', '.join(f'{found[each]:,} {each}' for each in COUNTS)}")
+    print("  " + ", ".join(f"{found[flaw]} {flaw}" for flaw in FLAWS))
+    print("  The longest wait was {:.1f} s, for {}.".format(*arena.longest_wait), flush=True)
+    return found["alerts"] > 0 and not any(found[flaw] for flaw in FLAWS)
 
 
 if __name__ == "__main__":

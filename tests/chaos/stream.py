@@ -20,8 +20,35 @@ BAD_EVERY, WEATHER_EVERY = 997, 13
 # Hours by which the clock of each of the first units is wrong.
 SKEWS = (8, -8, 30, -30)
 
+NUMBERS = {"weather.wind": "number", "outdoor_temp": "number", "occupancy": "number"}
+SMOOTHING = {"smoothing": {"type": "smoothing", "rate": 0.05}}
+RIDGE = {"ridge": {"type": "ridge"}}
+BOOST = {"boost": {"type": "boosting", "every": 500, "trees": 10}}
+FEATURES = NUMBERS | {"window_open": "bool"}
+# The features of each version of the pipeline, and its models of `beta`.
+VERSIONS = {
+    "first": (FEATURES, SMOOTHING | RIDGE | BOOST),
+    "added": (
+        FEATURES | {"humidity": {"type": "number", "lags": [1]}},
+        SMOOTHING | RIDGE | BOOST | {"tree": {"type": "hoeffding_tree"}},
+    ),
+    "reordered": (dict(reversed(FEATURES.items())), SMOOTHING | RIDGE | BOOST),
+    "removed": ({n: kind for n, kind in FEATURES.items() if n != "occupancy"}, SMOOTHING | RIDGE),
+}
 
-def pipeline(name):
+
+def pipeline(name, version="first"):
+    features, models = VERSIONS[version]
+    tree = {"tree": {"type": "hoeffding_tree"}}
+    return _pipeline(name, features, models, tree)
+
+
+def untouched(name):
+    """The part of the pipeline that no edit touches, since it reads no feature."""
+    return _pipeline(name, FEATURES, SMOOTHING, {})
+
+
+def _pipeline(name, features, of_beta, of_override):
     # Labels come two hours late and may wait six, so all match unless a catch-up neglects them.
     return Pipeline.from_dict(
         {
@@ -29,29 +56,16 @@ def pipeline(name):
             "input": {"key": "unit", "time": "time", "id": "id"},
             "labels": {"topic": f"{name}.labels", "wait": "6h", "default": {"override": False}},
             "sources": {"weather": {"on": "room", "time": "time", "max_age": "2h"}},
-            "features": {
-                "weather.wind": "number",
-                "outdoor_temp": "number",
-                "occupancy": "number",
-                "window_open": "bool",
-            },
+            "features": features,
             "tasks": {
                 "beta": {
                     "kind": "regression",
                     "window": 200,
                     "interval": 0.9,
                     "history": {"means": [5]},
-                    "models": {
-                        "smoothing": {"type": "smoothing", "rate": 0.05},
-                        "ridge": {"type": "ridge"},
-                        "boost": {"type": "boosting", "every": 500, "trees": 10},
-                    },
+                    "models": of_beta,
                 },
-                "override": {
-                    "kind": "classification",
-                    "window": 200,
-                    "models": {"tree": {"type": "hoeffding_tree"}},
-                },
+                "override": {"kind": "classification", "window": 200, "models": of_override},
                 "odd": {"kind": "anomaly", "fields": ["co2", "weather.wind"], "false_alerts": 0.01},
             },
         }
@@ -79,7 +93,7 @@ def feed(broker, registry, name, rate, seed, sent, enough):
         for reading in Fleet(UNITS, seed, faults=[Fault("silent", UNITS - 1, 700)]).readings():
             if enough.value:
                 return
-            if sent.value % 20 == 0:
+            if sent.value % UNITS == 0:
                 time.sleep(max(0, began + sent.value / rate - time.monotonic()))
             sent.value += 1
             yield reading

@@ -6,14 +6,14 @@ import pytest
 
 from headrace.stream.transport.kafka.connection import CLIENTS
 from tests.chaos.arena import Arena
-from tests.chaos.run import torment
+from tests.chaos.faults import Tally, torment
 from tests.chaos.verifier import FLAWS
 from tools.broker import Broker
 
 # `make chaos` has every fault on each client.
 HALVES = (
     ["reshard", "SIGSTOP before a commit", "kill -9 in a snapshot"],
-    ["reshard", "kill -9 in a commit", "kill -9 in a restore", "broker kill -9"],
+    ["reshard", "kill -9 in a commit", "kill -9 in a restore", "all brokers killed"],
 )
 
 
@@ -34,7 +34,7 @@ def arena(java, registry, tmp_path_factory):
 
 
 def flaws(found):
-    return {flaw for flaw in (*FLAWS, "digest mismatches") if found[flaw]}
+    return {flaw for flaw in FLAWS if found[flaw]}
 
 
 def wake_a_zombie(arena):
@@ -50,9 +50,9 @@ def wake_a_zombie(arena):
 @pytest.mark.parametrize(("client", "faults"), list(zip(CLIENTS, HALVES, strict=True)))
 def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, client, faults, name):
     with arena(client, name) as fought:
-        _, count = torment(fought, faults, lambda _: False, overlap=0)
+        torment(fought, faults, tally := Tally(len(faults)), overlap=0)
         found = fought.finish()
-    assert count == len(faults)
+    assert tally.faults == len(faults)
     assert found["events"] == found["labels"] > 500
     assert found["defaults"] > 0
     assert not flaws(found)

@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import re
 import time
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from contextlib import closing
+from functools import partial
 from operator import attrgetter
 
 import msgspec
@@ -15,19 +17,30 @@ from msgspec.structs import replace
 
 from headrace.producers.fleet import Fleet
 from headrace.stream import snapshot, wire
+from headrace.stream.metrics.scores import Scores
 from headrace.stream.records import Alert, Prediction, Record
 from headrace.stream.reshard import reshard
 from headrace.stream.shard import Shard
-from tests.chaos.stream import MOST_SHARDS, PARTITIONS, UNITS, pipeline
+from tests.chaos.stream import MOST_SHARDS, PARTITIONS, UNITS, VERSIONS, pipeline, untouched
 from tests.serializers import client
 from tests.shards import apply
 
 # librdkafka's RD_KAFKA_OFFSET_TAIL_BASE
 TAIL = -2000
-FLAWS = ("lost", "doubled", "invented", "wrong", "misapplied", "unmatched", "different models")
+FLAWS = (
+    "lost",
+    "doubled",
+    "invented",
+    "wrong",
+    "misapplied",
+    "unmatched",
+    "different models",
+    "changed by an edit",
+    "digest mismatches",
+)
 
 
-def consumer(broker):
+def consumer(broker, wait_ms=20):
     return Consumer(
         {
             "bootstrap.servers": broker,
@@ -36,7 +49,7 @@ def consumer(broker):
             "enable.partition.eof": True,
             "auto.offset.reset": "earliest",
             "isolation.level": "read_committed",
-            "fetch.wait.max.ms": 20,
+            "fetch.wait.max.ms": wait_ms,
             "fetch.queue.backoff.ms": 10,
             "reconnect.backoff.max.ms": 500,
             "log_level": 0,
@@ -87,21 +100,88 @@ class Inputs:
         return replace(record, value=value, shard=shard, shards=shards)
 
 
-def verify(broker, registry, name):
-    """Counts of each flaw, and of the events and labels."""
-    inputs, found, expected = Inputs(broker, registry, name), Counter(), {}
-    shards, positions = [Shard(pipeline(name))], [{}]
-    for number, entries in enumerate(between_reshards(broker, name, found)):
-        if number:
+class Replica:
+    """A shard that only edits disturb. An edit loads its last snapshot, and relearns the rest."""
+
+    def __init__(self, shard):
+        self.shard = shard
+        self.save()
+
+    def save(self):
+        self._saved, self._since = snapshot.dump(self.shard), []
+
+    def apply(self, records):
+        self._since += records
+        return apply(self.shard, records)
+
+    def edit(self, pipeline):
+        if edited := pipeline is not self.shard.pipeline:
+            self.shard = snapshot.load(self._saved, pipeline)
+            apply(self.shard, self._since)
+        return edited
+
+
+def replay(inputs, periods, pipeline_at, found, emit):
+    """Apply the journal to fresh shards, and return them.
+
+    `pipeline_at` has the pipeline of each snapshot, by its shard and its entry's number.
+    """
+    replicas, positions = [Replica(Shard(pipeline_at[0, 1]))], [{}]
+    for period, entries in enumerate(periods):
+        if period:
+            for replica in replicas:
+                found["edits"] += replica.edit(pipeline_at[0, entries[0][0]["number"]])
+            shards = [replica.shard for replica in replicas]
             shards, positions = resharded(shards, positions, [own[0] for own in entries], found)
-        for shard, own, reached in zip(shards, entries, positions, strict=True):
-            records = applied(inputs, own, shard.partition, reached, found)
-            while chunk := list(itertools.islice(records, 10_000)):
-                for output in apply(shard, chunk):
-                    found["misapplied"] += place(output) in expected
-                    expected[place(output)] = hash(wire.encode(output))
-                    found["events"] += isinstance(output, Prediction)
-                    found["alerts"] += isinstance(output, Alert)
+            replicas = list(map(Replica, shards))
+        for number, (replica, own) in enumerate(zip(replicas, entries, strict=True)):
+            records = []
+            for entry in own:
+                records += applied(inputs, entry, number, positions[number], found)
+                saved = pipeline_at.get((number, entry["number"]))
+                if saved or entry is own[-1] or len(records) > 10_000:
+                    emit(replica.apply(records))
+                    records = []
+                if saved:
+                    edited = replica.edit(saved)
+                    found["edits"] += edited
+                    found["misapplied"] += edited and entry.get("cut") != "edit"
+                    replica.save()
+                found["misapplied"] += entry.get("cut") not in (None, "start", "edit", "reshard")
+    return [replica.shard for replica in replicas]
+
+
+def verify(broker, registry, name, snapshots):
+    """Counts of each flaw, and of the events, labels, alerts and edits.
+
+    `snapshots` is what `snapshots_in` gave of the state topic before it was compacted.
+    """
+    inputs, found, expected, judged = Inputs(broker, registry, name), Counter(), {}, {}
+    periods = between_reshards(broker, name, found)
+    for number in range(MOST_SHARDS):
+        snapshots |= snapshots_in(read(broker, f"{name}.state", number))
+    versions = {settings(each.to_dict()): each for each in map(partial(pipeline, name), VERSIONS)}
+
+    def expect(outputs):
+        for output in outputs:
+            found["misapplied"] += place(output) in expected
+            expected[place(output)] = hash(wire.encode(output))
+            found["events"] += isinstance(output, Prediction)
+        judged.update(judgements(outputs))
+
+    pipeline_at = {where: versions[each] for where, each in snapshots.items()}
+    shards = replay(inputs, periods, pipeline_at, found, expect)
+
+    # Those shards were edited by the code under test. These never are, and must agree with them.
+    if found["edits"]:
+        control, never = {}, untouched(name)
+        pipeline_at = dict.fromkeys([(0, 1), *reshards(periods)], never)
+        unedited = replay(
+            inputs, periods, pipeline_at, Counter(), lambda each: control.update(judgements(each))
+        )
+        found["changed by an edit"] = len(judged.items() ^ control.items()) + sum(
+            errors(ours) != errors(theirs) for ours, theirs in zip(shards, unedited, strict=True)
+        )
 
     seen = Counter()
     for topic, partition in itertools.product(
@@ -114,6 +194,8 @@ def verify(broker, registry, name):
             seen[where] += 1
             found["invented"] += where not in expected
             found["wrong"] += where in expected and expected[where] != hash(message.value())
+    found["alerts"] = sum(where[-1] == "open" for where in seen)
+    found["invented"] += sum(w[-1] == "closed" and (w[0], "open") not in seen for w in seen)
     records = [record for held in inputs.held.values() for record in held]
     due = {place(r) for r in records if r.source == "events" or r.value == b"not JSON"}
     found["lost"] = len((due | expected.keys()) - seen.keys())
@@ -121,12 +203,47 @@ def verify(broker, registry, name):
 
     found["labels"] = sum(r.source == "labels" and r.value != b"not JSON" for r in records)
     for undisturbed in shards:
-        final = snapshot.load(newest_snapshot(broker, name, undisturbed.partition), pipeline(name))
+        blob = newest_snapshot(broker, name, undisturbed.partition)
+        final = snapshot.load(blob, undisturbed.pipeline)
         found["matched"] += final.view().labels["matched"]
         found["defaults"] += final.view().labels["defaulted"]
         found["different models"] += behaviour(final) != behaviour(undisturbed)
     found["unmatched"] = abs(found["labels"] - found["matched"])
     return found
+
+
+def snapshots_in(messages):
+    """The settings under which each snapshot was taken, by its shard and its entry's number."""
+    return {
+        (message.partition(), int(first[1])): settings(snapshot.header(message.value()).pipeline)
+        for message in messages
+        if message.value() and (first := re.fullmatch(rb"(\d{1,9})/0", message.key()))
+    }
+
+
+def settings(document):
+    return json.dumps(document | {"shards": None})
+
+
+def judgements(outputs):
+    """What the anomaly task said, which no edit touches."""
+    return {
+        place(each): hash(
+            msgspec.json.encode(each if isinstance(each, Alert) else each.tasks["odd"])
+        )
+        for each in outputs
+        if isinstance(each, Alert | Prediction)
+    }
+
+
+def errors(shard):
+    """The scores of the models that no edit touches."""
+    overall = Scores([shard.view().tasks["beta"].scores]).overall
+    return [(overall[model].n, overall[model].absolute) for model in ("smoothing", "last_label")]
+
+
+def reshards(periods):
+    return [(0, entries[0][0]["number"]) for entries in periods[1:]]
 
 
 def between_reshards(broker, name, found):
@@ -167,19 +284,18 @@ def resharded(shards, positions, entries, found):
     return [snapshot.load(snapshot.dump(each), each.pipeline) for each in new], starts
 
 
-def applied(inputs, entries, shard, reached, found):
+def applied(inputs, entry, shard, reached, found):
     """The records in the journal's order. Each stretch must go on from the last, and be used up."""
-    for entry in entries:
-        stretches = []
-        for source, _, partition, start, end in entry["stretches"]:
-            found["misapplied"] += start != reached.get((source, partition), 0)
-            reached[source, partition] = end
-            stretches.append(deque(inputs.between(source, partition, start, end)))
-        for index, count in entry["order"]:
-            found["misapplied"] += max(count - len(stretches[index]), 0)
-            for _ in range(min(count, len(stretches[index]))):
-                yield inputs.given(stretches[index].popleft(), shard, entry.get("shards", 1))
-        found["misapplied"] += sum(map(len, stretches))
+    stretches = []
+    for source, _, partition, start, end in entry["stretches"]:
+        found["misapplied"] += start != reached.get((source, partition), 0)
+        reached[source, partition] = end
+        stretches.append(deque(inputs.between(source, partition, start, end)))
+    for index, count in entry["order"]:
+        found["misapplied"] += max(count - len(stretches[index]), 0)
+        for _ in range(min(count, len(stretches[index]))):
+            yield inputs.given(stretches[index].popleft(), shard, entry.get("shards", 1))
+    found["misapplied"] += sum(map(len, stretches))
 
 
 def drained(broker, name, shards):

@@ -13,6 +13,7 @@ import uuid
 
 from headrace.consumers.host import Host
 from headrace.consumers.worker import journal, store
+from headrace.consumers.worker.consent import Consent
 from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.transaction import Transaction
 from headrace.consumers.worker.worker import Worker
@@ -35,7 +36,7 @@ class Shared(ctypes.Structure):
     )
 
 
-def serve(connection, name, session_timeout, without, shared, log):
+def serve(connection, name, session_timeout, without, version, shared, log):
     logging.basicConfig(filename=log, format=f"%(asctime)s {os.getpid()} %(name)s %(message)s")
     logging.getLogger("headrace").setLevel(logging.DEBUG)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())
@@ -46,11 +47,9 @@ def serve(connection, name, session_timeout, without, shared, log):
     if without:
         {"fencing": remove_fencing, "relearning": remove_relearning}[without]()
     lay_traps(shared)
-    host = Host(pipeline(name))
+    host = Host(pipeline(name, version))
     threading.Thread(target=report, args=(host.status, shared, os.getppid()), daemon=True).start()
-    # A worker notices a journal that a zombie wrote to. The verifier must find that alone.
-    options = {"session_timeout": session_timeout, "discard_state": without == "fencing"}
-    Worker(host, connection, **options).run(stop)
+    Worker(host, connection, session_timeout=session_timeout).run(stop)
 
 
 def report(status, shared, parent):
@@ -108,6 +107,8 @@ def remove_fencing():
 
     Connection.writer = lambda self, _, timeout: writer(self, uuid.uuid4().hex, timeout)
     Transaction.commit = unfenced_commit
+    # A worker notices a journal that a zombie wrote to. The verifier must find that alone.
+    Consent.check = lambda *_: None
 
 
 def remove_relearning():

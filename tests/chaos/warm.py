@@ -8,6 +8,6 @@ from tests.shards import apply
 
 __all__ = ["verifier", "victim"]
 
-shard = Shard(stream.pipeline("warm"))
+shard = Shard(stream.pipeline("warm", "added"))
 apply(shard, [Record(row, source) for source, row in with_late_labels(Fleet().readings(1000), 5)])
 shard.view()

@@ -1,0 +1,76 @@
+"""Faults of a three-node cluster that several arenas share."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+from kafka import KafkaAdminClient
+
+from tests.chaos.arena import PATIENCE
+
+# A lost node's partitions get new leaders after this, and not after Kafka's 9 s.
+SETTINGS = {"KAFKA_BROKER_SESSION_TIMEOUT_MS": "3000", "KAFKA_BROKER_HEARTBEAT_INTERVAL_MS": "500"}
+
+
+class Nodes:
+    """One arena at a time holds `turn`, from its fault until the cluster is whole again."""
+
+    def __init__(self, cluster):
+        self.turn = threading.Lock()
+        self._cluster, self._mend = cluster, None
+        self._admin = AdminClient({"bootstrap.servers": cluster.address, "log_level": 0})
+        self._mender = ThreadPoolExecutor(1)
+        self._mending = self._mender.submit(lambda: None)
+
+    def strike(self, arena, role, how):
+        """The node that has this role for the arena's pipeline stays down until `mend`."""
+        node = self._cluster.nodes[role(self._admin, arena)]
+        self._mend = node.thaw if how == "freeze" else node.start
+        moment = time.time()
+        getattr(node, how)()
+        return moment
+
+    def mend(self):
+        """The arenas go on meanwhile."""
+        self._mending = self._mender.submit(self._make_whole)
+
+    def wait(self):
+        self._mending.result()
+
+    def _make_whole(self):
+        mend, self._mend = self._mend, None
+        if mend:
+            mend()
+        deadline = time.monotonic() + PATIENCE
+        while not self._in_sync():
+            assert time.monotonic() < deadline, "the replicas did not catch up"
+            time.sleep(0.5)
+        self.turn.release()
+
+    def _in_sync(self):
+        with suppress(KafkaException):
+            topics = self._admin.list_topics(timeout=5).topics.values()
+            sizes = {len(each.isrs) for topic in topics for each in topic.partitions.values()}
+            return sizes == {len(self._cluster.nodes)}
+
+
+def leader(admin, arena):
+    """Of a partition that shard 0 reads or writes."""
+    kind = arena.random.choice(["events", "labels", "predictions", "journal", "state"])
+    topic = f"{arena.name}.{kind}"
+    return admin.list_topics(topic, PATIENCE).topics[topic].partitions[0].leader
+
+
+def group_coordinator(admin, arena):
+    group = f"{arena.name}.workers"
+    return admin.describe_consumer_groups([group])[group].result().coordinator.id
+
+
+def transaction_coordinator(_, arena):
+    """Shard 0's owner writes under this id, whatever other shards it has."""
+    name = f"{arena.name}.shard-0"
+    with closing(KafkaAdminClient(bootstrap_servers=arena.address)) as admin:
+        return admin.describe_transactions([name])[name].coordinator_id
