@@ -12,6 +12,7 @@ import time
 import uuid
 
 from headrace.consumers.host import Host
+from headrace.consumers.processes import calm_collector
 from headrace.consumers.worker import journal, store
 from headrace.consumers.worker.consent import Consent
 from headrace.consumers.worker.live import LiveShard
@@ -47,9 +48,13 @@ def serve(connection, name, session_timeout, without, version, shared, log):
     if without:
         {"fencing": remove_fencing, "relearning": remove_relearning}[without]()
     lay_traps(shared)
+    # As `headrace run` does. A full collection stops kafka-python's heartbeats while it lasts.
+    calm_collector()
     host = Host(pipeline(name, version))
     threading.Thread(target=report, args=(host.status, shared, os.getppid()), daemon=True).start()
-    Worker(host, connection, session_timeout=session_timeout).run(stop)
+    # Members are sorted by their addresses, so an evicted one comes back to the same shards.
+    address = f"worker-{os.getpid()}:1"
+    Worker(host, connection, address=address, session_timeout=session_timeout).run(stop)
 
 
 def report(status, shared, parent):
