@@ -9,7 +9,7 @@ from headrace.stream.transport.kafka.interface import Assignment
 
 POLL_SECONDS = 0.02
 SESSION_TIMEOUT = 8.0
-# After a broker's restart a client's join can hang for good. A new member joins afresh.
+# A client waits five minutes for a frozen coordinator to answer its join. A new one asks afresh.
 LONGEST_JOIN = 20.0
 
 

@@ -92,6 +92,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             raise _EndPoll
 
     def _join(self) -> None:
+        # The client's own reason to join may have passed, as when one answer lacked the topic.
+        # It would then keep its partitions, and never say so. No public call asks for a join.
+        self._consumer._coordinator.request_rejoin()  # noqa: SLF001
         # A leader that had not heard of the topics yet would hand out nothing.
         while not all(map(self._consumer.partitions_for_topic, self._topics)):
             time.sleep(0.1)
