@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient
 from kafka import KafkaAdminClient
 
 from tests.chaos.arena import PATIENCE
+from tests.chaos.stream import IMPATIENT
 
 # A lost node's partitions get new leaders after this, and not after Kafka's 9 s.
 SETTINGS = {"KAFKA_BROKER_SESSION_TIMEOUT_MS": "3000", "KAFKA_BROKER_HEARTBEAT_INTERVAL_MS": "500"}
@@ -21,7 +22,7 @@ class Nodes:
     def __init__(self, cluster):
         self.turn = threading.Lock()
         self._cluster, self._mend = cluster, None
-        self._admin = AdminClient({"bootstrap.servers": cluster.address, "log_level": 0})
+        self._admin = AdminClient({"bootstrap.servers": cluster.address, **IMPATIENT})
         self._mender = ThreadPoolExecutor(1)
         self._mending = self._mender.submit(lambda: None)
 

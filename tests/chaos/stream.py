@@ -19,6 +19,8 @@ LABEL_DELAY = 500
 BAD_EVERY, WEATHER_EVERY = 997, 13
 # Hours by which the clock of each of the first units is wrong.
 SKEWS = (8, -8, 30, -30)
+# For the harness's own clients, which would wait a minute for a frozen broker.
+IMPATIENT = {"socket.timeout.ms": 3000, "reconnect.backoff.max.ms": 500, "log_level": 0}
 
 NUMBERS = {"weather.wind": "number", "outdoor_temp": "number", "occupancy": "number"}
 SMOOTHING = {"smoothing": {"type": "smoothing", "rate": 0.05}}
@@ -77,16 +79,12 @@ def feed(broker, registry, name, rate, seed, sent, enough):
 
     Events are Avro, on their unit's partition. Labels are keyed by their ids.
     """
-    producer = Producer(
-        {"bootstrap.servers": broker, "enable.idempotence": True, "linger.ms": 10, "log_level": 0}
-    )
+    producer = Producer({"bootstrap.servers": broker, "enable.idempotence": True, **IMPATIENT})
     began = time.monotonic()
     _, first = next(with_late_labels(Fleet().readings(), LABEL_DELAY))
     as_avro = avro(registry, f"{name}.events", avro_schema(first))
 
     def produce(source, value, key, partition):
-        while len(producer) > 90_000:
-            producer.poll(0.1)
         producer.produce(f"{name}.{source}", value, key, partition=partition % PARTITIONS[source])
 
     def readings():
@@ -94,6 +92,8 @@ def feed(broker, registry, name, rate, seed, sent, enough):
             if enough.value:
                 return
             if sent.value % UNITS == 0:
+                # Events that sat behind a frozen broker would come too late for their labels.
+                producer.flush()
                 time.sleep(max(0, began + sent.value / rate - time.monotonic()))
             sent.value += 1
             yield reading

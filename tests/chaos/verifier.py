@@ -21,7 +21,15 @@ from headrace.stream.metrics.scores import Scores
 from headrace.stream.records import Alert, Prediction, Record
 from headrace.stream.reshard import reshard
 from headrace.stream.shard import Shard
-from tests.chaos.stream import MOST_SHARDS, PARTITIONS, UNITS, VERSIONS, pipeline, untouched
+from tests.chaos.stream import (
+    IMPATIENT,
+    MOST_SHARDS,
+    PARTITIONS,
+    UNITS,
+    VERSIONS,
+    pipeline,
+    untouched,
+)
 from tests.serializers import client
 from tests.shards import apply
 
@@ -51,8 +59,7 @@ def consumer(broker, wait_ms=20):
             "isolation.level": "read_committed",
             "fetch.wait.max.ms": wait_ms,
             "fetch.queue.backoff.ms": 10,
-            "reconnect.backoff.max.ms": 500,
-            "log_level": 0,
+            **IMPATIENT,
         }
     )
 
