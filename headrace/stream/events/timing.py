@@ -135,8 +135,9 @@ class Timing:
                 "keys. If another field has the time of day, list both in input.time; if several "
                 "things report, set input.key"
             )
-        counted = str(self.raw(chunk[0])[0]).isdecimal() and not self.pipeline.input.time_format
-        if counted and self._other_reading(chunk[0]):
+        # With no field of time, it is Kafka's timestamp.
+        counted = any(str(each).isdecimal() for each in self.raw(chunk[0])[:1])
+        if counted and not self.pipeline.input.time_format and self._other_reading(chunk[0]):
             self._doubts["may be misread"] = self._reading(chunk[0], first, "")
 
     def _reading(self, record: Record, seconds: float, advice: str) -> str:
