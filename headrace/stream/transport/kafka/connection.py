@@ -3,7 +3,7 @@
 import importlib.util
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, cast, get_args
 
@@ -11,6 +11,7 @@ from headrace.stream.errors import UsageError, nearest
 from headrace.stream.records import Source
 from headrace.stream.transport.kafka.errors import GiveUp, TryAgain
 from headrace.stream.transport.kafka.interface import Admin, Member, Producer, Reader, Writer
+from headrace.stream.transport.kafka.tokens.login import Login, login
 from headrace.stream.transport.registry.resolver import Resolver
 from headrace.stream.transport.registry.schemas import Schemas
 from headrace.stream.transport.registry.settings import Settings
@@ -58,14 +59,20 @@ class Connection:
                 f"the Kafka option {reserved[0]} cannot be set: headrace needs its own"
             )
         Settings(self.registry, self.registry_options)
+        self.login  # noqa: B018 (it checks the options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "resolver"}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def resolver(self) -> Resolver:
         """Shared by all of this connection's clients, so that it outlasts each."""
         return Resolver(Schemas(Settings(self.registry, self.registry_options)))
+
+    @cached_property
+    def login(self) -> Login:
+        """The options as a client takes them, and the tokens that all of the clients share."""
+        return login(self.broker, self.options, self.client == "confluent-kafka")
 
     def admin(self) -> Admin:
         return cast(Admin, self._make("admin", "Admin"))
@@ -105,6 +112,9 @@ class Connection:
         )
 
     def _make(self, module: str, name: str, *arguments: Any) -> object:
+        if tokens := self.login.tokens:
+            # A client would hide why it has no token.
+            tokens.get()
         back_end = "python" if self.client == "kafka-python" else "confluent"
         kind = getattr(importlib.import_module(f"{__package__}.{back_end}.{module}"), name)
         return kind(self, *arguments)

@@ -1,6 +1,5 @@
 """How durable new topics are, on three real brokers and on one with a policy."""
 
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -10,8 +9,9 @@ from headrace.stream.transport.kafka import creation
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.creation import Defaults, Refusal
 from headrace.stream.transport.kafka.errors import GiveUp, TryAgain
+from tests.stream.transport.kafka.plugin import plug_in
 from tests.topics import eventually
-from tools.broker import JARS, Broker, Cluster, download
+from tools.broker import Broker, Cluster
 
 POLICY = """
 import org.apache.kafka.common.errors.PolicyViolationException;
@@ -104,13 +104,8 @@ def test_three_replicas_are_kept_while_a_broker_is_down(
 
 @pytest.mark.long
 def test_settings_that_a_policy_refuses_are_left_out_unless_needed(java, tmp_path, opened, caplog):
-    if not JARS.exists():
-        download()
-    (source := tmp_path / "Policy.java").write_text(POLICY)
-    compiler = ["java", "-m", "jdk.compiler/com.sun.tools.javac.Main"]
-    subprocess.run([*compiler, "-cp", *JARS.glob("kafka-clients-*"), source], check=True)
-    node = Broker(tmp_path / "node", settings={"KAFKA_CREATE_TOPIC_POLICY_CLASS_NAME": "Policy"})
-    node.java[-1] += f":{tmp_path}"
+    node = Broker(tmp_path, settings={"KAFKA_CREATE_TOPIC_POLICY_CLASS_NAME": "Policy"})
+    plug_in(node, "Policy", POLICY)
     wanted = {"cleanup.policy": "compact", "segment.bytes": "2000000", "retention.ms": "-1"}
     with node:
         for client in CLIENTS:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError as Code
@@ -14,6 +15,7 @@ from headrace.stream.errors import UsageError
 from headrace.stream.transport.kafka.base import BATCH_BYTES, MESSAGE_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, KafkaError, TryAgain
+from headrace.stream.transport.kafka.tokens.cache import TokenCache
 
 T = TypeVar("T")
 
@@ -124,10 +126,17 @@ def construct(
         "logger": logging.Logger("librdkafka", logging.CRITICAL + 1),
         "error_cb": lambda error: None,
         **defaults,
-        **connection.options,
+        **connection.login.options,
         **fixed,
     }
+    if tokens := connection.login.tokens:
+        settings["oauth_cb"] = partial(_token, tokens)
     try:
         return kind(settings)
     except KafkaException as error:
         raise UsageError(f"confluent-kafka refuses its options: {error.args[0].str()}") from error
+
+
+def _token(tokens: TokenCache, config: str | None) -> tuple[str, float, str, dict[str, str]]:
+    token = tokens.get()
+    return token.value, token.expires, "headrace", tokens.extensions

@@ -1,11 +1,13 @@
 """Opening a kafka-python client: its settings, its log and its errors."""
 
 import logging
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, cast
 
 from kafka import errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from headrace.stream.errors import UsageError
 from headrace.stream.transport.kafka.base import CLOSE_SECONDS
@@ -13,6 +15,7 @@ from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, KafkaError, TryAgain
 from headrace.stream.transport.kafka.python.network import Network
 from headrace.stream.transport.kafka.python.settings import translate
+from headrace.stream.transport.kafka.tokens.cache import TokenCache
 
 _REFUSALS = (
     errors.AuthorizationError,
@@ -26,6 +29,7 @@ _REFUSALS = (
     errors.InvalidTimestampError,
     errors.UnsupportedVersionError,
 )
+_CLASS_NAME = re.compile(r"(\[Error \d+\] )?\b[A-Z]\w+Error\b(: )?")
 
 
 def open_client(
@@ -42,9 +46,11 @@ def open_client(
         "metadata_max_age_ms": 30_000,
         "metrics_enabled": False,
         **defaults,
-        **translate(connection.options),
+        **translate(connection.login.options),
         **fixed,
     }
+    if tokens := connection.login.tokens:
+        settings["sasl_oauth_token_provider"] = _Provider(tokens)
     known = {name: value for name, value in settings.items() if name in kind.DEFAULT_CONFIG}
     # Failures reach the caller as errors. The log would repeat them at each attempt.
     if not (log := logging.getLogger("kafka")).level:
@@ -80,6 +86,8 @@ def guard(connection: Connection, lost: type[KafkaError] | None = None) -> Guard
         # After a record has failed, a producer raises an error that wraps that failure.
         refused = any(isinstance(each, _REFUSALS) for each in (error, *error.args))
         kind = GiveUp if refused else lost or (TryAgain if passing else GiveUp)
+        if not refused and (cause := _outage(error)):
+            return kind(str(connection.unreachable(cause)))
         return kind(f"Kafka at {connection.broker}: {error}")
 
     return Guard(explain, latches=lost is not None)
@@ -94,5 +102,32 @@ def _why_not(connection: Connection, network: Network) -> Exception:
             f"Kafka at {connection.broker} hangs up during authentication. "
             "Check sasl.mechanism, sasl.username and sasl.password"
         )
-    cause = str(next(iter(network.failures), "timed out"))
-    return connection.unreachable(cause.removeprefix("KafkaConnectionError: "))
+    failure = next(iter(network.failures), errors.KafkaTimeoutError())
+    return connection.unreachable(_outage(failure) or str(failure))
+
+
+def _outage(error: BaseException) -> str | None:
+    """In words, if it is one."""
+    if isinstance(error, errors.KafkaConnectionError):
+        return _CLASS_NAME.sub("", str(error)) or "the connection was lost"
+    if isinstance(
+        error, errors.NodeNotReadyError | errors.Cancelled | errors.MetadataEmptyBrokerList
+    ):
+        return "the connection was lost"
+    if isinstance(error, errors.KafkaTimeoutError | errors.RequestTimedOutError):
+        return _CLASS_NAME.sub("", str(error)) or "timed out"
+    return None
+
+
+class _Provider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: TokenCache) -> None:
+        self._tokens = tokens
+
+    def token(self) -> str:
+        try:
+            return self._tokens.get().value
+        except KafkaError as error:
+            raise errors.KafkaTimeoutError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._tokens.extensions

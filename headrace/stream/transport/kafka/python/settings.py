@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -28,7 +29,10 @@ _SWITCHES = {"true": True, "https": True, "false": False, "none": False}
 _CHOICES = {
     # The client takes a protocol that it does not know for plain text.
     "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
-    "sasl_mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "AWS_MSK_IAM"),
+    "sasl_mechanism": (
+        *("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+        *("OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"),
+    ),
 }
 
 
@@ -41,6 +45,8 @@ def translate(options: Mapping[str, str]) -> dict[str, Any]:
     login = {"sasl_plain_username", "sasl_plain_password"}
     if mechanism.startswith(("PLAIN", "SCRAM")) and not login <= settings.keys():
         raise UsageError(f"sasl.mechanism={mechanism} needs sasl.username and sasl.password")
+    if mechanism == "GSSAPI" and not (find_spec("gssapi") or find_spec("sspi")):
+        raise UsageError("sasl.mechanism=GSSAPI needs the package gssapi, which is not installed")
     if protocol.endswith("SSL"):
         # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
         settings.setdefault("ssl_password", "")

@@ -1,0 +1,1 @@
+"""Bearer tokens for SASL. Both clients log in with the same ones."""
