@@ -85,7 +85,7 @@ class Answer(Struct, omit_defaults=True, gc=False):
 
 
 class Prediction(Struct, gc=False):
-    """A record of the predictions topic."""
+    """A record of the predictions topic. `pipeline` is the version that made it."""
 
     id: str
     key: str
@@ -93,6 +93,7 @@ class Prediction(Struct, gc=False):
     partition: int
     offset: int
     tasks: dict[str, Answer]
+    pipeline: str = ""
 
 
 class Alert(Struct, gc=False):

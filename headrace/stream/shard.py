@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Sequence
 from datetime import datetime
-from typing import Any, TypeAlias
+from itertools import repeat
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -16,6 +17,7 @@ from headrace.stream.health import Health
 from headrace.stream.keys import Keys
 from headrace.stream.labels.pending import Pending
 from headrace.stream.ownership import Ownership
+from headrace.stream.parking import Changes, Parking
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Alert, Answer, Command, Prediction, Rejection, Unusable
 from headrace.stream.repeats import Repeats
@@ -23,7 +25,7 @@ from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.commands import check_names
 from headrace.stream.tasks.ensemble import Timer
 from headrace.stream.tasks.horizons import combined
-from headrace.stream.tasks.settings import change
+from headrace.stream.tasks.stored_tasks import resume_tasks
 from headrace.stream.tasks.task import Task
 from headrace.stream.view import Explanation, Mark, RecentRejection, ShardView
 
@@ -51,6 +53,7 @@ class Shard(Stateful):
         self.pipeline, self.partition = pipeline, partition
         self.events = self.serial = 0
         self.notices: list[str] = []
+        self.version, self.parking = pipeline.version, Parking()
         self.ownership = Ownership()
         self.health = Health(pipeline)
         self.repeats = Repeats(pipeline)
@@ -150,6 +153,7 @@ class Shard(Stateful):
             [record.partition for record in events.records],
             [record.offset for record in events.records],
             dicts(list(tasks), tasks.values(), len(events)),
+            repeat(self.version),
         )
         if not rejections and not alerts:
             return list(predictions)
@@ -189,33 +193,39 @@ class Shard(Stateful):
     def state(self) -> dict[str, Any]:
         return super().state() | {
             "key": self.pipeline.input.key,
+            "parking": self.parking.state(),
             "assembly": self.assembly.state(),
             "pending": self.pending.state(),
             "tasks": {name: task.state() for name, task in self.tasks.items()},
             "anomalies": {name: task.state() for name, task in self.anomalies.items()},
         }
 
-    def resume(self, state: dict[str, Any]) -> list[str]:
-        """Restore all that means the same under today's pipeline. Says what is lost, and why."""
+    def resume(self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()) -> Changes:
+        """Restore all that means the same under today's pipeline.
+
+        Whatever that needs and the state lacks comes from the `parked` states, newest first.
+        """
+        parked = [each for each in parked if each["key"] == self.pipeline.input.key]
+        for each in reversed(parked):
+            self.features.restore(each["features"])
+            self.anomalies.resume(each["anomalies"])
         self.restore(state)
-        losses, kept = self.assembly.resume(state["assembly"]), []
-        for name, stored in state["tasks"].items():
-            task = self.tasks.get(name)
-            if (why := change(stored["settings"], task.settings() if task else None)) or not task:
-                losses.append(f"tasks.{name}, with its models and scores: {why}")
-            else:
-                losses += task.resume(stored)
-                kept.append(name)
-        losses += self.pending.resume(state["pending"], kept) + self.pending.thin()
-        for name in kept if losses else ():
-            self.tasks[name].waiting.retain(self.pending.serials(name))
-        losses += self.anomalies.resume(state.get("anomalies", {}))
+        self.parking.restore(state["parking"])
+        changes, lost = self.assembly.resume(state["assembly"], [p["assembly"] for p in parked])
+        changes += self.anomalies.resume(state["anomalies"])
+        kept, said = resume_tasks(self.tasks, state["tasks"], [p["tasks"] for p in parked])
+        changes += said
+        lost += self.pending.resume(state["pending"], kept) + self.pending.thin()
+        for name, task in self.tasks.items() if changes or lost or parked else ():
+            task.waiting.retain(self.pending.serials(name))
         if state["key"] != self.pipeline.input.key:
-            losses.append("each key's history, latest labels and own models: input.key changed")
+            lost.append("each key's history, latest labels and own models: input.key changed")
             self.keep([])
+        elif parked:
+            self._retain(self.keys)
         self._freeze_features()
         self._expect_labels()
-        return losses
+        return Changes(changes, lost)
 
     def adopt(self, other: "Shard") -> None:
         """Take over what `other` has learned. Counts, scores, orders and what waits stay ours."""

@@ -1,8 +1,10 @@
 """A shard as bytes. docs/snapshots.md describes the format."""
 
 import importlib.metadata
+import logging
 import pickle
 import struct
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
@@ -18,6 +20,8 @@ from headrace.stream.batch import Batch
 from headrace.stream.errors import HeadraceError, PipelineError, StateError, WouldDiscardState
 from headrace.stream.migrations.format_2 import from_format_2
 from headrace.stream.migrations.snapshot import from_format_1
+from headrace.stream.migrations.format_3 import from_format_3
+from headrace.stream.parking import Parked
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -25,7 +29,9 @@ from headrace.stream.records import Record
 from headrace.stream.shard import Shard
 from headrace.stream.tasks.ensemble import Timer
 
-FORMAT = 3
+log = logging.getLogger(__name__)
+
+FORMAT = 4
 MAGIC = b"headrace snapshot\n"
 PREFIX = struct.Struct(f"<{len(MAGIC)}sII")
 VERSIONS = {
@@ -45,6 +51,7 @@ class Header(msgspec.Struct):
     clock: float | None
     pipeline: dict[str, Any]
     parts: list[tuple[str, int]] = []
+    version: str = ""
 
 
 def split(shard: Shard) -> Split:
@@ -53,10 +60,12 @@ def split(shard: Shard) -> Split:
     A part never changes, so one that was stored with an earlier snapshot need not be stored again.
     """
     parts: list[Part] = []
+    shard.parking.expire(time.time())
     state = pickling.dumps(shard.state(), shard.pipeline, "the shard", parts)
     place = shard.partition, shard.events, shard.pending.clock.now
     listed = [(part.name, len(part)) for part in parts]
-    text = msgspec.json.encode(Header(FORMAT, VERSIONS, *place, shard.pipeline.to_dict(), listed))
+    head = Header(FORMAT, VERSIONS, *place, shard.pipeline.to_dict(), listed, shard.version)
+    text = msgspec.json.encode(head)
     body = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(state)
     return PREFIX.pack(MAGIC, FORMAT, len(text)) + text + body, parts
 
@@ -89,12 +98,13 @@ def load(
 ) -> Shard:
     """The stored shard under today's pipeline. Without `discard`, nothing learned may be lost.
 
+    What an edit takes away is parked for `limits.parked`, and what it brings back is unparked.
     Give the `parts` of a snapshot that was `split`. Empty ones leave out what waits for labels.
     """
     head = header(blob)
     shard = Shard(pipeline, head.partition, timer)
     with _reading():
-        start, end = PREFIX.size + PREFIX.unpack_from(blob)[2], len(blob)
+        end = len(blob)
         if parts is None:
             sizes = [size for _, size in head.parts]
             edges = list(accumulate(sizes, initial=(end := end - sum(sizes))))
@@ -103,15 +113,40 @@ def load(
             part and part.name != name for part, (name, _) in zip(parts, head.parts, strict=True)
         ):
             raise ValueError("a part of it has changed")
-        state = pickling.loads(zstandard.decompress(blob[start:end]), pipeline, parts)
-        if head.format == 1:
-            state = from_format_1(state, msgspec.json.decode(blob[PREFIX.size : start]), pipeline)
-        if head.format < 3:
-            from_format_2(state, head.partition, pipeline)
-        losses = shard.resume(state)
-    if losses and not discard:
+        state, losses = _state(rest := Part(memoryview(blob)[:end]), shard, parts)
+        edited = head.version != shard.version
+        changes = shard.resume(state, list(_unpark(state["parking"], shard)) if edited else ())
+    if (losses := losses + changes.lost) and not discard:
         raise WouldDiscardState(losses)
+    if changes.parked:
+        until = time.time() + pipeline.limits.parked
+        shard.parking.park(Parked(head.version, until, rest))
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(until))
+        for each in changes.parked:
+            log.warning("shard %d: parked until %s: %s", shard.partition, when, each)
     return shard
+
+
+def _state(blob: bytes, shard: Shard, parts: Sequence[Part]) -> tuple[dict[str, Any], list[str]]:
+    """What a `split` snapshot holds, in today's format, and what converting it has lost."""
+    head, pipeline, start = header(blob), shard.pipeline, PREFIX.size + PREFIX.unpack_from(blob)[2]
+    state = pickling.loads(zstandard.decompress(blob[start:]), pipeline, parts)
+    if head.format == 1:
+        state = from_format_1(state, msgspec.json.decode(blob[PREFIX.size : start]), pipeline)
+    if head.format < 3:
+        from_format_2(state, head.partition, pipeline)
+    layouts = {name: task.labels.layout for name, task in shard.tasks.items()}
+    return state, from_format_3(state, layouts) if head.format < 4 else []
+
+
+def _unpark(parking: list[tuple[str, float, Part]], shard: Shard) -> Iterator[dict[str, Any]]:
+    for version, _, blob in parking:
+        try:
+            with _reading():
+                if blob:
+                    yield _state(blob, shard, [Part() for _ in header(blob).parts])[0]
+        except StateError as error:
+            log.warning("shard %d: passing over parked version %s: %s", shard.partition, version, error)
 
 
 def load_models(blob: bytes, pipeline: Pipeline) -> Shard:

@@ -41,7 +41,10 @@ class FieldView(Struct):
 
 
 class ModelView(Struct):
-    """`loss` is the recent loss that ranks models; `size` is in bytes, as last measured."""
+    """`loss` is the recent loss that ranks models; `size` is in bytes, as last measured.
+
+    One that is `outdated` reads the columns from before an edit, until its successor is better.
+    """
 
     loss: float | None
     errors: int
@@ -49,6 +52,8 @@ class ModelView(Struct):
     seconds: float
     size: int | None
     frozen: bool
+    shadow: bool = False
+    outdated: bool = False
 
 
 class TaskView(Struct):

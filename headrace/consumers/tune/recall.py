@@ -62,7 +62,7 @@ class _Settled(Selector):
 def _copy_models(source: Task, task: Task) -> None:
     task.objective.restore(copy.deepcopy(source.objective.state()))
     task.expect(())
-    task.ensemble = Ensemble(task.ensemble.context, timer=None)
+    task.ensemble = Ensemble(task.ensemble.context, None, task.ensemble.today)
     task.ensemble.resume(source.ensemble.state())
     task.selector = _Settled(task.objective, late=False)
     task.selector.resume(copy.deepcopy(source.selector.state()), lost=())

@@ -1,6 +1,7 @@
 """The stage that makes whole events of a shard's records."""
 
 from collections.abc import Container
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from headrace.stream.assembly.fill import Fill
 from headrace.stream.assembly.pivot import Pivot
 from headrace.stream.assembly.source import Source
 from headrace.stream.batch import Batch
+from headrace.stream.parking import Changes
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Unusable
 
@@ -96,18 +98,25 @@ class Assembly:
         state = {name: part.state() for name, part in parts.items() if part}
         return state | {f"source {name}": each.state() for name, each in self.sources.items()}
 
-    def resume(self, state: dict[str, Any]) -> list[str]:
-        """Says what is lost. A part that the state lacks starts cold."""
-        losses = []
+    def resume(self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()) -> Changes:
+        """A source that the state lacks comes from a `parked` one, or else starts cold."""
+        changes = Changes([], [])
         for name, part in (("pivot", self.pivot), ("fill", self.fill)):
             if part and name in state:
                 part.restore(state[name])
         if not self.pivot and (held := state.get("pivot", {}).get("held", {}).get("rows")):
-            losses.append(f"{len(held):,} events that wait for readings: input.pivot was removed")
+            changes.lost.append(
+                f"{len(held):,} events that wait for readings: input.pivot was removed"
+            )
+        for name in [key.removeprefix("source ") for key in state if key.startswith("source ")]:
+            if name not in self.sources or not self.sources[name].fits(state[f"source {name}"]):
+                why = "its on, time or for changed" if name in self.sources else "it was removed"
+                changes.parked.append(f"the records of sources.{name}: {why}")
         for name, source in self.sources.items():
-            if stored := state.get(f"source {name}"):
-                losses += source.resume(stored)
-        return losses
+            stored = filter(None, [each.get(f"source {name}") for each in (state, *parked)])
+            if fitting := next(filter(source.fits, stored), None):
+                source.resume(fitting)
+        return changes
 
 
 def _writable(batch: Batch) -> Batch:

@@ -70,10 +70,11 @@ class Source(Stateful):
     def state(self) -> dict[str, Any]:
         return super().state() | {"fields": self._fields, "settings": self._settings()}
 
-    def resume(self, state: dict[str, Any]) -> list[str]:
+    def fits(self, state: dict[str, Any]) -> bool:
+        return bool(state["settings"] == self._settings())
+
+    def resume(self, state: dict[str, Any]) -> None:
         """A field that the stored records lack is missing until each key's next record."""
-        if state["settings"] != self._settings():
-            return [f"the records of sources.{self.name}: its on, time or for changed"]
         self.restore(state)
         if (stored := state["fields"]) != self._fields:
             places = [stored.index(each) if each in stored else None for each in self._fields]
@@ -83,7 +84,6 @@ class Source(Stateful):
                     kept = [None if place is None else values[place] for place in places]
                     versions[n] = about, known, msgspec.msgpack.encode(kept)
             self.coverage.forget([f[0] for f in self._fields if f not in stored])
-        return []
 
     def _settings(self) -> list[Any]:
         return [self._spec.on, bool(self._spec.time), self._spec.for_]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from headrace.stream.columns import Columns, Floats, concatenate, length, take
-from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.layout import Layout
 from headrace.stream.stateful import Stateful
 
 ROWS = 128

@@ -6,7 +6,7 @@ from headrace.stream.columns import Columns, Floats, take
 from headrace.stream.features.frame import RAW, Frame
 from headrace.stream.features.readings import Readings
 from headrace.stream.labels.matches import Labels
-from headrace.stream.rowlog import RowLog
+from headrace.stream.labels.waiting_features import WaitingFeatures
 from headrace.stream.tasks.objective import Objective
 
 
@@ -26,7 +26,7 @@ def arrivals(
     return y, Readings(keys.tolist(), times, values, asks)
 
 
-def features_of(events: Frame, late: Labels, waiting: RowLog | None) -> Columns:
+def features_of(events: Frame, late: Labels, waiting: WaitingFeatures | None) -> Columns:
     """For each of those rows, its event's raw numbers, categories and tokens, if they are `found`.
 
     A late label's event is in this run, or else it is `waiting`.

@@ -11,7 +11,8 @@ from headrace.stream.batch import Batch
 from headrace.stream.columns import floats, objects
 from headrace.stream.features.categories import Categories
 from headrace.stream.features.drift import FeatureDrift
-from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.hashed import HashedField, Hasher
 from headrace.stream.features.operator import Operator
 from headrace.stream.features.scaler import MINMAX, STANDARD, UNSCALED, Scaler
@@ -46,12 +47,12 @@ class Features(Stateful):
                 derived[name] = self.method if operator.scaled else UNSCALED
         self.declared, self.derived = Scaler(numbers), Scaler(derived)
         limit = pipeline.limits.categories
-        self._narrow, self.hashers = Layout(pipeline, numbers), _hashers(pipeline)
+        self._narrow, self.hashers = Layout.of(pipeline, numbers), _hashers(pipeline)
         self.categories = Parts({name: Categories(limit) for name in self._narrow.categories})
         self.drift = FeatureDrift([*numbers, *self.categories])
         many = {name: each.many for name, each in self.hashers.items()}
         derives = self.operators or self.hashers
-        self.layout = Layout(pipeline, numbers | derived, many) if derives else self._narrow
+        self.layout = Layout.of(pipeline, numbers | derived, many) if derives else self._narrow
         self._timed = _timed(pipeline) or any(each.timed for each in self.operators.values())
         self.untimed = 0
 

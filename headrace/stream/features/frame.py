@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.stream.columns import Array, Floats, Integers, dicts, objects
 from headrace.stream.errors import PipelineError
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.tokens import BUCKETS, unpacked
 from headrace.stream.pipeline.features import AGGREGATE, NUMERIC, declared
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -18,51 +19,6 @@ from headrace.stream.pipeline.pipeline import Pipeline
 Form: TypeAlias = Literal["raw", "rounded", "scaled"]
 FORMS: tuple[Form, ...] = ("raw", "rounded", "scaled")
 RAW, ROUNDED, SCALED = range(3)
-
-
-class Layout:
-    """The names of a frame's columns: numbers, each with a way of scaling, and categories.
-
-    `terms` are the products of scaled numbers that `[transform]` asks for. `hashed` names the
-    columns of tokens, and says of each whether an event may have many.
-    """
-
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        methods: Mapping[str, int],
-        hashed: Mapping[str, bool] | None = None,
-    ) -> None:
-        self.methods, self.names, self.hashed = dict(methods), list(methods), dict(hashed or {})
-        self.categories = list(declared(pipeline.features, "category"))
-        room = pipeline.limits.features - len(self.names) - len(self.categories)
-        terms = list(itertools.islice(_terms(pipeline, self.names), max(room, 0) + 1))
-        if len(terms) > room:
-            raise PipelineError(
-                "with history and polynomial terms there are more columns than "
-                f"limits.features, {pipeline.limits.features}; use fewer, or raise the limit"
-            )
-        self.terms = ["×".join(self.names[j] for j in term) for term in terms]
-        self._factors = np.array([j for term in terms for j in term], dtype=np.intp)
-        self._starts = np.cumsum([0, *map(len, terms[:-1])])
-        aggregates = {name: each for name, each in pipeline.features.items() if each.aggregate}
-        signature = [
-            *(f"{name} by {method}" for name, method in methods.items()),
-            *self.terms,
-            *(f"category {name}" for name in self.categories),
-            *(f"hashed {name}" for name in self.hashed),
-            *(f"{n} is {f.model_dump_json(include=AGGREGATE)}" for n, f in aggregates.items()),
-            *(f"{n} in order {f.order}" for n, f in pipeline.features.items() if f.order),
-            *(step.model_dump_json() for step in pipeline.transform.steps),
-        ]
-        # Models that learned under another fingerprint cannot read these columns.
-        self.fingerprint = zlib.crc32("\n".join(signature).encode())
-
-    def with_terms(self, scaled: Floats) -> Floats:
-        if not self.terms:
-            return scaled
-        products = np.multiply.reduceat(scaled[:, self._factors], self._starts, axis=1)
-        return np.hstack([scaled, products])
 
 
 class Frame:
@@ -89,6 +45,7 @@ class Frame:
         self.layout, self.serials, self.keys, self.times = layout, serials, keys, times
         self.numbers, self.categories, self.codes = numbers, categories, codes
         self.tokens = tokens
+        self.projections: dict[tuple[str, ...], Frame] = {}
         self._dicts: dict[Form, Array] = {}
 
     def __len__(self) -> int:
@@ -146,13 +103,3 @@ class Frame:
 
 def _places(names: Container[str], among: Iterable[str]) -> list[int]:
     return [place for place, name in enumerate(among) if name in names]
-
-
-def _terms(pipeline: Pipeline, names: list[str]) -> Iterator[tuple[int, ...]]:
-    """The columns to multiply for each polynomial term of the declared features."""
-    transform = pipeline.transform
-    numbers = range(len(declared(pipeline.features, *NUMERIC)))
-    curved = [j for j in numbers if pipeline.features[names[j]].type != "bool"]
-    yield from ((j,) * power for power in range(2, transform.degree + 1) for j in curved)
-    if transform.interactions:
-        yield from itertools.combinations(numbers, 2)

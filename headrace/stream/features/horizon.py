@@ -1,6 +1,6 @@
 """Of the features that sources give for each horizon, a task sees those for its own."""
 
-from headrace.stream.features.frame import Layout
+from headrace.stream.features.layout import Layout
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import joined
 
@@ -19,4 +19,4 @@ def for_horizon(pipeline: Pipeline, layout: Layout, horizon: float) -> tuple[Pip
     features = {name: each for name, each in pipeline.features.items() if is_own(name)}
     own = pipeline.model_copy(update={"features": features})
     methods = {name: method for name, method in layout.methods.items() if is_own(name)}
-    return own, Layout(own, methods, {n: many for n, many in layout.hashed.items() if is_own(n)})
+    return own, Layout.of(own, methods, {n: many for n, many in layout.hashed.items() if is_own(n)})

@@ -13,7 +13,8 @@ from headrace.stream.features.calendar import Calendar
 from headrace.stream.features.durations import Durations
 from headrace.stream.features.earlier import Earlier
 from headrace.stream.features.features import Features
-from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.history import History
 from headrace.stream.features.horizon import for_horizon
 from headrace.stream.features.local_time import LocalTime
@@ -25,7 +26,7 @@ from headrace.stream.features.step import steps_of
 from headrace.stream.features.transformers import LabelStep
 from headrace.stream.labels.matches import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.rowlog import RowLog
+from headrace.stream.labels.waiting_features import WaitingFeatures
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.tasks.objective import Objective
 
@@ -64,7 +65,7 @@ class LabelFeatures(Stateful):
         methods |= dict.fromkeys(self.calendar.names, features.method)
         methods |= dict.fromkeys(self.calendar.flags, UNSCALED)
         self.scaler = Scaler(methods)
-        self.layout = Layout(pipeline, self._shared.methods | methods, self._shared.hashed)
+        self.layout = Layout.of(pipeline, self._shared.methods | methods, self._shared.hashed)
 
     def run(
         self,
@@ -72,7 +73,7 @@ class LabelFeatures(Stateful):
         y: Floats,
         late: Labels,
         objective: Objective,
-        waiting: RowLog | None = None,
+        waiting: WaitingFeatures | None = None,
     ) -> tuple[Frame, Floats, Floats | None]:
         """The events with these columns, each one's last label, and its `Earlier` if asked for.
 

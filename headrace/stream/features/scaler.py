@@ -128,8 +128,7 @@ class Scaler(Stateful):
         return dict(zip(self.names, self.columns[:, MISSING:].tolist(), strict=True))
 
     def restore(self, state: dict[str, Any]) -> None:
-        """A statistic that the state lacks starts at zero."""
-        self.columns[:, MISSING:] = 0.0
+        """A statistic that the state lacks stays as it is."""
         for name, column in zip(self.names, self.columns, strict=True):
             stored = state.get(name, ())
             column[MISSING : MISSING + len(stored)] = stored

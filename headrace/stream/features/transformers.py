@@ -9,7 +9,8 @@ import numpy as np
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, dicts
 from headrace.stream.errors import PipelineError
-from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.hashed import Hasher
 from headrace.stream.features.operator import Operator
 from headrace.stream.features.readings import Memory, Readings

@@ -7,8 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from headrace.stream.columns import Columns, Floats, Integers, concatenate, take
-from headrace.stream.features.frame import Frame, Layout
+from headrace.stream.features.frame import Frame
+from headrace.stream.features.layout import Layout
 from headrace.stream.labels.matches import Labels
+from headrace.stream.features.projection import Projection
+from headrace.stream.labels.waiting_features import WaitingFeatures
 from headrace.stream.models.model import Rows
 from headrace.stream.rowlog import RowLog
 from headrace.stream.stateful import Stateful
@@ -20,15 +23,14 @@ BLANKS = {"categories": "", "tokens": b"", "times": np.nan}
 class WaitingRows(Stateful):
     """By serial, the `features` that models saw, and the `predictions` that they made.
 
-    The events up to the serial `stale` came before an edit of the features. Their labels are
-    scored, but cannot be learned.
+    The events up to the serial `stale` came before an edit of the features. They lack a new
+    column, so only the models from before it learn their labels.
     """
 
-    kept = ("features", "predictions", "fingerprint", "stale")
+    kept = ("predictions", "stale")
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.fingerprint = layout, layout.fingerprint
-        self.features, self.predictions = RowLog(), RowLog()
+        self.layout, self.features, self.predictions = layout, WaitingFeatures(layout), RowLog()
         self.stale = -1
 
     def put(self, events: Rows, serials: list[int]) -> None:
@@ -51,9 +53,7 @@ class WaitingRows(Stateful):
         return Rows(Frame(self.layout, **both), order, last[order], is_event, y[order])
 
     def learnable(self, rows: Rows) -> Rows:
-        if self.stale < 0:
-            return rows
-        return replace(rows, y=np.where(rows.frame.serials[rows.at] > self.stale, rows.y, np.nan))
+        return rows if self.stale < 0 else replace(rows, stale=self.stale)
 
     def exchange(self, rows: Rows, predictions: Columns, waiting: Container[int]) -> Columns:
         """Keep the new predictions of events that wait. Gives what was predicted for every row."""
@@ -100,11 +100,13 @@ class WaitingRows(Stateful):
     def forget_predictions(self) -> None:
         self.predictions = RowLog()
 
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        if self.fingerprint != self.layout.fingerprint:
-            self.stale = int(self.features.serials().max(initial=self.stale))
-            self.features, self.fingerprint = RowLog(), self.layout.fingerprint
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"features": self.features.state()}
+
+    def resume(self, state: dict[str, Any], today: Projection) -> None:
+        self.restore(state)
+        if (stale := self.features.resume(state["features"], today)) is not None:
+            self.stale = stale
 
 
 def _renumbered(rows: Columns, classes: Floats, predictions: bool) -> Columns:

@@ -13,7 +13,8 @@ def build(spec: ModelSpec, context: Context) -> Model:
     task, limits = context.objective.spec, context.pipeline.limits
 
     def make() -> Model:
-        model = spec.build(context)
+        if not (model := spec.build(context)).learns:
+            return model
         # A model that takes no weights would be corrected straight back to where it is.
         weighs = isinstance(model, Adapter) and task.balance == "weights" and model.takes_weights
         if task.balance and (task.balance != "weights" or weighs):
@@ -23,7 +24,7 @@ def build(spec: ModelSpec, context: Context) -> Model:
         return StopAfter(model, spec.stop_after) if spec.stop_after else model
 
     model = make()
-    if not spec.per_key or spec.keeps_keys_apart:
+    if not spec.per_key or spec.keeps_keys_apart or not model.learns:
         return model
     return PerKey(
         make, limits.model_keys if model.reads_features else limits.keys, context.objective

@@ -10,7 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from headrace.stream.columns import Floats, Index, Integers, Mask
-from headrace.stream.features.frame import Form, Frame, Layout
+from headrace.stream.features.frame import Form, Frame
+from headrace.stream.features.layout import Layout
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.objective import Objective
@@ -35,7 +36,8 @@ class Rows(Struct):
 
     A model predicts the event if `predict` says so, and then learns it with the label `y`, unless
     that is NaN. A label is a number, or a class's index. A late one has a row of its own. `last`
-    is the key's latest label when the event came.
+    is the key's latest label when the event came. Events up to the serial `stale` came before an
+    edit, and have blanks in its new columns.
     """
 
     frame: Frame
@@ -44,6 +46,7 @@ class Rows(Struct):
     predict: Mask
     y: Floats
     weights: Floats | None = None
+    stale: int = -1
 
     def __len__(self) -> int:
         return len(self.at)
@@ -78,10 +81,10 @@ class Result(NamedTuple):
 class Model(Stateful, abc.ABC):
     """Its results must not depend on how a stream is cut into runs.
 
-    One that `reads_features` is lost when they are edited, and gets a challenger after a drift.
+    One that `reads_features` gets a challenger after an edit of them, and after a drift.
     """
 
-    reads_features = True
+    reads_features = learns = True
 
     @abc.abstractmethod
     def run(self, rows: Rows) -> Result:

@@ -17,11 +17,16 @@ class PluginSpec(Plugin, ModelSpec):
 
     def build(self, context: Context) -> Model:
         estimator = plugins.create(self.type, self.arguments, context.pipeline)
+        if hasattr(estimator, "predict") and not hasattr(estimator, "learn_one"):
+            # Few pipelines need pandas, which is slow to import.
+            from headrace.stream.models.fitted import Fitted
+
+            return Fitted(estimator, context, self.name_in(context))
         predicts = hasattr(estimator, "predict_one") or hasattr(estimator, "predict_proba_one")
         if not (predicts and hasattr(estimator, "learn_one")):
             raise PipelineError(
                 f"{self.type} made a {type(estimator).__name__}; "
-                "a model has learn_one and predict_one"
+                "a model has learn_one and predict_one, or if it is fitted already, predict"
             )
         regression, users = context.objective.family == "regression", ":" in self.type
         if not users and regression == hasattr(estimator, "predict_proba_one"):
@@ -34,6 +39,9 @@ class PluginSpec(Plugin, ModelSpec):
         multiclass = estimator._multiclass  # noqa: SLF001
         return (ForeignClassifier if multiclass else ForeignBinary)(estimator, self, context)
 
+    def name_in(self, context: Context) -> str:
+        return next(name for name, each in context.objective.spec.models.items() if each is self)
+
 
 class Foreign(Adapter):
     """Code that may change its inputs, change itself as it predicts, or answer with anything."""
@@ -41,8 +49,7 @@ class Foreign(Adapter):
     def __init__(self, estimator: Any, spec: PluginSpec, context: Context) -> None:
         super().__init__(estimator, spec, context)
         self.form = spec.inputs
-        task = context.objective.spec
-        self._names = task.name, next(name for name, each in task.models.items() if each is spec)
+        self._names = context.objective.spec.name, spec.name_in(context)
 
     def inputs(self, rows: Rows) -> Iterable[Any]:  # type: ignore[override]
         return calls.announced(super().inputs(rows), rows, *self._names)

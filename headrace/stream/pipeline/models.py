@@ -23,13 +23,14 @@ class ModelSpec(Table):
 
     `adjustable` names the settings that can change under a model that has learned. `family` is
     the only family of tasks that the model suits, if it does not suit all. One that
-    is `challenged` gets a fresh copy on trial after a drift.
+    is `challenged` gets a fresh copy on trial after a drift. A `shadow` is scored, and never served.
     """
 
     family: ClassVar[str | None] = None
     adjustable: ClassVar[set[str]] = set()
     challenged: ClassVar[bool] = True
     type: str
+    shadow: bool = False
     per_key: bool = False
     stop_after: Count | None = None
     huber: Annotated[float, Field(gt=0)] | None = None
@@ -44,7 +45,7 @@ class ModelSpec(Table):
 
     def fixed(self) -> dict[str, Any]:
         """The settings that give the model's learned state its meaning."""
-        return self.model_dump(exclude=self.adjustable)
+        return self.model_dump(exclude=self.adjustable | {"shadow"})
 
 
 class Plugin(Table):

@@ -1,5 +1,6 @@
 """A validated pipeline, and the messages for one that is not."""
 
+import hashlib
 import json
 import re
 import tomllib
@@ -74,6 +75,12 @@ class Pipeline(Schema):
     def code(self) -> dict[str, bytes]:
         """The files of users' code that the pipeline names, as they were when it was read."""
         return self._code
+
+    @property
+    def version(self) -> str:
+        """A digest of the tables, in their order, and of users' code. Comments do not count."""
+        parts = [json.dumps(self._document, default=str).encode(), *self._code.values()]
+        return hashlib.sha256(b"\0".join(parts)).hexdigest()[:8]
 
     @property
     def fields(self) -> dict[str, Feature]:

@@ -11,15 +11,12 @@ from pydantic import (
 
 from headrace.stream.errors import nearest
 from headrace.stream.pipeline.anomalies import AnomalySpec, check_anomalies, tables_of
-from headrace.stream.pipeline.base import Count, Table, TopicName, dotted
+from headrace.stream.pipeline.base import Count, Duration, Table, TopicName, dotted, seconds
 from headrace.stream.pipeline.features import Feature, Transform
 from headrace.stream.pipeline.inputs import Input, Labels, Sources, inputs_of
 from headrace.stream.pipeline.output import Output
 from headrace.stream.pipeline.sources import features_ahead, fields_read
 from headrace.stream.pipeline.tasks import TaskSpec, per_horizon, per_task
-
-if TYPE_CHECKING:
-    pass
 
 
 class Limits(Table):
@@ -33,6 +30,7 @@ class Limits(Table):
     waiting: Count = 6_000_000
     source_rows: Count = 1_200_000
     series: Count = 50_000
+    parked: Duration = seconds("7d")
 
     @property
     def unpacked(self) -> int:

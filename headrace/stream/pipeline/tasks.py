@@ -138,8 +138,12 @@ class TaskSpec(Table):
 
     @property
     def contenders(self) -> list[str]:
-        """Every name that can be served."""
+        """Every name that is scored."""
         return [*self.models, *self.baselines, *([BLEND] if self.blend else [])]
+
+    @property
+    def shadows(self) -> list[str]:
+        return [name for name, model in self.models.items() if model.shadow]
 
     @model_validator(mode="wrap")
     @classmethod

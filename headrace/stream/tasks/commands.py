@@ -31,6 +31,8 @@ def check_command(pipeline: Pipeline, command: Command) -> None:
         return
     check_names(pipeline, command.task, command.model)
     models = pipeline.tasks[command.task].models if command.task else {}
+    if command.action == "promote" and command.model in models and models[command.model].shadow:
+        raise UsageError(f"{command.model} is a shadow, and is never served; take out its `shadow`")
     if command.action != "promote" and command.model not in (None, *models):
         whole = command.action in ("freeze", "thaw")
         remedy = f"{command.action} the task" if whole else "name one of the file's models"

@@ -27,6 +27,7 @@ class Selector(Stateful):
 
     Between them a glance at the errors, which costs less, may bring the next one forward.
     Nothing else changes the champion, the blend's `weights` or the challengers, commands aside.
+    Shadow models are not among its `names`, so they change nothing that is served.
     """
 
     kept = (
@@ -40,14 +41,12 @@ class Selector(Stateful):
 
     def __init__(self, objective: Objective, late: bool) -> None:
         self.spec = spec = objective.spec
-        self.names = spec.contenders
+        self.names = [name for name in spec.contenders if name not in spec.shadows]
         self._baselines = [self.names.index(name) for name in spec.baselines]
         self.ranking = Ranking(self.names, objective.memory * spec.window, objective.luck)
         self.stacking = Stacking(self.names[:-1] if spec.blend else [])
         # The user's first guess, or else the baseline, serves until a model is shown to be better.
-        primed = [
-            n for n, each in spec.models.items() if getattr(each, "initial", None) is not None
-        ]
+        primed = [n for n in self.names if getattr(spec.models.get(n), "initial", None) is not None]
         # Where labels are `late` that takes two of their delays, and the blend serves meanwhile,
         # unless the likeliest class is asked for, where the last label is often hard to beat.
         likeliest = spec.family == "classification" and spec.threshold == 0.5
@@ -110,7 +109,8 @@ class Selector(Stateful):
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
         outcomes, self.reviewed = concatenate(self._unreviewed), moment[1]
-        names = [*self.names, *(trial.column for trial in ensemble.trials.values()), SERVED]
+        trials = [trial.column for trial in ensemble.trials.values()]
+        names = [*self.names, *self.spec.shadows, *trials, SERVED]
         tamed = objective.tamed(outcomes, names)
         errors = objective.errors(tamed)
         self.overlap.add(fitted(outcomes, SEEN, ()), outcomes[KEY], errors)
@@ -130,7 +130,7 @@ class Selector(Stateful):
             self.drifts += 1
             self.marks.append(("drift", objective.task, *moment))
             # Alarms that follow one another are a bursty stream, and must not keep erasing memory.
-            if self.spec.drift == "respond" and not self.frozen and not ensemble.trials:
+            if self.spec.drift == "respond" and not self.frozen and not ensemble.drifting:
                 ensemble.challenge(moment[1])
                 # Errors that overlap are too few to rank by, were the earlier ones forgotten.
                 if self.overlap.span == 1:
@@ -167,11 +167,21 @@ class Selector(Stateful):
         if unreviewed := state["unreviewed"]:
             self.add({name: each for name, each in unreviewed.items() if name not in lost})
 
+    def recall(self, name: str, state: dict[str, Any]) -> None:
+        """A model that is back has the loss that it had in that state, but not yet the lead."""
+        losses = dict(zip(state["ranking"]["names"], state["ranking"]["losses"], strict=True))
+        if name in losses and name in self.names:
+            self._credit(name, self.ranking.losses[self.names.index(name)] - losses[name])
+
     def adopt(self, other: "Selector") -> None:
         """Take over the other's ranking. Counts and commands stay ours."""
         self.ranking, self.ranked, self.drift = other.ranking, other.ranked, other.drift
         self.stacking = other.stacking
         self._begin()
+
+    def _credit(self, name: str, gain: float) -> None:
+        if name in self.names:
+            self.stacking.scale(name, self.ranking.credit(name, gain))
 
     def _begin(self) -> None:
         self._unreviewed = []
@@ -193,7 +203,7 @@ class Selector(Stateful):
         np.copyto(named, np.fmax.reduce(named, initial=0.0), where=np.isnan(named))
         share = self.ranking.add(named.T, span := self.overlap.span)
         for name, gain in ensemble.judge(dict(zip(names, losses, strict=True)), span).items():
-            self.stacking.scale(name, self.ranking.credit(name, gain))
+            self._credit(name, gain)
             self.marks.append(("replaced", name, *moment))
         champion = self.champion
         order = self.ranking.order(self.names.index(self.ranked[0]), span)

@@ -10,12 +10,14 @@ from headrace.stream.explain.sample import Sample
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.labels import LabelFeatures
+from headrace.stream.features.projection import Projection
+from headrace.stream.features.usual import usual
 from headrace.stream.health import LATELY
 from headrace.stream.labels.matches import Labels, Matches
 from headrace.stream.labels.waiting import WaitingRows
 from headrace.stream.metrics.scoreboard import Scoreboard
 from headrace.stream.models.model import Context, Rows
-from headrace.stream.pipeline.models import BLEND
+from headrace.stream.pipeline.models import BASELINE, BLEND
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
@@ -31,7 +33,7 @@ SCORING_PARTS = 32
 
 
 class Task(Stateful):
-    kept = ("objective", "labels", "waiting", "latest", "unlabelled")
+    kept = ("objective", "labels", "latest", "unlabelled")
     _unscored: list[Columns]
 
     def __init__(self, name: str, pipeline: Pipeline, features: Features, timer: Timer | None):
@@ -45,8 +47,11 @@ class Task(Stateful):
         def units() -> dict[str, tuple[float, float]]:
             return features.units() | self.labels.scaler.units()
 
+        def today() -> Projection:
+            return Projection(self.labels.layout, usual(features, self.labels.scaler))
+
         context = Context(pipeline, name, self.labels.layout, self.objective, units)
-        self.ensemble = Ensemble(context, timer)
+        self.ensemble = Ensemble(context, timer, today)
         self.selector = Selector(self.objective, bool(spec.horizon or pipeline.labels))
         self.latest, self.unlabelled = Latest(), 0
         self.reset_scores()
@@ -152,11 +157,11 @@ class Task(Stateful):
         self.scores.name_classes(objective.classes[: objective.width], objective.positive)
         if self._unscored:
             outcomes, self._unscored = concatenate(self._unscored), []
-            batch = objective.measure(outcomes, self.selector.names)
+            batch = objective.measure(outcomes, self.spec.contenders)
             self.scores.extend(outcomes[KEY], outcomes[TIME], batch)
 
     def reset_scores(self) -> None:
-        self.scores = Scoreboard(self.objective.family, self.spec.window, self.selector.names)
+        self.scores = Scoreboard(self.objective.family, self.spec.window, self.spec.contenders)
         self._unscored = []
 
     def obey(self, command: Command) -> None:
@@ -209,22 +214,39 @@ class Task(Stateful):
         self._score()
         return super().state() | {
             "settings": self.settings(),
+            "waiting": self.waiting.state(),
             "ensemble": self.ensemble.state(),
             "selector": self.selector.state(),
             "scores": self.scores.state(),
             "sample": self.sample.state(),
         }
 
-    def resume(self, state: dict[str, Any]) -> list[str]:
-        """Restore what still means the same. Says which models are lost, and why."""
+    def resume(self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()) -> list[str]:
+        """Restore what still means the same, and fill the gaps from `parked` states, newest first.
+
+        Says what cannot go on as it was, and why.
+        """
+        # Models know classes by index.
+        classes = state["objective"].get("classes", [])
+        parked = [p for p in parked if (c := p["objective"].get("classes", [])) == classes[: len(c)]]
+        for each in reversed(parked):
+            self.labels.restore(each["labels"])
         self.restore(state)
         self.sample.restore(state.get("sample", {}))
-        lost = self.ensemble.resume(state["ensemble"])
+        self.waiting.resume(state["waiting"], self.ensemble.today())
+        lost = self.ensemble.resume(state["ensemble"], [each["ensemble"] for each in parked])
         self.objective.forget(lost)
         self.selector.resume(state["selector"], lost)
+        for name in self.spec.models:
+            if name in lost or name not in state["ensemble"]:
+                for each in [p for p in parked if self.ensemble.fits(name, p["ensemble"])][:1]:
+                    self.selector.recall(name, each["selector"])
         self.scores.resume(state["scores"], lost)
         self.labels.scaler.frozen = self.selector.frozen
-        return [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
+        changes = [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
+        if state["ensemble"][BASELINE]["fingerprint"] != self.labels.layout.fingerprint:
+            changes.append(f"tasks.{self.name}, with the columns that it had: its features changed")
+        return changes
 
     def adopt(self, other: "Task") -> None:
         """Take over what the other has learned. Scores stay, unless classes are renumbered."""
@@ -262,12 +284,15 @@ class Task(Stateful):
     def view(self, detail: bool) -> TaskView:
         self._score()
         selector, models = self.selector, {}
-        for name, loss in zip(selector.names, selector.ranking.losses.tolist(), strict=True):
+        losses = dict(zip(selector.names, selector.ranking.losses.tolist(), strict=True))
+        for name in self.spec.contenders:
             each = self.ensemble.status.get(name) or Status()
             models[name] = ModelView(
-                loss if selector.ranking.labels else None,
+                losses.get(name) if selector.ranking.labels else None,
                 *(each.errors, each.last_error and each.last_error[1], each.seconds, each.size),
                 frozen=each.frozen or selector.frozen,
+                shadow=name not in losses,
+                outdated=self.ensemble.outdated(name),
             )
         return TaskView(
             kind=self.objective.family,

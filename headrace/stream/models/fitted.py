@@ -1,0 +1,74 @@
+"""A scikit-learn model that was fitted elsewhere, to race the ones that learn."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headrace.stream import calls, plugins
+from headrace.stream.errors import PipelineError, nearest
+from headrace.stream.events.values import as_class
+from headrace.stream.features.frame import RAW
+from headrace.stream.models.model import Context, Model, Result, Rows, abstentions
+from headrace.stream.view import Explanation
+
+
+class Fitted(Model):
+    """Gets the features in their own units, learns nothing, and has no state to store.
+
+    Its `fields` are those that it was fitted on by name, or else the pipeline's, in order.
+    """
+
+    reads_features = learns = False
+
+    def __init__(self, estimator: Any, context: Context, name: str) -> None:
+        self.estimator, self.objective, layout = estimator, context.objective, context.layout
+        self._names = self.objective.spec.name, name
+        columns = layout.names + layout.categories
+        declared = [each for each in context.pipeline.features if each in columns]
+        self._by_name = hasattr(estimator, "feature_names_in_")
+        self.fields = list(getattr(estimator, "feature_names_in_", declared))
+        for field in self.fields:
+            if field not in columns:
+                hint = nearest(field, columns) or "; add it to [features]"
+                raise PipelineError(f"it was fitted on {field!r}, which is not a feature{hint}")
+        if (count := getattr(estimator, "n_features_in_", len(self.fields))) != len(self.fields):
+            raise PipelineError(
+                f"it was fitted on {count} unnamed columns, and there are {len(declared)} features; "
+                "fit it on a DataFrame, so that its columns are found by name"
+            )
+
+    def run(self, rows: Rows) -> Result:
+        predictions, failures = abstentions(len(rows), self.objective), []
+        work = [rows.predict.nonzero()[0]] if rows.predict.any() else []
+        while work:
+            asked = rows.take(places := work.pop())
+            try:
+                first = asked.take(slice(1))
+                [answers] = map(self._answers, calls.announced([asked], first, *self._names))
+                predictions[places], absurd = self.objective.table(answers)
+            except Exception as error:
+                # One event that it cannot take must not cost the others their predictions.
+                work += np.array_split(places, 2) if len(places) > 1 else []
+                absurd = [(0, plugins.describe(error))] * (len(places) == 1)
+            failures += [(int(rows.frame.serials[asked.at[row]]), why) for row, why in absurd]
+        return Result(predictions, failures)
+
+    def explain(self, context: Context, key: str | None) -> Explanation:
+        return Explanation(note="It was fitted elsewhere, and learns nothing here.")
+
+    def _answers(self, rows: Rows) -> list[Any]:
+        """Rounded, since the last bits of a matrix product depend on the count of rows."""
+        frame, layout = rows.frame, rows.frame.layout
+        columns = dict(zip(layout.names, frame.numbers[rows.at, RAW].T, strict=True))
+        columns |= dict(zip(layout.categories, frame.categories[rows.at].T, strict=True))
+        table = pd.DataFrame({field: columns[field] for field in self.fields})
+        x = table if self._by_name else table.to_numpy()
+        if self.objective.family == "regression":
+            return np.float32(self.estimator.predict(x)).reshape(len(rows)).tolist()  # type: ignore[no-any-return]
+        indexes = {label: index for index, label in enumerate(self.objective.classes)}
+        if not hasattr(self.estimator, "predict_proba"):
+            return [{indexes.get(as_class(y)): 1.0} for y in self.estimator.predict(x).tolist()]
+        classes = [indexes.get(as_class(each)) for each in self.estimator.classes_.tolist()]
+        chances = self.estimator.predict_proba(x).astype(np.float32).tolist()
+        return [dict(zip(classes, row, strict=True)) for row in chances]
