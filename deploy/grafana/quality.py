@@ -30,7 +30,7 @@ def drifts(metric, by):
     return f"sum by ({by}) (increase({metric}{{{PIPELINE}}}[1m]))"
 
 
-BASELINES = f'{PIPELINE}, model=~"last_label|running_mean|yesterday|last_week"'
+BASELINES = f'{PIPELINE}, model=~"last_label|running_mean|running_median|yesterday|last_week"'
 baseline = f"min without (model) ({rolling('mae', BASELINES)})"
 ROWS = {
     "Served now": [

@@ -7,13 +7,13 @@ groups:
         expr: |
           (
             pipeline:headrace_rolling_mae{model="served"}
-            > ignoring (model) 1.1 * min without (model) (pipeline:headrace_rolling_mae{model=~"last_label|running_mean|commonest_class|yesterday|last_week"})
+            > ignoring (model) 1.1 * min without (model) (pipeline:headrace_rolling_mae{model=~"last_label|running_mean|running_median|commonest_class|yesterday|last_week"})
             or
             1 - pipeline:headrace_rolling_accuracy{model="served"}
-            > ignoring (model) 1.1 * (1 - max without (model) (pipeline:headrace_rolling_accuracy{model=~"last_label|running_mean|commonest_class|yesterday|last_week"}))
+            > ignoring (model) 1.1 * (1 - max without (model) (pipeline:headrace_rolling_accuracy{model=~"last_label|running_mean|running_median|commonest_class|yesterday|last_week"}))
             and
             pipeline:headrace_rolling_balanced_accuracy{model="served"}
-            < ignoring (model) max without (model) (pipeline:headrace_rolling_balanced_accuracy{model=~"last_label|running_mean|commonest_class|yesterday|last_week"})
+            < ignoring (model) max without (model) (pipeline:headrace_rolling_balanced_accuracy{model=~"last_label|running_mean|running_median|commonest_class|yesterday|last_week"})
           )
           and ignoring (model) pipeline:headrace_rolling_scored{model="served"} >= 100
         for: 15m

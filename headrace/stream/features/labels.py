@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Collection, Container, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from headrace.stream.features.recent import RecentLabels
 from headrace.stream.features.scaler import UNSCALED, Scaler
 from headrace.stream.features.seasons import Seasons
 from headrace.stream.features.step import steps_of
+from headrace.stream.features.strays import Strays
 from headrace.stream.features.transformers import LabelStep
 from headrace.stream.labels.matches import Labels
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -37,7 +38,7 @@ class LabelFeatures(Stateful):
     The names of the columns that are in the label's units, and of no others, start with "label ".
     """
 
-    kept = ("last", "history", "memories", "earlier", "scaler")
+    kept = ("last", "history", "memories", "earlier", "scaler", "strays")
 
     def __init__(
         self, pipeline: Pipeline, features: Features, objective: Objective, earlier: bool = False
@@ -47,6 +48,7 @@ class LabelFeatures(Stateful):
         self._own, self._relative = bool(horizon), spec.learn != "value"
         self._by_index = objective.family == "classification" and len(sources) == 1
         self.last: dict[str, float] = {}
+        self.strays = Strays()
         self.history = History(
             dict.fromkeys(sources if past.depth else (), past), 1, self._relative
         )
@@ -81,11 +83,17 @@ class LabelFeatures(Stateful):
         """
         events = events.narrowed(self._shared)
         y, readings = arrivals(events, y, late, objective)
-        last = floats(self._latest(readings.keys, y.tolist()))[readings.asks]
+        lasts = floats(self._latest(readings.keys, y.tolist()))
+        last = lasts[readings.asks]
         earlier = self.earlier["labels"].run(readings, y) if self.earlier else None
         if not self.scaler.names:
             return events, last, earlier
-        origin = objective.history(last)[:, 0] if self._relative else np.zeros(len(last))
+        origin = np.zeros(len(last))
+        if objective.scaled:
+            labels, lasts = readings.values[:, 0], objective.history(lasts)[:, 0]
+            labels, lasts = self.strays.run(readings.keys, labels, lasts, self._own)
+            readings.values = labels[:, None]
+            origin = lasts[readings.asks] if self._relative else origin
         columns = []
         if self.history.names:
             values = self.history.extend(readings.keys, readings.values, y == y, self._own)
@@ -98,11 +106,15 @@ class LabelFeatures(Stateful):
         numbers = self.scaler.run(np.concatenate(columns, axis=1))
         return events.widened(self.layout, numbers), last, earlier
 
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore({"strays": Strays().state()} | state)
+
     def fork(self, keys: Collection[str]) -> Self:
         """A copy that can run on events of these keys, and be thrown away."""
         fork = copy.copy(self)
         fork.last = {key: self.last[key] for key in keys if key in self.last}
         fork.history, fork.scaler = self.history.fork(keys), self.scaler.fork()
+        fork.strays = self.strays.fork(keys)
         fork.memories = Parts({name: each.fork() for name, each in self.memories.items()})
         fork.earlier = Parts({name: each.fork() for name, each in self.earlier.items()})
         return fork
@@ -110,6 +122,7 @@ class LabelFeatures(Stateful):
     def retain(self, keys: Container[str]) -> None:
         self.last = {key: y for key, y in self.last.items() if key in keys}
         self.history.retain(keys)
+        self.strays.retain(keys)
         for each in *self.memories.values(), *self.earlier.values():
             each.retain(keys)
 
@@ -127,6 +140,7 @@ class LabelFeatures(Stateful):
         if self._by_index and classes and classes[0]:
             return
         self.history.absorb(other.history)
+        self.strays.absorb(other.strays)
         for name, each in self.memories.items():
             each.absorb(other.memories[name])
 

@@ -4,6 +4,7 @@ from headrace.stream.models.adapter import Adapter
 from headrace.stream.models.balance import Balanced
 from headrace.stream.models.model import Context, Model
 from headrace.stream.models.per_key import PerKey
+from headrace.stream.models.sized import Sized
 from headrace.stream.models.wrappers import Change, RootChange, StopAfter
 from headrace.stream.pipeline.models import ModelSpec
 
@@ -19,6 +20,8 @@ def build(spec: ModelSpec, context: Context) -> Model:
         weighs = isinstance(model, Adapter) and task.balance == "weights" and model.takes_weights
         if task.balance and (task.balance != "weights" or weighs):
             model = Balanced(model, task.balance)
+        if spec.scale_by_key and model.reads_features:
+            model = Sized(model, context)
         if task.learn != "value" and model.reads_features:
             model = (Change if task.learn == "change" else RootChange)(model)
         return StopAfter(model, spec.stop_after) if spec.stop_after else model

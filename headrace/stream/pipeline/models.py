@@ -32,6 +32,7 @@ class ModelSpec(Table):
     type: str
     shadow: bool = False
     per_key: bool = False
+    scale_by_key: bool = False
     stop_after: Count | None = None
     huber: Annotated[float, Field(gt=0)] | None = None
 
@@ -45,7 +46,8 @@ class ModelSpec(Table):
 
     def fixed(self) -> dict[str, Any]:
         """The settings that give the model's learned state its meaning."""
-        return self.model_dump(exclude=self.adjustable | {"shadow"})
+        settings = self.model_dump(exclude=self.adjustable | {"shadow"})
+        return settings | {"scale_by_key": self.scale_by_key or None}
 
 
 class Plugin(Table):

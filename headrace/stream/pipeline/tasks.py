@@ -35,10 +35,13 @@ if TYPE_CHECKING:
     from headrace.stream.tasks.objective import Objective
 
 ONLY_FOR = {
-    "regression": {"learn", "interval", "huber"},
+    "regression": {"learn", "interval", "huber", "scale_by_key"},
     "classification": {"classes", "positive", "balance", "threshold", "costs"},
 }
-AVERAGES = {"regression": "running_mean", "classification": "commonest_class"}
+AVERAGES = {
+    "regression": ("running_mean", "running_median"),
+    "classification": ("commonest_class",),
+}
 SEASONAL = ("yesterday", "last_week")
 
 
@@ -133,7 +136,7 @@ class TaskSpec(Table):
     @property
     def baselines(self) -> list[str]:
         """What the models have to beat. A model of one of these names takes its place."""
-        names = [BASELINE, AVERAGES[self.family], *(SEASONAL if self.horizon else ())]
+        names = [BASELINE, *AVERAGES[self.family], *(SEASONAL if self.horizon else ())]
         return [name for name in names if name not in self.models]
 
     @property
@@ -159,6 +162,7 @@ class TaskSpec(Table):
     def _fits_its_kind(self) -> Self:
         models = self.models.values()
         used = self.model_fields_set | {"huber" for model in models if model.huber}
+        used |= {"scale_by_key" for model in models if model.scale_by_key}
         needs = {key: family for family, keys in ONLY_FOR.items() for key in keys & used}
         needs |= {model.type: model.family for model in models if model.family}
         for name, family in sorted(needs.items()):

@@ -1,7 +1,7 @@
 """What anyone could predict without a model, besides the last label."""
 
-from collections.abc import Container
-from typing import Self
+from collections.abc import Callable, Container
+from typing import ClassVar, Self
 
 import numpy as np
 from numba import njit
@@ -13,6 +13,9 @@ from headrace.stream.store import Store
 from headrace.stream.tasks.objective import Objective
 from headrace.stream.view import Explanation
 
+# In usual distances from the median: its best step for normal labels, and the most that one counts.
+STEP, WILD = 1.6, 20.0
+
 
 class RunningMean(Model):
     """The mean of the key's labels, or of `all` labels for a key that has had none.
@@ -22,15 +25,16 @@ class RunningMean(Model):
 
     kept = ("all", "keys")
     reads_features = False
+    cold: ClassVar[tuple[float, ...]] = np.nan, 0
 
     def __init__(self, context: Context) -> None:
         self.window = context.objective.spec.window
-        self.all, self.keys = np.array([np.nan, 0]), Store()
+        self.all, self.keys = np.array(self.cold), Store()
 
     def run(self, rows: Rows) -> Result:
         keys, means = rows.keys(), np.empty((len(rows), 1))
         if new := [key for key in dict.fromkeys(keys) if key not in self.keys.places]:
-            self.keys.put(new, {"mean": np.tile([np.nan, 0], (len(new), 1))})
+            self.keys.put(new, {"mean": np.tile(self.cold, (len(new), 1))})
         if keys:
             own = self.keys.columns["mean"]
             _means(self.all, own, self.keys.find(keys), rows.y, self.window, means)
@@ -50,6 +54,18 @@ class RunningMean(Model):
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note="The mean of the key's labels.")
+
+
+class RunningMedian(RunningMean):
+    """The constant with the least absolute error, which for skewed labels is not their mean.
+
+    After its count, each median is kept with the usual distance of labels from it.
+    """
+
+    cold = np.nan, 0, 0
+
+    def explain(self, context: Context, key: str | None) -> Explanation:
+        return Explanation(note="The median of the key's labels.")
 
 
 class CommonestClass(Model):
@@ -73,6 +89,13 @@ class CommonestClass(Model):
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note="Gives each class its share of the labels.")
+
+
+AVERAGES: dict[str, Callable[[Context], Model]] = {
+    "running_mean": RunningMean,
+    "running_median": RunningMedian,
+    "commonest_class": CommonestClass,
+}
 
 
 def seasonal(objective: Objective, rows: Rows, earlier: Floats | None) -> Columns:
@@ -101,7 +124,21 @@ def _means(
         if y[row] == y[row]:
             for mean in (key, all_):
                 mean[1] = min(mean[1] + 1, window)
-                mean[0] = mean[0] + (y[row] - mean[0]) / mean[1] if mean[1] > 1 else y[row]
+                if mean[1] == 1:
+                    mean[0] = y[row]
+                elif len(mean) == 2:
+                    mean[0] += (y[row] - mean[0]) / mean[1]
+                else:
+                    _towards_median(mean, y[row])
+
+
+@njit(cache=True)
+def _towards_median(kept: Floats, label: float) -> None:
+    """Robbins and Monro's step, which is as long on either side, however far the label is."""
+    median, count, usual = kept
+    distance = abs(label - median)
+    kept[2] += (min(distance, WILD * usual if usual else distance) - usual) / (count - 1)
+    kept[0] += np.sign(label - median) * min(STEP * kept[2] / count, distance)
 
 
 @njit(cache=True)

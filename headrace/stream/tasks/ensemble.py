@@ -18,9 +18,8 @@ from headrace.stream.models.build import build
 from headrace.stream.models.model import Context, Model, Rows, abstentions
 from headrace.stream.models.per_key import PerKey
 from headrace.stream.pipeline.models import BASELINE
-from headrace.stream.pipeline.tasks import AVERAGES
 from headrace.stream.stateful import Parts, Stateful
-from headrace.stream.tasks.baselines import CommonestClass, RunningMean
+from headrace.stream.tasks.baselines import AVERAGES
 from headrace.stream.tasks.settings import change
 from headrace.stream.tasks.trial import Trial
 
@@ -61,10 +60,8 @@ class Ensemble:
         self.specs = context.objective.spec.models
         self.models = {name: self._build(name) for name in self.specs}
         self.models[BASELINE] = LastLabel(context)
-        family, baselines = context.objective.family, context.objective.spec.baselines
-        if AVERAGES[family] in baselines:
-            average = RunningMean if family == "regression" else CommonestClass
-            self.models[AVERAGES[family]] = average(context)
+        baselines = context.objective.spec.baselines
+        self.models |= {name: AVERAGES[name](context) for name in baselines if name in AVERAGES}
         self.status = Parts({name: Status() for name in self.models})
         self.challengers: dict[str, Model] = {}
         self.trials: dict[str, Trial] = {}

@@ -69,8 +69,9 @@ def test_the_first_screen_shows_the_whole_pipeline_and_the_best_model(live):
     expect(tile(live, "Events")).to_have_text("1,000")
     board = live.locator(".leaderboard").first
     expect(board).to_be_in_viewport(ratio=1)
+    baselines = [f"{name}baseline" for name in ("running_mean", "running_median", "last_label")]
     expect(board.locator("tbody td:first-child")).to_have_text(
-        ["served", "ridgechampion", "tree", "running_meanbaseline", "last_labelbaseline"]
+        ["served", "ridgechampion", "tree", *baselines]
     )
     expect(board.locator(".verdict .good")).to_contain_text("less")
     expect(live.get_by_role("button", name="Inject drift")).to_be_hidden()
@@ -138,7 +139,7 @@ def test_hovering_reads_every_model_and_the_legend_hides_one(live):
     chart.get_by_role("button", name="tree").click()
     chart.locator(".frame").hover()
     expect(chart.locator(".tooltip p:has(b) span")).to_have_text(
-        ["served", "ridge", "last_label", "running_mean"]
+        ["served", "ridge", "last_label", "running_mean", "running_median"]
     )
 
 

@@ -98,17 +98,17 @@ def test_a_forecast_is_judged_against_the_same_time_yesterday_and_last_week():
 
 @pytest.mark.parametrize("kind", ["regression", "classification"])
 def test_noise_earns_no_praise(kind):
-    noise = np.random.default_rng(0).normal(size=3000)
+    noise = np.random.default_rng(0).lognormal(sigma=1.5, size=3000)
     model = shard(kind=kind, features={})
-    apply(model, records({"y": y} for y in (noise if kind == "regression" else noise > 1).tolist()))
+    apply(model, records({"y": y} for y in (noise if kind == "regression" else noise > 4).tolist()))
     said = verdict(summarise([model.view()])["tasks"]["y"], model.pipeline.tasks["y"], "overall")
     assert said.tone != "good"
-    assert said.baseline in ("running_mean", "commonest_class")
+    assert said.baseline in ("running_mean", "running_median", "commonest_class")
 
 
 def test_a_model_may_have_the_name_of_a_baseline():
     models = {name: {"type": "smoothing", "rate": 0.5} for name in ("yesterday", "running_mean")}
     model = shard(models, task={"horizon": "1h", "blend": True}, **TIMED)
     apply(model, records(hourly(range(60))))
-    assert model.pipeline.tasks["y"].baselines == ["last_label", "last_week"]
+    assert model.pipeline.tasks["y"].baselines == ["last_label", "running_median", "last_week"]
     assert scores(model, "yesterday") == scores(model, "running_mean")

@@ -92,7 +92,7 @@ def test_a_key_takes_its_intervals_and_its_mean_to_another_shard():
     [asked] = records([data[-1] | {"y": None}])
     here, there = (preview(each, asked).tasks["y"] for each in (ours, theirs))
     assert (here.model, here.prediction) == (there.model, there.prediction)
-    assert here.model == "running_mean"
+    assert here.model in ("running_mean", "running_median")
     assert np.diff(here.interval) == pytest.approx(np.diff(there.interval))
     ours.tasks["y"].retain({"small"})
     assert list(ours.tasks["y"].objective.intervals.keys.places) == ["small"]

@@ -37,7 +37,9 @@ def test_two_equal_models_do_not_take_turns():
     rng = random.Random(1)
     model = shard({"s": SMOOTHING | {"rate": [0.01, 0.011]}}, features={})
     predictions(model, [{"y": rng.gauss(0, 1)} for _ in range(20_000)])
-    assert len([mark for mark in marks(model, "champion") if mark.event > 500]) <= 6
+    turns = [m.subject for m in marks(model, "champion") if m.event > 500]
+    # The mean and the median are as good again, and each of the four may have a spell or two.
+    assert len(turns) <= 10
 
 
 def test_the_blend_beats_models_that_err_in_different_ways():

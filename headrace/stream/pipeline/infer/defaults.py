@@ -119,7 +119,8 @@ def models(evidence: Evidence, has_columns: bool) -> dict[str, Any]:
     seasons = {SEASONS[each]: 0.2 for each in evidence.periods if each in SEASONS}
     if seasons and evidence.is_ordered:
         chosen["seasonal"] = {"type": "smoothing", "rate": 0.1} | seasons
-    if evidence.sizes_differ and evidence.persistence > STICKY:
-        # The others would learn the large keys, and the blend would serve that to the small ones.
-        return {n: m for n, m in chosen.items() if m["type"] in ("boosting", "smoothing")}
+    for model in chosen.values() if evidence.sizes_differ else ():
+        # They would learn the large keys, and the blend would serve that to the small ones.
+        if model["type"] != "smoothing":
+            model["scale_by_key"] = True
     return chosen

@@ -70,8 +70,8 @@ def test_what_cannot_be_drafted_is_refused(choices, message):
 
 
 @pytest.mark.parametrize(("size", "shared"), [(2, True), (1000, False)])
-def test_keys_of_very_different_size_get_only_models_that_scale_by_key(size, shared):
+def test_keys_of_very_different_size_get_models_that_scale_by_key(size, shared):
     y = (100 + noise().cumsum()) * np.tile([1, size], 100)
     models = infer({"meter": ["a", "b"] * 100, "y": y})[0]["tasks"]["y"]["models"]
-    assert "boosting" in models
-    assert ("knn" in models) == shared
+    scaled = {name for name, model in models.items() if model.get("scale_by_key")}
+    assert scaled == (set() if shared else {"boosting", "knn", "exact", "ridge"})
