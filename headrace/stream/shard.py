@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from datetime import datetime
 from itertools import repeat
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 

@@ -19,8 +19,8 @@ from headrace.stream import pickling, plugins
 from headrace.stream.batch import Batch
 from headrace.stream.errors import HeadraceError, PipelineError, StateError, WouldDiscardState
 from headrace.stream.migrations.format_2 import from_format_2
-from headrace.stream.migrations.snapshot import from_format_1
 from headrace.stream.migrations.format_3 import from_format_3
+from headrace.stream.migrations.snapshot import from_format_1
 from headrace.stream.parking import Parked
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.models import is_plugin

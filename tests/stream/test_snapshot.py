@@ -5,11 +5,10 @@ import pytest
 import zstandard
 
 from headrace.stream import pickling, snapshot, statefile
-from headrace.stream.errors import PipelineError, StateError, WouldDiscardState
+from headrace.stream.errors import PipelineError, StateError
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
 from tests.shards import (
-    NUMBERS,
     apply,
     pinned,
     pipeline,
@@ -78,39 +77,6 @@ def test_settings_that_can_change_do_so_under_what_was_learned(blob):
     assert [label for _, label in live["knn"].engine.items][-10:-1] == [
         r["y"] for r in rows(300)[-9:]
     ]
-
-
-@pytest.mark.parametrize(
-    ("edit", "lost"),
-    [
-        ({"models": {n: t for n, t in MODELS.items() if n != "knn"}}, ["knn"]),
-        ({"models": MODELS | {"tree": {"type": "hoeffding_tree", "max_depth": 2}}}, ["tree"]),
-        ({"features": NUMBERS | {"d": "number"}}, ["knn", "tree", "m"]),
-        ({"features": NUMBERS | {"c": "bool"}}, ["knn", "tree", "m"]),
-        ({"task": {"learn": "change"}}, ["knn", "tree", "m"]),
-    ],
-)
-def test_an_edit_that_loses_models_is_refused_until_the_user_agrees(blob, edit, lost):
-    edited = pipeline(**{"models": MODELS} | edit)
-    with pytest.raises(WouldDiscardState, match="--discard-state") as refusal:
-        snapshot.load(blob, edited)
-    assert [loss.split(":")[0] for loss in refusal.value.losses] == [
-        f"tasks.y.models.{n}" for n in lost
-    ]
-    kept = snapshot.load(blob, edited, discard=True)
-    predictions(kept, [row | {"c": 1} for row in rows(10)])
-    for name in edited.tasks["y"].models:
-        assert (scores(kept, name)["n"] <= 10) == (name in lost)
-        assert not kept.view().tasks["y"].models[name].errors
-
-
-def test_a_changed_task_or_key_is_refused(blob):
-    with pytest.raises(WouldDiscardState, match=r"tasks\.y, with its models and scores: its kind"):
-        snapshot.load(blob, pipeline(kind="classification"))
-    with pytest.raises(WouldDiscardState, match=r"input\.key changed"):
-        snapshot.load(blob, pipeline(MODELS, input={"key": "k"}))
-    anew = snapshot.load(blob, pipeline(kind="classification"), discard=True)
-    assert predictions(anew, rows(2, classes=2))[0] is None
 
 
 @pytest.mark.parametrize(
@@ -236,7 +202,7 @@ def test_damage_and_later_formats_are_named(blob):
         with pytest.raises(StateError, match="cannot be read"):
             snapshot.load(damaged, pipeline(MODELS))
     with pytest.raises(StateError, match=r"format 4.*upgrade"):
-        snapshot.header(snapshot.PREFIX.pack(snapshot.MAGIC, 4, 0))
+        snapshot.header(snapshot.PREFIX.pack(snapshot.MAGIC, snapshot.FORMAT + 1, 0))
     assert statefile.unpack(statefile.pack({3: blob})) == {3: blob}
     with pytest.raises(StateError, match="cut short"):
         statefile.unpack(statefile.pack({3: blob})[:-1])

@@ -1,7 +1,6 @@
 """The stage that makes whole events of a shard's records."""
 
-from collections.abc import Container
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from msgspec.structs import replace

@@ -12,8 +12,8 @@ from headrace.stream.columns import floats, objects
 from headrace.stream.features.categories import Categories
 from headrace.stream.features.drift import FeatureDrift
 from headrace.stream.features.frame import Frame
-from headrace.stream.features.layout import Layout
 from headrace.stream.features.hashed import HashedField, Hasher
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.operator import Operator
 from headrace.stream.features.scaler import MINMAX, STANDARD, UNSCALED, Scaler
 from headrace.stream.features.step import steps_of

@@ -1,18 +1,13 @@
 """Events as models see them."""
 
-import itertools
-import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from headrace.stream.columns import Array, Floats, Integers, dicts, objects
-from headrace.stream.errors import PipelineError
 from headrace.stream.features.layout import Layout
 from headrace.stream.features.tokens import BUCKETS, unpacked
-from headrace.stream.pipeline.features import AGGREGATE, NUMERIC, declared
-from headrace.stream.pipeline.pipeline import Pipeline
 
 # `raw` is in the features' own units. `rounded` is the same on a grid, which bounds a regression
 # tree's split candidates. `scaled` is standardised, or between 0 and 1.

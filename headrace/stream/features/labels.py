@@ -14,9 +14,9 @@ from headrace.stream.features.durations import Durations
 from headrace.stream.features.earlier import Earlier
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
-from headrace.stream.features.layout import Layout
 from headrace.stream.features.history import History
 from headrace.stream.features.horizon import for_horizon
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.local_time import LocalTime
 from headrace.stream.features.readings import Memory
 from headrace.stream.features.recent import RecentLabels
@@ -26,8 +26,8 @@ from headrace.stream.features.step import steps_of
 from headrace.stream.features.strays import Strays
 from headrace.stream.features.transformers import LabelStep
 from headrace.stream.labels.matches import Labels
-from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.labels.waiting_features import WaitingFeatures
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.tasks.objective import Objective
 

@@ -10,8 +10,8 @@ from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, dicts
 from headrace.stream.errors import PipelineError
 from headrace.stream.features.frame import Frame
-from headrace.stream.features.layout import Layout
 from headrace.stream.features.hashed import Hasher
+from headrace.stream.features.layout import Layout
 from headrace.stream.features.operator import Operator
 from headrace.stream.features.readings import Memory, Readings
 from headrace.stream.features.step import Step, steps_of

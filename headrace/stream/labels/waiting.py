@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from headrace.stream.columns import Columns, Floats, Integers, concatenate, take
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.layout import Layout
-from headrace.stream.labels.matches import Labels
 from headrace.stream.features.projection import Projection
+from headrace.stream.labels.matches import Labels
 from headrace.stream.labels.waiting_features import WaitingFeatures
 from headrace.stream.models.model import Rows
 from headrace.stream.rowlog import RowLog

@@ -34,7 +34,7 @@ class Fitted(Model):
                 raise PipelineError(f"it was fitted on {field!r}, which is not a feature{hint}")
         if (count := getattr(estimator, "n_features_in_", len(self.fields))) != len(self.fields):
             raise PipelineError(
-                f"it was fitted on {count} unnamed columns, and there are {len(declared)} features; "
+                f"it was fitted on {count} unnamed columns, not on {len(declared)} features; "
                 "fit it on a DataFrame, so that its columns are found by name"
             )
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.stream.features.layout import Layout
 from headrace.stream.features.projection import Projection
 from headrace.stream.models.model import Context, Model, Result, Rows
 from headrace.stream.models.wrappers import Inner, Wrapper

@@ -23,7 +23,7 @@ class ModelSpec(Table):
 
     `adjustable` names the settings that can change under a model that has learned. `family` is
     the only family of tasks that the model suits, if it does not suit all. One that
-    is `challenged` gets a fresh copy on trial after a drift. A `shadow` is scored, and never served.
+    is `challenged` gets a fresh copy on trial after a drift. A `shadow` is never served.
     """
 
     family: ClassVar[str | None] = None

@@ -11,16 +11,16 @@ from headrace.stream.columns import Columns, Floats
 from headrace.stream.errors import PipelineError
 from headrace.stream.features.layout import Layout
 from headrace.stream.features.projection import Projection
-from headrace.stream.models.projected import Projected
-from headrace.stream.tasks.stored_models import Copy, after_edit, copies
 from headrace.stream.models.baseline import LastLabel
 from headrace.stream.models.build import build
 from headrace.stream.models.model import Context, Model, Rows, abstentions
 from headrace.stream.models.per_key import PerKey
+from headrace.stream.models.projected import Projected
 from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.tasks.baselines import AVERAGES
 from headrace.stream.tasks.settings import change
+from headrace.stream.tasks.stored_models import Copy, after_edit, copies
 from headrace.stream.tasks.trial import Trial
 
 Timer: TypeAlias = Callable[[], float]

@@ -1,0 +1,92 @@
+import joblib
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from headrace.stream import snapshot
+from headrace.stream.errors import PipelineError
+from tests.shards import (
+    NUMBERS,
+    answers,
+    apply,
+    command,
+    pinned,
+    pipeline,
+    predictions,
+    rows,
+    scores,
+    shard,
+)
+
+LOAD = "import joblib\ndef load(path): return joblib.load(path)\n"
+
+
+def test_a_shadow_is_scored_and_changes_nothing_that_is_served():
+    models, task = {"level": {"type": "smoothing"}, "knn": {"type": "knn"}}, {"blend": True}
+    trial = {"trial": {"type": "ridge", "shadow": True}}
+    data = rows(500) + [row | {"y": 30 - row["y"]} for row in rows(400, seed=1)]
+    shadowed = shard(trial | models, task=task)
+    assert answers(shadowed, data) == answers(shard(models, task=task), data)
+    view = shadowed.view().tasks["y"]
+    assert (view.drifts > 0, view.models["trial"].shadow) == (True, True)
+    assert scores(shadowed, "trial")["mae"] < scores(shadowed, "level")["mae"] * 2
+    [refusal] = apply(shadowed, [command("promote", "y", "trial")])
+    assert "shadow" in refusal.reason
+
+
+def test_a_shadow_that_is_let_out_has_all_that_it_learned():
+    trained, twin = shard({"m": {"type": "ridge", "shadow": True}}), shard({"m": {"type": "ridge"}})
+    for each in trained, twin:
+        predictions(each, rows(200))
+    out = snapshot.load(snapshot.dump(trained), twin.pipeline)
+    assert predictions(pinned(out), rows(9, seed=1)) == predictions(pinned(twin), rows(9, seed=1))
+
+
+@pytest.fixture
+def racing(tmp_path):
+    def made(estimator, **settings):
+        (tmp_path / "old.py").write_text(LOAD)
+        joblib.dump(estimator, path := tmp_path / "model.joblib")
+        models = {"m": {"type": "old.py:load", "path": str(path)}}
+        return pipeline(models, folder=tmp_path, **settings)
+
+    return lambda estimator, **settings: pinned(snapshot.Shard(made(estimator, **settings)))
+
+
+def test_a_fitted_regressor_predicts_what_it_does_in_production(racing):
+    past, data = pd.DataFrame(rows(300)), rows(50, seed=1)
+    fitted = LinearRegression().fit(past[["c", "a"]], past.y)
+    race = racing(fitted, task={"learn": "change"})
+    race = snapshot.load(snapshot.dump(race), race.pipeline)
+    expected = fitted.predict(pd.DataFrame(data)[["c", "a"]])
+    assert predictions(race, data) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_fitted_classifier_is_scored_by_its_own_classes(racing):
+    past, data = pd.DataFrame(rows(300, classes=3)), rows(200, classes=3, seed=1)
+    fitted = LogisticRegression(max_iter=999).fit(past[list(NUMBERS)].to_numpy(), past.y)
+    race = racing(fitted, kind="classification", task={"classes": list("rqp")})
+    predictions(race, data)
+    later = pd.DataFrame(data)
+    expected = fitted.score(later[list(NUMBERS)].to_numpy(), later.y)
+    assert scores(race, "m")["accuracy"] == pytest.approx(expected)
+
+
+def test_an_event_that_a_fitted_model_refuses_costs_no_other(racing):
+    encoder = make_column_transformer((OneHotEncoder(), ["k"]))
+    fitted = make_pipeline(encoder, LinearRegression()).fit(pd.DataFrame({"k": [*"xy"]}), [1, 2])
+    race = racing(fitted, features={"k": "category"})
+    assert predictions(race, [{"k": k} for k in "xyzxy"]) == pytest.approx([1, 2, None, 1, 2])
+    assert "unknown categories" in race.view().tasks["y"].models["m"].last_error
+
+
+@pytest.mark.parametrize(
+    ("x", "cause"),
+    [(pd.DataFrame({"A": [0, 1]}), "'A', which is not a feature; did you mean 'a'"), ([[0], [1]], "1 unnamed")],
+)
+def test_a_fitted_model_that_does_not_fit_the_features_is_refused(racing, x, cause):
+    with pytest.raises(PipelineError, match=cause):
+        racing(LinearRegression().fit(x, [0, 1]))
