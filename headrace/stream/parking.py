@@ -10,10 +10,14 @@ Stored: TypeAlias = list[tuple[str, float, PickleBuffer]]
 
 
 class Changes(NamedTuple):
-    """What cannot go on after an edit, each with its cause. Only the `parked` can come back."""
+    """What cannot go on after an edit, each with its cause. Only the `parked` can come back.
+
+    The `reshaped` tasks go on with other columns.
+    """
 
     parked: list[str]
     lost: list[str]
+    reshaped: list[str]
 
 
 class Parked(NamedTuple):

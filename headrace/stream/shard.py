@@ -211,21 +211,22 @@ class Shard(Stateful):
             self.anomalies.resume(each["anomalies"])
         self.restore(state)
         self.parking.restore(state["parking"])
-        changes, lost = self.assembly.resume(state["assembly"], [p["assembly"] for p in parked])
-        changes += self.anomalies.resume(state["anomalies"])
-        kept, said = resume_tasks(self.tasks, state["tasks"], [p["tasks"] for p in parked])
-        changes += said
-        lost += self.pending.resume(state["pending"], kept) + self.pending.thin()
-        for name, task in self.tasks.items() if changes or lost or parked else ():
+        changes = self.assembly.resume(state["assembly"], [each["assembly"] for each in parked])
+        changes.parked.extend(self.anomalies.resume(state["anomalies"]))
+        kept = resume_tasks(self.tasks, state["tasks"], [each["tasks"] for each in parked], changes)
+        changes.lost.extend(self.pending.resume(state["pending"], kept) + self.pending.thin())
+        for name, task in self.tasks.items() if any(changes) or parked else ():
             task.waiting.retain(self.pending.serials(name))
         if state["key"] != self.pipeline.input.key:
-            lost.append("each key's history, latest labels and own models: input.key changed")
+            changes.lost.append(
+                "each key's history, latest labels and own models: input.key changed"
+            )
             self.keep([])
         elif parked:
             self._retain(self.keys)
         self._freeze_features()
         self._expect_labels()
-        return Changes(changes, lost)
+        return changes
 
     def adopt(self, other: "Shard") -> None:
         """Take over what `other` has learned. Counts, scores, orders and what waits stay ours."""

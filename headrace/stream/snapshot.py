@@ -21,7 +21,7 @@ from headrace.stream.errors import HeadraceError, PipelineError, StateError, Wou
 from headrace.stream.migrations.format_2 import from_format_2
 from headrace.stream.migrations.format_3 import from_format_3
 from headrace.stream.migrations.snapshot import from_format_1
-from headrace.stream.parking import Parked
+from headrace.stream.parking import Changes, Parked
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -95,10 +95,12 @@ def load(
     discard: bool = False,
     timer: Timer | None = None,
     parts: Sequence[Part] | None = None,
+    park: bool = True,
 ) -> Shard:
     """The stored shard under today's pipeline. Without `discard`, nothing learned may be lost.
 
     What an edit takes away is parked for `limits.parked`, and what it brings back is unparked.
+    Without `park`, as when another shard is to adopt this one, that is a loss too.
     Give the `parts` of a snapshot that was `split`. Empty ones leave out what waits for labels.
     """
     head = header(blob)
@@ -116,15 +118,22 @@ def load(
         state, losses = _state(rest := Part(memoryview(blob)[:end]), shard, parts)
         edited = head.version != shard.version
         changes = shard.resume(state, list(_unpark(state["parking"], shard)) if edited else ())
-    if (losses := losses + changes.lost) and not discard:
+    if (losses := losses + changes.lost + changes.parked * (not park)) and not discard:
         raise WouldDiscardState(losses)
-    if changes.parked:
-        until = time.time() + pipeline.limits.parked
-        shard.parking.park(Parked(head.version, until, rest))
-        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(until))
-        for each in changes.parked:
-            log.warning("shard %d: parked until %s: %s", shard.partition, when, each)
+    if park and (changes.parked or changes.reshaped):
+        _park(shard, Parked(head.version, time.time() + pipeline.limits.parked, rest), changes)
     return shard
+
+
+def _park(shard: Shard, parked: Parked, changes: Changes) -> None:
+    shard.parking.park(parked)
+    until = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(parked.until))
+    for each in changes.parked:
+        log.warning("shard %d: parked until %s: %s", shard.partition, until, each)
+    for task in changes.reshaped:
+        log.info(
+            "shard %d: the features of %s changed, and its models go on", shard.partition, task
+        )
 
 
 def _state(blob: bytes, shard: Shard, parts: Sequence[Part]) -> tuple[dict[str, Any], list[str]]:
@@ -146,7 +155,9 @@ def _unpark(parking: list[tuple[str, float, Part]], shard: Shard) -> Iterator[di
                 if blob:
                     yield _state(blob, shard, [Part() for _ in header(blob).parts])[0]
         except StateError as error:
-            log.warning("shard %d: passing over parked version %s: %s", shard.partition, version, error)
+            log.warning(
+                "shard %d: passing over parked version %s: %s", shard.partition, version, error
+            )
 
 
 def load_models(blob: bytes, pipeline: Pipeline) -> Shard:

@@ -68,9 +68,9 @@ def test_state_of_other_partitions_than_the_file_has_is_pointed_out(caplog):
 
 def test_an_edit_that_loses_state_needs_the_flag():
     headrace("replay", "p.toml", "data.jsonl", "--save-state", "s")
-    Path("p.toml").write_text(to_toml(QUICK | {"tasks": {"beta": QUICK["tasks"]["beta"]}}))
+    Path("p.toml").write_text(to_toml(QUICK | {"input": QUICK["input"] | {"key": "room"}}))
     code, _, err = headrace("replay", "p.toml", "data.jsonl", "--state", "s")
-    assert code == 1 and "override" in err and "--discard-state" in err
+    assert code == 1 and "input.key" in err and "--discard-state" in err
     assert headrace("replay", "p.toml", "data.jsonl", "--state", "s", "--discard-state").code == 0
 
 

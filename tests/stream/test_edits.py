@@ -11,7 +11,17 @@ from headrace.stream.errors import WouldDiscardState
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
-from tests.shards import NUMBERS, answers, apply, pinned, pipeline, predictions, records, rows, scores
+from tests.shards import (
+    NUMBERS,
+    answers,
+    apply,
+    pinned,
+    pipeline,
+    predictions,
+    records,
+    rows,
+    scores,
+)
 
 MODELS = {
     "level": {"type": "smoothing"},
@@ -105,7 +115,9 @@ def test_a_successor_that_is_worse_never_serves_and_one_that_is_as_good_does():
     data = [row | {n: rng.random() for n in noise} for row in rows(2400, seed=1)]
     knn, frozen = {"knn": MODELS["knn"]}, {"task": {"drift": "off"}}
     shard = trained(pipeline(knn, **frozen))
-    shard = edited(shard, pipeline(knn, features=NUMBERS | dict.fromkeys(noise, "number"), **frozen))
+    shard = edited(
+        shard, pipeline(knn, features=NUMBERS | dict.fromkeys(noise, "number"), **frozen)
+    )
     predictions(shard, data)
     assert outdated(shard) == ["knn"]
 
@@ -243,6 +255,8 @@ def test_a_prediction_names_the_version_of_the_pipeline_that_made_it(tmp_path):
     (tmp_path / "p.toml").write_text('name = "t" # one\n[tasks.y]\nkind = "regression"\n')
     made = Pipeline.load(tmp_path / "p.toml")
     same = Pipeline.from_dict({"name": "t", "tasks": {"y": {"kind": "regression"}}})
-    versions = [apply(Shard(p), records([{"a": 1, "y": 1}]))[0].pipeline for p in (made, pipeline())]
+    versions = [
+        apply(Shard(p), records([{"a": 1, "y": 1}]))[0].pipeline for p in (made, pipeline())
+    ]
     assert versions == [same.version, pipeline().version]
     assert len(set(versions)) == 2

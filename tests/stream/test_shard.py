@@ -154,6 +154,7 @@ def test_a_prediction_has_the_contracts_shape():
                 "probabilities": pytest.approx({"false": 1, "true": 0}, abs=0.02),
             }
         },
+        "pipeline": model.pipeline.version,
     }
 
 

@@ -201,8 +201,8 @@ def test_damage_and_later_formats_are_named(blob):
     ):
         with pytest.raises(StateError, match="cannot be read"):
             snapshot.load(damaged, pipeline(MODELS))
-    with pytest.raises(StateError, match=r"format 4.*upgrade"):
-        snapshot.header(snapshot.PREFIX.pack(snapshot.MAGIC, snapshot.FORMAT + 1, 0))
+    with pytest.raises(StateError, match=r"format 99.*upgrade"):
+        snapshot.header(snapshot.PREFIX.pack(snapshot.MAGIC, 99, 0))
     assert statefile.unpack(statefile.pack({3: blob})) == {3: blob}
     with pytest.raises(StateError, match="cut short"):
         statefile.unpack(statefile.pack({3: blob})[:-1])

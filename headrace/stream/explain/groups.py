@@ -6,7 +6,7 @@ from headrace.stream.columns import Columns, Mask
 from headrace.stream.explain.sample import EARLIER, LAST
 from headrace.stream.features.calendar import PARTS
 from headrace.stream.features.cycles import PERIODS
-from headrace.stream.features.frame import Layout
+from headrace.stream.features.layout import Layout
 from headrace.stream.pipeline.pipeline import Pipeline
 
 TIMED = (

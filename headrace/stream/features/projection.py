@@ -13,7 +13,12 @@ from headrace.stream.features.layout import Layout
 Usual: TypeAlias = dict[str, dict[str, Any]]
 """By a frame's array and by name, what is imputed in each column that has had a value."""
 
-BLANKS = {"numbers": [0.0] * len(FORMS), "categories": OTHER, "codes": 0.0, "tokens": b""}
+BLANKS: dict[str, Any] = {
+    "numbers": [0.0] * len(FORMS),
+    "categories": OTHER,
+    "codes": 0.0,
+    "tokens": b"",
+}
 
 
 class Projection:
@@ -54,7 +59,7 @@ class Projection:
         self, kind: str, names: Sequence[str], count: int, found: Array | None, its: Sequence[str]
     ) -> Array:
         blank, usual = BLANKS[kind], self.usual.get(kind, {})
-        dtype = object if isinstance(blank, str | bytes) else float
+        dtype: type = object if isinstance(blank, str | bytes) else float
         array = np.empty((count, *np.shape(blank), len(names)), dtype)
         places = {name: place for place, name in enumerate(its)}
         here = [j for j, name in enumerate(names) if name in places]

@@ -9,7 +9,7 @@ from headrace.stream.features.scaler import Scaler
 
 def usual(features: Features, own: Scaler) -> Usual:
     """`own` scales the columns that the task has to itself."""
-    numbers = {}
+    numbers: dict[str, list[float]] = {}
     for scaler in (features.declared, features.derived, own):
         [gaps], fields = scaler.fork().run(np.full((1, len(scaler.names)), np.nan)), scaler.view()
         forms = zip(scaler.names, gaps.T.tolist(), strict=True)

@@ -65,7 +65,7 @@ class Fitted(Model):
         table = pd.DataFrame({field: columns[field] for field in self.fields})
         x = table if self._by_name else table.to_numpy()
         if self.objective.family == "regression":
-            return np.float32(self.estimator.predict(x)).reshape(len(rows)).tolist()  # type: ignore[no-any-return]
+            return np.float32(self.estimator.predict(x)).reshape(len(rows)).tolist()
         indexes = {label: index for index, label in enumerate(self.objective.classes)}
         if not hasattr(self.estimator, "predict_proba"):
             return [{indexes.get(as_class(y)): 1.0} for y in self.estimator.predict(x).tolist()]

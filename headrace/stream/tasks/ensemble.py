@@ -20,7 +20,7 @@ from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.tasks.baselines import AVERAGES
 from headrace.stream.tasks.settings import change
-from headrace.stream.tasks.stored_models import Copy, after_edit, copies
+from headrace.stream.tasks.stored_models import Copy, after_edit, unedited
 from headrace.stream.tasks.trial import Trial
 
 Timer: TypeAlias = Callable[[], float]
@@ -169,9 +169,10 @@ class Ensemble:
 
     def state(self) -> dict[str, Any]:
         """Each model is pickled apart, so that one that has left the pipeline is never loaded."""
-        state, today = {}, self.today().state()
+        state: dict[str, Any] = {}
+        today = self.today().state()
         for name, model in self.models.items():
-            state[name] = entry = {
+            entry: dict[str, Any] = {
                 "settings": self._settings(name),
                 "status": self.status[name].state(),
                 "fingerprint": self.context.layout.fingerprint,
@@ -181,10 +182,12 @@ class Ensemble:
                 if each:
                     entry[part] = self._pickle(name, each)
                 if each and each.reads_features:
-                    columns[part] = each.projection.state() if isinstance(each, Projected) else today
+                    columns[part] = (
+                        each.projection.state() if isinstance(each, Projected) else today
+                    )
             if name in self.trials:
                 entry["trial"] = self.trials[name].state()
-            self.status[name].size = len(entry["model"])
+            state[name], self.status[name].size = entry, len(entry["model"])
         return state
 
     def resume(
@@ -213,7 +216,7 @@ class Ensemble:
     def _resume(self, name: str, entries: Sequence[dict[str, Any]]) -> None:
         newest, layout = entries[0], self.context.layout
         edited = newest["fingerprint"] != layout.fingerprint
-        model, challenger, *_ = after_edit(entries, layout) if edited else (*copies(newest), None)
+        model, challenger = after_edit(entries, layout) if edited else unedited(newest)
         self.models[name] = self._load(name, model, self.models[name])
         if challenger or not model.fits(layout):
             cold = self._build(name)

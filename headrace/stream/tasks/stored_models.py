@@ -18,7 +18,7 @@ class Copy(NamedTuple):
         return not self.columns or self.columns.layout.fingerprint == layout.fingerprint
 
 
-def copies(entry: dict[str, Any]) -> Iterator[Copy]:
+def _copies(entry: dict[str, Any]) -> Iterator[Copy]:
     """The model, and any challenger."""
     for part in ("model", "challenger"):
         if part in entry:
@@ -27,12 +27,17 @@ def copies(entry: dict[str, Any]) -> Iterator[Copy]:
             yield Copy(entry[part], columns and Projection.of(columns), served)
 
 
+def unedited(entry: dict[str, Any]) -> tuple[Copy, Copy | None]:
+    model, *challengers = _copies(entry)
+    return model, next(iter(challengers), None)
+
+
 def after_edit(entries: Sequence[dict[str, Any]], layout: Layout) -> tuple[Copy, Copy | None]:
     """Of the running entry and the parked ones, the copy to serve and a trained successor to it.
 
     The running model goes on, unless it has lost a column and the edit undoes an earlier one.
     """
-    running, *others = [copy for entry in entries for copy in copies(entry)]
+    running, *others = [copy for entry in entries for copy in _copies(entry)]
     if running.fits(layout):
         return running, None
     fitting = [copy for copy in others if copy.fits(layout)]

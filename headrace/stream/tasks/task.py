@@ -17,7 +17,7 @@ from headrace.stream.labels.matches import Labels, Matches
 from headrace.stream.labels.waiting import WaitingRows
 from headrace.stream.metrics.scoreboard import Scoreboard
 from headrace.stream.models.model import Context, Rows
-from headrace.stream.pipeline.models import BASELINE, BLEND
+from headrace.stream.pipeline.models import BLEND
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
@@ -228,7 +228,9 @@ class Task(Stateful):
         """
         # Models know classes by index.
         classes = state["objective"].get("classes", [])
-        parked = [p for p in parked if (c := p["objective"].get("classes", [])) == classes[: len(c)]]
+        parked = [
+            p for p in parked if (c := p["objective"].get("classes", [])) == classes[: len(c)]
+        ]
         for each in reversed(parked):
             self.labels.restore(each["labels"])
         self.restore(state)
@@ -243,10 +245,7 @@ class Task(Stateful):
                     self.selector.recall(name, each["selector"])
         self.scores.resume(state["scores"], lost)
         self.labels.scaler.frozen = self.selector.frozen
-        changes = [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
-        if state["ensemble"][BASELINE]["fingerprint"] != self.labels.layout.fingerprint:
-            changes.append(f"tasks.{self.name}, with the columns that it had: its features changed")
-        return changes
+        return [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
 
     def adopt(self, other: "Task") -> None:
         """Take over what the other has learned. Scores stay, unless classes are renumbered."""

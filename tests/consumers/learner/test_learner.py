@@ -90,10 +90,10 @@ def test_a_saved_learner_goes_on_as_if_it_had_not_stopped(result, tmp_path):
 
 def test_state_that_no_longer_fits_is_kept_until_the_caller_says_so(result, tmp_path):
     result.learner.save(tmp_path / "state")
-    fewer = QUICK | {"tasks": {"beta": QUICK["tasks"]["beta"]}}
-    with pytest.raises(headrace.WouldDiscardState, match="override"):
-        Learner.load(fewer, tmp_path / "state")
-    assert Learner.load(fewer, tmp_path / "state", discard_state=True).summary()["events"] == 300
+    other = QUICK | {"input": QUICK["input"] | {"key": "room"}}
+    with pytest.raises(headrace.WouldDiscardState, match=r"input\.key"):
+        Learner.load(other, tmp_path / "state")
+    assert Learner.load(other, tmp_path / "state", discard_state=True).summary()["events"] == 300
 
 
 def test_with_the_state_of_several_partitions_a_key_goes_to_its_own_shard(tmp_path):

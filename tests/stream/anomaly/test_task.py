@@ -126,12 +126,12 @@ def test_a_task_with_nothing_to_watch_says_so():
     assert any("tasks.odd: none of the latest events" in each for each in shard.problems())
 
 
-def test_other_fields_need_consent_and_another_threshold_does_not():
+def test_other_fields_start_anew_and_another_threshold_does_not():
     run(shard := Shard(watching()), readings(300))
     blob = snapshot.dump(shard)
-    assert snapshot.load(blob, watching(false_alerts=0.01)).events == 300
+    assert snapshot.load(blob, watching(false_alerts=0.01), park=False).events == 300
     with pytest.raises(WouldDiscardState, match=r"tasks\.odd.*fields changed"):
-        snapshot.load(blob, watching(fields=["a"]))
+        snapshot.load(blob, watching(fields=["a"]), park=False)
 
 
 @pytest.mark.parametrize(

@@ -172,14 +172,14 @@ def test_past_its_limit_a_source_loses_the_keys_silent_longest_and_says_so():
     assert "raise limits.source_rows" in after(small, records).problems()[-1]
 
 
-def test_an_edit_keeps_the_stored_fields_and_refuses_to_lose_the_records():
+def test_an_edit_keeps_the_stored_fields_unless_it_changes_their_meaning():
     blob = snapshot.dump(after(joining(), [source(at=0, city="a", temp=4, sky="p")]))
     edited = joining(features={"w.wind": "number", "w.sky": "category", "w.temp": "number"})
     assembly = snapshot.load(blob, edited, discard=True).assembly
     found = [assembled(edited, [event(t=1, city="a")], n, assembly) for n in edited.features]
     assert found == [[None], ["p"], [4]]
     with pytest.raises(WouldDiscardState, match="records of sources"):
-        snapshot.load(blob, joining({"on": "town", "time": "at"}))
+        snapshot.load(blob, joining({"on": "town", "time": "at"}), park=False)
 
 
 def test_made_up_ids_differ_between_partitions_and_topics():

@@ -85,7 +85,10 @@ def test_an_event_that_a_fitted_model_refuses_costs_no_other(racing):
 
 @pytest.mark.parametrize(
     ("x", "cause"),
-    [(pd.DataFrame({"A": [0, 1]}), "'A', which is not a feature; did you mean 'a'"), ([[0], [1]], "1 unnamed")],
+    [
+        (pd.DataFrame({"A": [0, 1]}), "'A', which is not a feature; did you mean 'a'"),
+        ([[0], [1]], "1 unnamed"),
+    ],
 )
 def test_a_fitted_model_that_does_not_fit_the_features_is_refused(racing, x, cause):
     with pytest.raises(PipelineError, match=cause):
