@@ -27,7 +27,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           environment-name: programs
-          create-args: docker-compose actionlint
+          create-args: docker-compose actionlint kubernetes-client
       - run: .ci/run
         shell: bash -el {0}
 
