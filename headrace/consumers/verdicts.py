@@ -38,7 +38,7 @@ def verdict(task: Mapping[str, Any], spec: TaskSpec, span: str) -> Verdict:
         if scores[metric] is not None and scores["n"] >= LEAST_SCORED * own["n"]
     }
     if own[metric] is None or not losses:
-        return Verdict("Waiting", "for labels" + " of two classes" * (metric == "roc_auc"))
+        return Verdict("No verdict", "without labels" + " of two classes" * (metric == "roc_auc"))
     name = min(losses, key=losses.__getitem__)
     served, best, rival = _loss(own, metric), losses[name], f"the best baseline, {name}"
     if abs(served - best) <= LEVEL * best:

@@ -63,6 +63,7 @@ def pipeline_routes(
 ) -> APIRouter:
     """These speak for every worker of the pipeline."""
     router = APIRouter(tags=["Pipeline"])
+    demo = {"drifted": False}
 
     @router.get("/scores", responses={503: {"description": "A shard is out of reach"}})
     async def scores() -> Response:
@@ -85,14 +86,27 @@ def pipeline_routes(
             }
         )
 
+    @router.get("/pulse", include_in_schema=False)
+    async def pulse() -> Response:
+        """Which shards answer. It costs little, so the page asks even when figures are slow."""
+        replies = await workers.look(Look("health"))
+        statuses = [reply.status for reply in replies if reply.status]
+        silent = [reply.problems[0] for reply in replies if reply.status is None]
+        return _json(
+            {
+                "partitions": sorted({number for reply in replies for number in reply.partitions}),
+                "partition_count": max((status.shard_count for status in statuses), default=0),
+                "not_ready": sorted({status.not_ready for status in statuses if status.not_ready}),
+                "silent": missing(replies)[:1] + silent,
+                "demo": demo if drift else None,
+            }
+        )
+
     @router.get("/overview", include_in_schema=False)
     async def charts(key: str | None = None) -> Response:
         replies = await workers.look(Look("charts"))
         answered = [(reply.status, reply.views) for reply in replies if reply.status]
-        data = await asyncio.to_thread(overview, pipeline, answered, key)
-        silent = [reply.problems[0] for reply in replies if reply.status is None]
-        problems = dict.fromkeys([*data["problems"], *missing(replies)[:1], *silent])
-        return _json(data | {"problems": list(problems), "demo": drift is not None})
+        return _json(await asyncio.to_thread(overview, pipeline, answered, key))
 
     if drift is not None:
 
@@ -100,7 +114,8 @@ def pipeline_routes(
         async def inject_drift() -> dict[str, bool]:
             """Change the simulated occupants' habits. A second call changes them back."""
             drift()
-            return {"drifted": True}
+            demo["drifted"] = not demo["drifted"]
+            return demo
 
     if fault is not None:
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
-from operator import itemgetter
+from operator import add, itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +16,7 @@ from headrace.consumers.page.timelines import error_lines
 from headrace.consumers.page.traces import traces
 from headrace.consumers.summary import summarise
 from headrace.consumers.verdicts import ranked_by, verdict
+from headrace.stream.labels.outcomes import ELSEWHERE
 from headrace.stream.metrics.scores import Scores
 from headrace.stream.pipeline.horizons import spelled
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -23,6 +24,7 @@ from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.view import ShardView, TaskView
 
 REJECTIONS = 20
+JUDGED = ("matched", "duplicate", "late", "ambiguous", "dropped", "unmatched")
 
 
 def overview(
@@ -37,7 +39,10 @@ def overview(
     """
     statuses = [status for status, _ in workers]
     views = sorted((v for _, views in workers for v in views), key=lambda view: view.partition)
+    count = max((status.shard_count for status in statuses), default=0)
     lags = {p: sum(each.lag.values()) for s in statuses for p, each in s.partitions.items()}
+    # A worker that is not ready has not been able to look at its lag.
+    blind = any(status.not_ready and own for status, own in workers)
     summary = summarise(views)
     shards = holders(views)
     # A task that only other workers' pipelines describe is left to their pages.
@@ -51,26 +56,36 @@ def overview(
         task["forecasts"] = _forecasts([view.tasks[name] for view in shards[name]], keys)
     return {
         "name": pipeline.name,
-        "not_ready": sorted({status.not_ready for status in statuses if status.not_ready}),
+        "key": key,
         "problems": summary["problems"],
         "workers": len(workers),
         "partitions": [view.partition for view in views],
-        "partition_count": max((status.shard_count for status in statuses), default=0),
+        "partition_count": count,
         "clock": max((view.clock for view in views if view.clock is not None), default=None),
         "events": summary["events"],
         "labels": summary["labels"],
+        "held": sum(view.held_labels for view in views),
+        "unclaimed": _unclaimed(views) if len(views) >= count else 0,
         "waiting": summary["waiting"],
-        "lag": sum(lags.values()),
+        "lag": None if blind else sum(lags.values()),
         "keys": sum(view.keys for view in views),
         "rejected": summary["rejections"],
         "rejections": _recent_rejections(views),
         "tasks": list(tasks.values()),
         "anomalies": [
-            {"name": name} | task
+            {"name": name, "shards": len(shards[name])} | task
             for name, task in summary["tasks"].items()
             if task["kind"] == "anomaly"
         ],
     }
+
+
+def _unclaimed(views: Sequence[ShardView]) -> int:
+    """About how many labels every shard has read, and left to the others."""
+    own = [view.held_labels + sum(view.labels.get(each, 0) for each in JUDGED) for view in views]
+    # An early label may have been left to the others before its event came here after all.
+    left = [view.labels.get(ELSEWHERE, 0) - view.labels.get("early", 0) for view in views]
+    return max(min(map(add, own, left), default=0) - sum(own), 0)
 
 
 def _recent_rejections(views: Sequence[ShardView]) -> list[dict[str, Any]]:

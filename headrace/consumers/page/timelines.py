@@ -1,7 +1,8 @@
 """Each model's rolling error along the stream, and the moments to mark on it."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from headrace.stream.metrics.scores import Losses, Scores
 from headrace.stream.metrics.timeline import BUCKETS
 from headrace.stream.view import ShardView
 
-MARKS = 200
+# Of each kind, so that the commonest kind does not crowd the drifts out.
+MARKS = 60
 # A rolling mean spans at most this share of its chart, so that a drift keeps its shape.
 REACH = 0.05
 
@@ -72,4 +74,5 @@ def _marks(task: str, views: Sequence[ShardView], timed: bool, labels: int) -> l
             since = labelled * (1 - mark.event / max(view.events, 1))
             if (x := mark.time if timed else labels - since) is not None:
                 marks.append({"x": x, "kind": mark.kind, "subject": mark.subject})
-    return sorted(marks, key=lambda mark: mark["x"])[-MARKS:]
+    marks.sort(key=itemgetter("kind", "x"))
+    return [mark for _, kind in groupby(marks, itemgetter("kind")) for mark in [*kind][-MARKS:]]

@@ -62,12 +62,20 @@ class Timeline(Stateful):
 
 
 def pool(shards: Sequence[Arrays]) -> tuple[Array, Array, Array]:
-    """Times, row numbers and each model's mean loss, for the buckets of several shards as one."""
+    """Times, row numbers and each model's mean loss, for the buckets of several shards as one.
+
+    They merge by time. If times do not follow the order of arrival, they are left out, and buckets
+    merge by how far through its shard each is, so that every shard's newest come last.
+    """
     shards = [shard for shard in shards if len(shard["ends"])] or shards[:1]
     buckets = join(shards)
-    order = np.arange(len(buckets["ends"]))
-    if len(shards) > 1:
-        order = np.lexsort((buckets["ends"], buckets["times"]))
+    if len(shards) == 1:
+        order = np.arange(len(buckets["ends"]))
+    elif all((np.diff(shard["times"], prepend=-np.inf) >= 0).all() for shard in shards):
+        order = np.lexsort((_progress(shards), buckets["times"]))
+    else:
+        order = np.argsort(_progress(shards), kind="stable")
+        buckets["times"][:] = np.nan
     starts = np.arange(0, len(order), len(shards))
     lasts = np.minimum(starts + len(shards), len(order)) - 1
     dropped = sum(shard["ends"][:1].sum() - shard["sizes"][:1].sum() for shard in shards)
@@ -75,3 +83,8 @@ def pool(shards: Sequence[Arrays]) -> tuple[Array, Array, Array]:
     with np.errstate(invalid="ignore"):
         losses = sums[:, 0] / sums[:, 1]
     return buckets["times"][order][lasts], buckets["sizes"][order].cumsum()[lasts] + dropped, losses
+
+
+def _progress(shards: Sequence[Arrays]) -> Array:
+    """For each bucket, the share of its shard's rows that had come by its end."""
+    return np.concatenate([shard["ends"] / shard["ends"][-1] for shard in shards])

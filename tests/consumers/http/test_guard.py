@@ -3,7 +3,7 @@ import pytest
 from tests.consumers.http.served import BEARER, TOKEN, hosting, served
 
 EVENT = {"id": "1", "unit": "a", "temp": 20}
-PRIVATE = ["/", "/docs", "/openapi.json", "/scores", "/status", "/overview", "/absent"]
+PRIVATE = ["/", "/docs", "/openapi.json", "/scores", "/status", "/overview", "/pulse", "/absent"]
 WRITES = ["/predict", "/events", "/labels", "/drift", "/peer/rooms"]
 OPEN = ["/metrics", "/healthz", "/readyz"]
 

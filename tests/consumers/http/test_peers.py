@@ -79,7 +79,7 @@ def test_a_lost_worker_costs_only_its_own_keys_and_is_never_guessed_for():
                 assert (response.status_code, "shard 1" in response.text) == (503, True)
         assert {home(key) for key in KEYS[:5]} == {0, 1}
         assert client.get("/scores").status_code == 503
-        assert "cannot be reached" in str(client.get("/overview").json()["problems"])
+        assert "cannot be reached" in str(client.get("/pulse").json()["silent"])
 
 
 def test_workers_with_different_tokens_say_so():

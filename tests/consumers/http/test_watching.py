@@ -44,7 +44,7 @@ def test_a_worker_that_is_not_ready_says_why_and_is_still_alive():
             response = client.get(path)
             assert (response.status_code, "no broker answers" in response.text) == (503, True)
         assert not client.get("/status").json()["ready"]
-        for path in ("/healthz", "/metrics", "/overview"):
+        for path in ("/healthz", "/metrics", "/overview", "/pulse"):
             assert client.get(path).status_code == 200
 
 
@@ -61,9 +61,9 @@ def test_a_stream_of_mostly_bad_records_is_a_problem_and_leaves_the_worker_in_se
 def test_only_the_demo_has_a_drift_to_inject():
     drifts = []
     with served(hosting({0: ROWS}), drift=lambda: drifts.append(1)) as client:
-        assert client.get("/overview").json()["demo"]
-        client.post("/drift").raise_for_status()
-    assert drifts == [1]
+        assert client.get("/pulse").json()["demo"] == {"drifted": False}
+        assert [client.post("/drift").json()["drifted"] for _ in range(2)] == [True, False]
+    assert drifts == [1, 1]
     with served(hosting({0: ROWS})) as client:
-        assert not client.get("/overview").json()["demo"]
+        assert not client.get("/pulse").json()["demo"]
         assert client.post("/drift").status_code == 404

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -37,3 +39,9 @@ def page(browser, console):
         page.on("console", lambda message: console.append(message.text))
         page.on("pageerror", lambda error: console.append(error.stack))
         yield page
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack

@@ -68,7 +68,7 @@ def learn(rows, shards=1, pipeline=PIPELINE):
     pairs = []
     for offset, row in enumerate(rows):
         partition = offset % shards
-        [output] = apply(learners[partition], [Record(row, partition=partition, offset=offset)])
+        output, *_ = apply(learners[partition], [Record(row, partition=partition, offset=offset)])
         if isinstance(output, Prediction):
             pairs.append((row, output))
     return learners, pairs

@@ -1,22 +1,17 @@
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import confusion_matrix
 
-from headrace.consumers.host import Host, Status
-from headrace.consumers.http.app import build_app
-from headrace.consumers.http.port import Port
-from headrace.consumers.http.questions import in_this_process
-from headrace.consumers.http.workers import Workers
 from headrace.stream.records import Record
+from tests.consumers.page.servers import serve, tile
 from tests.consumers.page.streams import (
     CLASS,
     FEATURE,
     KEY,
-    PIPELINE,
     TASK,
     answers,
     learn,
@@ -25,26 +20,6 @@ from tests.consumers.page.streams import (
 from tests.shards import apply
 
 TOKEN = "a-token-of-enough-length"
-
-
-def serve(stack, shards, token=None, drift=None, number=0):
-    """The real server, with a worker for each shard. Gives its URL and the workers' hosts."""
-    hosts = [Host(PIPELINE) for _ in shards]
-    for host, shard in zip(hosts, shards, strict=True):
-        host.status = Status(not_ready=None, shard_count=len(shards))
-        with host.turn() as held:
-            held[shard.partition] = shard
-    port = stack.enter_context(closing(Port("127.0.0.1", number, token)))
-    workers = Workers([in_this_process(host) for host in hosts])
-    app = build_app(PIPELINE, port.access, workers, drift=drift)
-    stack.enter_context(port.serving(app, threading.Event()))
-    return port.url, hosts
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +34,6 @@ def live(page, served):
     page.goto(served.url)
     expect(page.locator(".leaderboard")).to_have_count(3)
     return page
-
-
-def tile(page, title):
-    return page.locator(".tile", has=page.get_by_text(title, exact=True)).locator("b")
 
 
 def test_the_first_screen_shows_the_whole_pipeline_and_the_best_model(live):
@@ -98,8 +69,8 @@ def test_the_slider_moves_the_matrix_to_what_that_threshold_decides(live, served
 
     card = live.locator(".confusion").first
     shows([answer.prediction for _, answer in window])
-    card.get_by_role("slider").fill("0.2")
-    shows([answer.probabilities["true"] >= 0.2 for _, answer in window])
+    card.get_by_role("slider").press("Home")
+    shows([True] * len(window))
     card.get_by_role("slider").press("End")
     shows([answer.probabilities["true"] >= 1 for _, answer in window])
     card.get_by_role("button", name="Show as served").click()
@@ -109,7 +80,7 @@ def test_the_slider_moves_the_matrix_to_what_that_threshold_decides(live, served
 def test_markup_in_keys_classes_tasks_and_reasons_shows_as_text(live):
     card = live.locator(".confusion").last
     card.get_by_role("combobox").select_option(CLASS)
-    card.get_by_role("slider").fill("0.3")
+    card.get_by_role("slider").press("ArrowLeft")
     expect(card.locator("thead th")).to_have_text(["the rest", CLASS])
     expect(live.locator(".worst").first).to_contain_text(KEY)
     expect(live.locator("h2").last).to_have_text(TASK)
@@ -158,6 +129,7 @@ def test_the_page_follows_a_stream_from_empty_and_through_an_outage(page, consol
     page.goto(url)
     expect(page.locator("#state")).to_have_text("Waiting for events")
     expect(page.locator(".errors").first).to_contain_text("Waiting for labels")
+    expect(page.locator(".badge.champion")).to_have_count(0)
 
     with host.turn() as held:
         apply(held[0], (Record(row) for row in readings(100)))
@@ -166,11 +138,16 @@ def test_the_page_follows_a_stream_from_empty_and_through_an_outage(page, consol
     page.get_by_role("button", name="Inject drift").click()
     expect(page.locator("#toast")).to_contain_text("Drift injected")
     assert drifted.is_set()
+    page.get_by_role("button", name="Undo drift").click()
+    expect(page.locator("#toast")).to_contain_text("Drift undone")
+    expect(page.get_by_role("button", name="Inject drift")).to_be_visible()
     assert console == []
 
     stack.close()
     expect(page.locator("#state")).to_have_text("Disconnected")
     expect(tile(page, "Events")).to_have_text("100")
+    page.get_by_role("button", name="Inject drift").click()
+    expect(page.locator("#toast")).to_have_text("The server does not answer.")
     _, [host] = serve(stack, shards, number=int(url.rpartition(":")[2]))
     host.status.not_ready = "restoring"
     expect(page.locator("#problems")).to_have_text("Not ready: restoring")
@@ -181,6 +158,7 @@ def test_the_page_asks_for_the_token_until_it_is_right(page, console, stack):
     url, _ = serve(stack, learn(readings(20))[0], token=TOKEN)
     page.goto(url)
     field = page.get_by_label("This server needs its token")
+    expect(page.locator("#unlock")).to_contain_text("--token-file")
     field.fill("not the token")
     field.press("Enter")
     expect(page.get_by_text("That token was refused.")).to_be_visible()

@@ -41,3 +41,12 @@ def test_classification_shows_the_error_rate_with_gaps_for_abstentions():
     losses = scores(filled(rows, ["a", "b"], 1)).timeline().losses
     assert losses["served"] == [row[2] != row[3] for row in rows]
     assert [n for n, loss in enumerate(losses["poor"]) if loss is None] == [0, 7]
+
+
+@pytest.mark.parametrize("shift", [-1e9, np.nan])
+def test_the_newest_labels_of_several_shards_come_last_whatever_their_times(shift):
+    noisy = [(key, time + shift, label + 100, *rest) for key, time, label, *rest in ROWS[900:1200]]
+    rows = ROWS[:900] + noisy
+    timeline = scores(filled(rows[::3]), filled(rows[1::3]), filled(rows[2::3])).timeline()
+    assert [loss > 50 for loss in timeline.losses["good"]] == [n > 900 for n in timeline.labels]
+    assert set(timeline.times) == {None}

@@ -4,14 +4,16 @@ import { colour } from "./colours.js";
 import { card, empty, html, note } from "./dom.js";
 import { count, number, percent, plural, time } from "./format.js";
 import { plot } from "./plot.js";
-import { tile } from "./stream.js";
+import { partial, tile } from "./stream.js";
 import { section } from "./tasks.js";
 
 const [WIDTH, HEIGHT] = [380, 150];
 
 export const anomalies = (overview) =>
   overview.anomalies.map((task) =>
-    section(task.name, html("span", { class: "note" }, task.frozen ? "anomaly, frozen" : "anomaly"),
+    section(task.name,
+      html("span", { class: "note" }, task.frozen ? "anomaly, frozen " : "anomaly ",
+        partial(task.shards, overview.partition_count)),
       html("dl", { class: "tiles" }, tiles(task)),
       task.episodes.length > 0
         ? html("div", { class: "episodes" }, task.episodes.map(episode))
@@ -48,7 +50,6 @@ function picture(values, onset) {
     return { x: y.map((_, i) => from + i - onset), y, colour: tint };
   };
   const series = [part(0, onset, colour(0)), part(Math.max(onset - 1, 0), values.length, "var(--bad)")];
-  const drawn = plot({ x: { label: "events from the alert" }, y: {}, series }, WIDTH, HEIGHT).picture;
-  drawn.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
-  return drawn;
+  const x = { label: "events from the alert", whole: true };
+  return plot({ x, y: {}, series }, WIDTH, HEIGHT).picture;
 }

@@ -4,17 +4,20 @@ import { empty, fill, html, svg } from "./dom.js";
 import { number, round, time } from "./format.js";
 import { plot } from "./plot.js";
 
+// Pixels within which a mark is under the cursor, and the most marks that are spelled out.
+const [NEAR, NOTES] = [6, 4];
+
 /** A chart, and `draw(spec)` to set what it shows. A spec has:
  *
  *  - `x`, `y`: options for axis.js, with a `label`, and a `format` for the values read;
  *  - `series`: `{ name, colour, style, x, y, low, high }`, where the last four are lists, and a
  *    series with no name is a guide that has no legend and is not read;
- *  - `marks`: `{ x, kind, text }`, with `kinds` to name them in the legend;
+ *  - `marks`: `{ x, kind, text }`, the most important first, with `kinds` to name them in the legend;
  *  - `empty`: what to say while there is nothing to draw.
  *
- *  The first named series sets the places at which values are read. */
-export function chart(label) {
-  const hidden = new Set();
+ *  The first named series sets the places at which values are read. `hidden` has the names of the
+ *  series that the reader has hidden. */
+export function chart(label, hidden = new Set()) {
   let spec, drawn, cursor = null;
 
   const canvas = html("div");
@@ -52,7 +55,7 @@ export function chart(label) {
 
   function toggle(series) {
     const onclick = () => {
-      hidden.delete(series.name) || hidden.add(series.name);
+      hidden.has(series.name) ? hidden.delete(series.name) : hidden.add(series.name);
       draw(spec);
     };
     const pressed = String(!hidden.has(series.name));
@@ -102,6 +105,9 @@ function reading({ x, y, heading }, series, index, { toX, toY, top, bottom, mark
   const rows = series
     .map((each) => [each, each.x[index] === at ? index : nearest(each.x, at)])
     .filter(([each, i]) => Math.abs(toX(each.x[i]) - toX(at)) < 8 && Number.isFinite(each.y[i]));
+  // Between distant values, the cursor cannot come near a mark, so the nearest value speaks for it.
+  const near = (mark) => Math.abs(toX(mark.x) - toX(at)) < NEAR || nearest(series[0].x, mark.x) === index;
+  const notes = [...new Map(marks.filter(near).map((mark) => [mark.text, mark])).values()];
   const title = x.time ? `${time(at)} UTC` : `${x.label ?? ""} ${spell(x, at, round)}`;
   const side = toX(at) > width / 2 ? "before" : "after";
   return [
@@ -111,14 +117,15 @@ function reading({ x, y, heading }, series, index, { toX, toY, top, bottom, mark
         svg("circle", { cx: toX(each.x[i]), cy: toY(each.y[i]), r: 3.5, "--colour": each.colour }))),
     html("div", { class: `tooltip ${side}`, "--at": `${toX(at)}px` },
       html("strong", {}, heading?.(index) ?? title),
+      notes.slice(0, NOTES).map((mark) =>
+        html("p", {}, html("i", { class: `flag ${mark.kind}` }), html("span", {}, mark.text))),
+      notes.length > NOTES && html("p", { class: "note" }, `and ${notes.length - NOTES} more`),
       rows.map(([each, i]) => [
         html("p", {}, swatch(each), html("span", {}, each.name),
           html("b", {}, spell(y, each.y[i], number))),
         Number.isFinite(each.low?.[i]) &&
           html("p", {}, swatch({ ...each, style: "band" }), html("span", {}, each.band),
             html("b", {}, `${number(each.low[i])} to ${number(each.high[i])}`)),
-      ]),
-      marks.filter((mark) => Math.abs(toX(mark.x) - toX(at)) < 6).slice(0, 5).map((mark) =>
-        html("p", {}, html("i", { class: `flag ${mark.kind}` }), html("span", {}, mark.text)))),
+      ])),
   ];
 }

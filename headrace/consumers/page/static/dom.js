@@ -33,6 +33,12 @@ export function fill(node, ...children) {
   controls.find((control) => control.dataset.id === focused)?.focus({ preventScroll: true });
 }
 
+/** A name that wraps after its underscores and dots, sooner than within a word. */
+export const breakable = (name) =>
+  name.split(/(?<=[_.,])/).map((word, i) => [i > 0 && html("wbr"), word]);
+
+export const part = (id) => document.getElementById(id);
+
 /** A titled box. `name` is a fixed word for the style sheet. */
 export const card = (name, title, aside, ...children) =>
   html("section", { class: `card ${name}` },

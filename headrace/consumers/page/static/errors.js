@@ -1,14 +1,16 @@
 // Each model's error over time, with drifts and changes of champion marked.
 
+import { address } from "./address.js";
 import { chart } from "./chart.js";
 import { card, fill, html } from "./dom.js";
 import { compact, number, percent, plural, round } from "./format.js";
 
+// From the most important down.
 const KINDS = {
   drift: "drift",
-  feature_drift: "feature drift",
   champion: "new champion",
   replaced: "fresh model",
+  feature_drift: "feature drift",
 };
 const WORDS = {
   drift: () => "Drift in the error",
@@ -18,13 +20,13 @@ const WORDS = {
 };
 
 export function errors({ name, kind }) {
-  const { node, draw } = chart(`Error of ${name} over time`);
+  const { node, draw } = chart(`Error of ${name} over time`, address.members(`hide.${name}`));
   const [metric, y] = kind === "regression"
     ? ["MAE", { format: number }]
     : ["Mistakes", { format: percent, tick: (share) => `${round(100 * share)}%` }];
   const aside = html("span", { class: "note" });
 
-  function update(task, { span, look }) {
+  function update(task, { span, look, unlabelled }) {
     const { timed, x, lines, marks, reach } = task.errors[span];
     const series = lines.map(({ name, y }) => ({ name, x, y, ...look(name) }));
     fill(aside, reach > 0 && `${metric}, rolling over ${plural(reach, "label")}`);
@@ -32,11 +34,10 @@ export function errors({ name, kind }) {
       x: timed ? { time: true } : { label: "Labels", tick: compact, whole: true },
       y: { ...y, min: 0, max: kind === "regression" ? ceiling(series) : null },
       series,
-      // Drifts are drawn last, so that the changes which follow one cannot hide it.
-      marks: marks.map((mark) => ({ ...mark, text: WORDS[mark.kind](mark.subject) }))
-        .sort((a, b) => (a.kind === "drift") - (b.kind === "drift")),
+      marks: Object.keys(KINDS).flatMap((kind) => marks.filter((mark) => mark.kind === kind))
+        .map((mark) => ({ ...mark, text: WORDS[mark.kind](mark.subject) })),
       kinds: KINDS,
-      empty: "Waiting for labels",
+      empty: unlabelled,
     });
   }
 

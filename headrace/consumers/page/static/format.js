@@ -35,6 +35,12 @@ export function time(seconds) {
   return text ? text.slice(0, -5).replace("T", " ") : "–";
 }
 
+/** Seconds in their largest whole unit. */
+export function duration(seconds) {
+  const [size, unit] = seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : [3600, "h"];
+  return `${count(Math.floor(seconds / size))} ${unit}`;
+}
+
 export const plural = (amount, word) => `${count(amount)} ${word}${amount === 1 ? "" : "s"}`;
 
 /** Each metric's heading and format, under its name in the summary. */

@@ -1,5 +1,6 @@
 // A task with several horizons: a key's latest curve, and how good each horizon has been.
 
+import { address, sectionOf } from "./address.js";
 import { chart } from "./chart.js";
 import { colour } from "./colours.js";
 import { card, fill, html, table } from "./dom.js";
@@ -10,7 +11,7 @@ export function curve([{ name }]) {
   const { node, draw } = chart(`Latest forecast of ${name}`);
   const aside = html("span", { class: "note" });
 
-  function update(horizons, { key }) {
+  function update(horizons, { key, asking, finished }) {
     const shown = key ?? horizons[0].traces[0]?.key;
     const own = (each) => each.key === shown;
     const points = horizons.flatMap((task) => task.forecasts.filter(own));
@@ -31,7 +32,7 @@ export function curve([{ name }]) {
         },
         { name: "actual", colour: "var(--ink)", style: "dots", x: recent(past.x), y: recent(past.actual) },
       ],
-      empty: "Waiting for a forecast",
+      empty: asking ? "Asking the server…" : finished ? "No forecast is kept" : "No forecast yet",
     });
   }
 
@@ -39,19 +40,19 @@ export function curve([{ name }]) {
 }
 
 /** A row for each horizon, whose button shows that horizon in the task's other cards. */
-export function byHorizon(choose) {
+export function byHorizon() {
   const body = html("div", { class: "scroll" });
 
   function update(horizons, { span }, chosen) {
     const metric = horizons[0].ranked_by;
     const [heading, format] = METRICS[metric];
-    const row = (task, index) => {
+    const row = (task) => {
       const { figure, words, tone } = task.verdicts[span];
       return [
         html("button", {
           "data-id": task.horizon,
-          "aria-pressed": String(index === chosen),
-          onclick: () => choose(index),
+          "aria-pressed": String(task === chosen),
+          onclick: () => address.choose({ [`horizon.${task.table}`]: task.horizon }, sectionOf(task)),
         }, task.horizon),
         format(task.served[span][metric]),
         percent(task.served[span].coverage),

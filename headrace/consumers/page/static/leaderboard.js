@@ -1,8 +1,10 @@
 // A task's models, best first, under a sentence that says whether learning pays.
 
+import { sectionOf } from "./address.js";
 import { swatch } from "./chart.js";
-import { card, fill, html, note, table } from "./dom.js";
+import { breakable, card, fill, html, note, table } from "./dom.js";
 import { METRICS, count, percent, plural } from "./format.js";
+import { partial } from "./stream.js";
 
 const COLUMNS = { regression: ["mae", "rmse", "r2"], classification: ["accuracy", "f1", "roc_auc"] };
 
@@ -10,14 +12,14 @@ const COLUMNS = { regression: ["mae", "rmse", "r2"], classification: ["accuracy"
 const loss = (scores, metric) =>
   metric === "mae" || scores[metric] === null ? scores[metric] : 1 - scores[metric];
 
-export function leaderboard({ name, kind }, index) {
+export function leaderboard({ name, kind, table: own }) {
   const columns = COLUMNS[kind];
   const verdict = html("p", { class: "verdict" });
   const body = html("div", { class: "scroll" });
   const footer = html("footer");
   const aside = html("span", { class: "note" }, kind);
 
-  function update(task, { span, look }) {
+  function update(task, { span, look, shards, unlabelled }) {
     const main = task.ranked_by;
     const heading = (metric) => `>${METRICS[metric][0]}${metric === main ? " ▾" : ""}`;
     const rank = (model) => loss(model[span], main) ?? Number.MAX_VALUE;
@@ -25,11 +27,11 @@ export function leaderboard({ name, kind }, index) {
     const figures = (scores) => columns.map((metric) => METRICS[metric][1](scores[metric]));
     const title = (model, ...badges) =>
       html("span", { class: "model" },
-        swatch(look(model)), html("span", { title: model }, model), badges);
+        swatch(look(model)), html("span", {}, html("span", {}, breakable(model)), badges));
     const served = task.served[span];
     const { figure, words, tone } = task.verdicts[span];
-    fill(aside, kind, task.horizon && ` · ${task.horizon} ahead`);
-    fill(verdict, html("b", { class: tone }, figure), ` ${words}`);
+    fill(aside, kind, task.horizon && ` · ${task.horizon} ahead`, " ", partial(task.shards, shards));
+    fill(verdict, html("b", { class: task.shards < shards ? "partial" : tone }, figure), ` ${words}`);
     fill(body, table(["Model", ...columns.map(heading)], [
       [title("served"), ...figures(served)],
       ...ranked.map((model) =>
@@ -40,12 +42,22 @@ export function leaderboard({ name, kind }, index) {
       task.models.filter((model) => model.errors).map((model) =>
         html("p", { class: "note bad" },
           `${model.name} failed ${plural(model.errors, "time")}: ${model.last_error}`)),
-      served.n > 0 && note(labels,
+      served.n > 0 && whyNotChampion(ranked[0], task),
+      note(served.n > 0 ? labels : unlabelled,
         served.coverage != null && ` · intervals held ${percent(served.coverage)}`));
   }
 
-  const link = html("a", { href: `#task-${index}` }, name);
+  const link = html("a", { href: `#${sectionOf({ table: own })}` }, name);
   return { node: card("leaderboard", link, aside, verdict, body, footer), update };
+}
+
+/** Why the model that stands first is not served, if it is not. */
+function whyNotChampion(first, { models, pinned }) {
+  if (first.serves || !models.some((model) => model.serves)) return null;
+  const reason = first.shadow ? "it is a shadow, which is scored and never served"
+    : pinned ? "the champion is pinned"
+      : "the champion is chosen by its recent loss, and changes only when another is clearly better";
+  return note(`${first.name} is first here, but ${reason}.`);
 }
 
 function badges(model, task) {
@@ -56,6 +68,8 @@ function badges(model, task) {
   return [
     model.serves > 0 && badge("champion", (task.pinned ? "pinned" : "champion") + part, where),
     task.baselines.includes(model.name) && badge("", "baseline", "What the models have to beat"),
+    model.shadow && badge("", "shadow", "Scored, and never served"),
+    partial(model.shards, task.shards),
     model.frozen && badge("", "frozen", "Predicts, and does not learn"),
   ];
 }

@@ -1,91 +1,140 @@
-// The live page: polls the overview and shows it.
+// The live page. It asks for two things: the pulse, which is cheap and says which shards answer, and
+// the overview, which has the figures. Figures that the pulse does not vouch for are greyed.
 
+import { address } from "./address.js";
 import { anomalies } from "./anomalies.js";
-import { fill } from "./dom.js";
+import { showDemo } from "./demo.js";
+import { fill, part } from "./dom.js";
+import { duration, plural } from "./format.js";
 import { health } from "./health.js";
-import { problems, rejections } from "./stream.js";
+import { labelCard } from "./labels.js";
+import { SILENT, now, poller } from "./server.js";
+import { problems, rejectionCard } from "./stream.js";
 import { tasks } from "./tasks.js";
 
-const [INTERVAL, PATIENCE] = [1000, 20_000];
-const part = (id) => document.getElementById(id);
-const observe = health();
+// Seconds. The server waits 3 for a silent worker, so a pulse is overdue only after that.
+const [INTERVAL, SLOWEST, OVERDUE, RECENT, TICK] = [1, 20, 3.2, 5, 0.25];
 
-let key = new URLSearchParams(location.search).get("key");
-let layout, board, timer;
-let [latestPoll, lastTook, paused] = [0, 0, false];
+// The last answers to both questions, and the last figures of any shards and of all.
+let [pulse, answer, figures, whole] = [{}, {}, null, null];
+let [observe, paused, locked] = [health(), false, false];
+let drawn, layout, board;
 
-async function ask(path, { headers, ...options } = {}) {
-  const token = sessionStorage.getItem("token");
-  const response = await fetch(path, {
-    headers: { ...headers, ...(token && { Authorization: `Bearer ${token}` }) },
-    signal: AbortSignal.timeout(PATIENCE),
-    ...options,
+const [labels, rejections] = [labelCard(), rejectionCard()];
+
+const pulses = poller(() => "pulse", (next) => {
+  if (next.status === 401) return lock();
+  const changed = `${next.value?.partitions}` !== `${pulse.value?.partitions}`;
+  [pulse, locked] = [next, false];
+  if (changed && !overviews.asked) overviews.start();
+  if (next.value) showDemo(next.value.demo);
+  show();
+  return INTERVAL;
+});
+
+const overviews = poller(() => {
+  const key = address.get("key");
+  return key === null ? "overview" : `overview?${new URLSearchParams({ key })}`;
+}, (next) => {
+  if (next.status === 401) return lock();
+  if (paused) return retrace(next.value);
+  answer = next;
+  if (next.value?.partitions.length) {
+    figures = { overview: next.value, at: now(), ...observe(next.value, now()) };
+    if (isWhole(next.value)) whole = figures;
+  } else if (next.value) {
+    figures = whole ?? figures;
+  }
+  show();
+  // A server that works long at it twice running is asked less often, so as not to slow learning.
+  const work = next.value && isWhole(next.value) ? Math.min(...overviews.took) : 0;
+  return Math.min(Math.max(INTERVAL, 9 * work), SLOWEST);
+});
+
+const isWhole = ({ partitions, partition_count }) => partitions.length >= (partition_count || 1);
+const coverage = ({ partitions, partition_count }) =>
+  `${partitions.length} of ${plural(partition_count, "shard")}`;
+
+/** While paused, a newly chosen key brings its own values, and no other figure moves. */
+function retrace(next) {
+  if (!next?.partitions.length || !figures) return;
+  const traced = figures.overview.tasks.map((task) => {
+    const { traces = [], forecasts = [] } = next.tasks.find(({ name }) => name === task.name) ?? {};
+    return { ...task, traces, forecasts };
   });
-  if (response.ok) return response.json();
-  const { detail } = await response.json().catch(() => ({}));
-  const reason = typeof detail === "string" ? detail : `The answer was ${response.status}.`;
-  throw Object.assign(new Error(reason), { status: response.status });
+  figures = { ...figures, overview: { ...figures.overview, key: next.key, tasks: traced } };
+  show();
 }
 
-async function poll() {
-  clearTimeout(timer);
-  const [mine, started] = [++latestPoll, performance.now()];
-  const query = key === null ? "" : `?${new URLSearchParams({ key })}`;
-  const [answer] = await Promise.allSettled([ask(`overview${query}`)]);
-  if (mine !== latestPoll) return;
-  if (answer.reason?.status === 401) return askForToken();
-  // A server that is slow twice running is asked less often, so watching does not slow learning.
-  const took = performance.now() - started;
-  const wait = Math.max(INTERVAL, 9 * Math.min(took, lastTook));
-  lastTook = took;
-  if (!paused && !document.hidden) timer = setTimeout(poll, Math.min(wait, PATIENCE));
-  if (answer.value) show(answer.value);
-  else showFailure(answer.reason);
+/** The state in a word, the sentences that explain it, and whether the figures are still true. */
+function condition() {
+  const patience = Math.max(OVERDUE, Math.min(pulses.took[0], RECENT) + 1);
+  const failure = pulses.asked && now() - pulses.asked > patience ? SILENT : pulse.failure;
+  if (failure) return { state: ["bad", "Disconnected"], sentences: [`${failure} Trying again…`] };
+  if (!pulse.value) return { state: ["quiet", "Connecting"], sentences: [] };
+
+  const { partitions, not_ready, silent } = pulse.value;
+  const current = figures && answer.value?.partitions.length > 0
+    && `${partitions}` === `${figures.overview.partitions}`;
+  const troubles = [...silent, answer.failure, ...(current ? figures.overview.problems : [])];
+  const sentences = [...not_ready.map((reason) => `Not ready: ${reason}`), ...troubles].filter(Boolean);
+  const warning = partitions.length && !isWhole(pulse.value) ? "Partial"
+    : not_ready.length || !partitions.length ? "Not ready"
+      : sentences.length ? "Needs attention" : null;
+  const activity = current ? figures.activity : ["quiet", "Connected"];
+  return { state: warning ? ["warning", warning] : activity, sentences, current };
 }
 
-function show(overview) {
-  const { state, tiles } = observe(overview, performance.now() / 1000);
-  setState(...(paused ? ["quiet", "Paused"] : state));
+function show() {
+  const { state, sentences, current } = condition();
+  const [tone, word] = locked ? ["locked", "Locked"] : paused ? ["quiet", "Paused"] : state;
+  document.body.dataset.state = tone;
+  fill(part("state"), word);
+  fill(part("problems"), problems(sentences));
+  if (!figures) return;
+  const [age, partial] = [now() - figures.at, !isWhole(figures.overview)];
+  const old = !current || paused || age > RECENT;
+  document.body.dataset.figures = !current ? "stale" : partial ? "partial" : "current";
+  fill(part("age"), !locked && (old || partial) &&
+    ["Figures", partial && ` of ${coverage(figures.overview)}`, old && ` from ${duration(age)} ago`]);
+  // A click is lost if its target is replaced between the press and the release.
+  if (figures !== drawn && !document.querySelector("main:active")) draw(figures);
+}
+
+function draw(next) {
+  const [{ overview, tiles }, first] = [next, !drawn];
+  drawn = next;
   document.title = `${overview.name} · headrace`;
   fill(part("name"), overview.name);
-  part("fault").hidden = part("drift").hidden = !overview.demo;
   part("pause").hidden = false;
-  const reasons = overview.not_ready.map((reason) => `Not ready: ${reason}`);
-  fill(part("problems"), problems([...reasons, ...overview.problems]));
   fill(part("tiles"), tiles);
   fill(part("anomalies"), anomalies(overview));
-  fill(part("stream"), rejections(overview));
+  if (first) part("stream").append(labels.node, rejections.node);
+  labels.update(overview);
+  rejections.update(overview);
 
   // A restart can bring an edited pipeline.
   const shape = (task) => [task.name, task.kind, task.costs, task.models.map((m) => m.name)];
-  const next = JSON.stringify(overview.tasks.map(shape));
-  if (next !== layout) {
-    [layout, board] = [next, tasks(overview, "rolling", chooseKey)];
+  const shapes = JSON.stringify(overview.tasks.map(shape));
+  if (shapes !== layout) {
+    [layout, board] = [shapes, tasks(overview, "rolling")];
     part("tasks").replaceChildren(board.node);
   }
-  board.update(overview, key);
+  board.update(overview);
+  if (first) address.scroll();
 }
 
-function chooseKey(chosen) {
-  key = chosen;
-  history.replaceState(null, "", key === null ? "?" : `?${new URLSearchParams({ key })}`);
-  poll();
+/** Start asking, or stop if nobody is looking. What moved meanwhile is no sign of life now. */
+function watch() {
+  observe = health();
+  for (const each of [pulses, overviews]) paused || document.hidden ? each.stop() : each.start();
+  show();
 }
 
-function setState(tone, text) {
-  document.body.dataset.state = tone;
-  fill(part("state"), text);
-}
-
-function showFailure(error) {
-  setState("bad", "Disconnected");
-  const reason = error.status ? error.message : "The server does not answer.";
-  const stale = board ? " These are the last figures it gave." : "";
-  fill(part("problems"), problems([`${reason}${stale} Trying again…`]));
-}
-
-function askForToken() {
-  setState("locked", "Locked");
+function lock() {
+  for (const each of [pulses, overviews]) each.stop();
+  locked = true;
+  show();
   part("refused").hidden = !sessionStorage.getItem("token");
   sessionStorage.removeItem("token");
   part("token").focus();
@@ -94,25 +143,21 @@ function askForToken() {
 part("unlock").addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.setItem("token", part("token").value.trim());
-  part("token").value = "";
-  poll();
+  [part("token").value, paused] = ["", false];
+  fill(part("pause"), "Pause");
+  watch();
 });
 
 part("pause").addEventListener("click", () => {
   paused = !paused;
   fill(part("pause"), paused ? "Resume" : "Pause");
-  poll();
+  watch();
 });
 
-const onClick = (name, success) => part(name).addEventListener("click", async () => {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: "{}" };
-  const outcome = await ask(name, request).then(success,
-    (error) => `No ${name} was injected. ${error.message}`);
-  fill(part("toast"), outcome);
-  setTimeout(() => fill(part("toast")), 6000);
+address.onChange(() => {
+  board?.update(drawn.overview);
+  if (overviews.asked || address.get("key") !== drawn?.overview.key) overviews.start();
 });
-onClick("drift", () => "Drift injected. Watch the error rise, and the models recover.");
-onClick("fault", ({ broken }) => `Broke ${broken}. An episode opens unless the unit is still learning.`);
-
-document.addEventListener("visibilitychange", () => document.hidden || paused || poll());
-poll();
+document.addEventListener("visibilitychange", watch);
+setInterval(show, 1000 * TICK);
+watch();

@@ -1,5 +1,6 @@
 // The report: shows the data that its file holds.
 
+import { address } from "./address.js";
 import { anomalies } from "./anomalies.js";
 import { bar, card, html, table } from "./dom.js";
 import { figure } from "./figure.js";
@@ -22,7 +23,7 @@ function report({ overview, features, last_time, search, error }) {
     return task.learned.length > 0 &&
       cards(task.learned.map((each) => learned(each, look(each.model), shard)));
   };
-  const board = tasks(overview, "overall", (key) => board.update(overview, key), explained);
+  const board = tasks(overview, "overall", explained);
   const scope = search &&
     html("p", { class: "section note" }, "The scores and the class balance below are those of the test part.");
   main.append(html("div", {},
@@ -38,7 +39,9 @@ function report({ overview, features, last_time, search, error }) {
       features.length > 0 && featureTable(features, overview.events),
       cards(overview.tasks.filter((task) => task.classes.length && task.name === task.table).map(balance)),
       total(overview.rejected) > 0 && rejections(overview))));
-  board.update(overview, null);
+  board.update(overview);
+  address.onChange(() => board.update(overview));
+  address.scroll();
 }
 
 function tiles(overview, features, last) {

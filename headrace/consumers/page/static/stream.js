@@ -1,6 +1,6 @@
 // What came in: headline figures, problems, and the records that could not be used.
 
-import { card, empty, html, note, svg, table } from "./dom.js";
+import { card, empty, fill, html, svg, table } from "./dom.js";
 import { count, percent } from "./format.js";
 
 export const total = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
@@ -21,16 +21,23 @@ function sparkline(values) {
     svg("path", { d: `M${points}` }));
 }
 
-export function rejectedTile({ events, rejected }) {
+export function rejectedTile({ events, rejected }, detail) {
   const amount = total(rejected);
   const link = html("a", { href: "#rejections" }, `${percent(amount / (amount + events))} of records`);
-  return tile("Rejected", count(amount), amount ? link : "every record was usable");
+  const none = events ? "every record was usable" : "no event has come";
+  return tile("Rejected", count(amount), detail || (amount ? link : none));
 }
+
+/** A badge for figures that leave shards out. */
+export const partial = (shards, all) =>
+  shards < all && html("span", { class: "badge partial" }, `${shards} of ${all} shards`);
 
 export const problems = (sentences) =>
   sentences.map((sentence) => html("p", { class: "problem" }, sentence));
 
-export function rejections({ rejected, rejections: recent }) {
+/** The list keeps its box from one `update(overview)` to the next, and so its place. */
+export function rejectionCard() {
+  const [aside, body] = [html("p", { class: "note" }), html("div", { class: "scroll" })];
   const row = (each) => [
     html("span", { class: "badge" }, each.kind),
     html("span", { class: "reason" }, each.reason),
@@ -38,11 +45,20 @@ export function rejections({ rejected, rejections: recent }) {
     each.partition,
     each.offset,
   ];
-  const kinds = Object.entries(rejected).map(([kind, amount]) => `${count(amount)} ${kind}`);
-  return card("rejections", html("span", { id: "rejections" }, "Recent rejections"),
-    note(kinds.join(" · ")),
-    recent.length
-      ? html("div", { class: "scroll" },
-        table(["Kind", "Reason", "Source", ">Partition", ">Offset"], recent.map(row)))
+
+  function update({ rejected, rejections: recent }) {
+    fill(aside, Object.entries(rejected).map(([kind, n]) => `${count(n)} ${kind}`).join(" · "));
+    fill(body, recent.length
+      ? table(["Kind", "Reason", "Source", ">Partition", ">Offset"], recent.map(row))
       : empty("No record has been rejected"));
+  }
+
+  const title = html("span", { id: "rejections" }, "Recent rejections");
+  return { node: card("rejections", title, aside, body), update };
+}
+
+export function rejections(overview) {
+  const { node, update } = rejectionCard();
+  update(overview);
+  return node;
 }

@@ -1,5 +1,6 @@
 // One key's labels against what was predicted for them, and the keys that are predicted worst.
 
+import { address, sectionOf } from "./address.js";
 import { chart } from "./chart.js";
 import { colour } from "./colours.js";
 import { bar, card, empty, fill, html, table } from "./dom.js";
@@ -7,30 +8,39 @@ import { count, number, percent } from "./format.js";
 
 const keyName = (key) => key || "(no key)";
 
-export function trace({ name }, index, chooseKey) {
-  const { node, draw } = chart(`Actual and predicted ${name}`);
+const choose = (task, key) => address.choose({ key }, sectionOf(task));
+
+export function trace(task, index) {
+  const { node, draw } = chart(`Actual and predicted ${task.name}`);
   const choices = html("datalist", { id: `keys-${index}` });
+  let chosen;
   const input = html("input", {
-    type: "search",
+    type: "text",
     list: choices.id,
     autocomplete: "off",
     spellcheck: "false",
     onchange: () => {
-      chooseKey(input.value || null);
-      input.value = "";
+      // Spaces come with a pasted key, unless they are known to be part of it.
+      input.value = task.keys.includes(input.value) ? input.value : input.value.trim();
+      choose(task, input.value || null);
     },
   });
-  const chooser = html("label", { class: "note" }, "Key ", input, choices);
+  const clear = html("button", { class: "link", onclick: () => choose(task, null) }, "Clear");
+  const chooser = html("div", { class: "chooser" },
+    html("label", { class: "note" }, "Key", input, choices), clear);
   const title = html("span", {}, "Actual and predicted");
 
-  function update(task, { key }) {
+  function update(next, { key, asking, unlabelled }) {
+    task = next;
     fill(title, "Actual and predicted", task.horizon && `, ${task.horizon} ahead`);
-    const shown = task.traces.find((each) => each.key === key) ?? (key === null && task.traces[0]);
-    input.placeholder = keyName(key ?? shown?.key);
+    const shown = key === null ? !asking && task.traces[0] : task.traces.find((t) => t.key === key);
+    if (key !== chosen) [chosen, input.value] = [key, key ?? ""];
+    input.placeholder = shown ? keyName(shown.key) : "";
+    clear.hidden = key === null;
     chooser.hidden = key === null && !shown?.key && task.keys.length < 2;
     fill(choices, task.keys.map((value) => html("option", { value })));
-    const missing = key === null ? "Waiting for labels" : `No recent labels are kept for the key ${key}`;
-    draw(shown ? spec(task, shown) : { series: [], empty: missing });
+    const missing = key === null ? unlabelled : `No recent labels are kept for the key ${key}`;
+    draw(shown ? spec(task, shown) : { series: [], empty: asking ? "Asking the server…" : missing });
   }
 
   return { node: card("trace", title, chooser, node), update };
@@ -54,25 +64,34 @@ function spec({ interval, classes }, { timed, x, actual, predicted, low, high })
   };
 }
 
-export function worstKeys({ kind }, index, chooseKey) {
-  const body = html("div", { class: "scroll" });
+/** The rows are held while a mouse is over them, so that a click lands on the key it was aimed at. */
+export function worstKeys({ kind }) {
   const [heading, format] = kind === "regression" ? ["MAE", number] : ["Wrong", percent];
-  const node = card("worst", "Worst keys", null, body);
+  let latest, shown, held = false;
+  const hold = (state) => (event) => {
+    held = state && event.pointerType === "mouse" && shown?.length > 0;
+    if (!held && event.pointerType === "mouse") update(...latest);
+    fill(aside, held && !latest[1].finished && "held while you point");
+  };
+  const body = html("div", { class: "scroll", onpointerenter: hold(true), onpointerleave: hold(false) });
+  const aside = html("span", { class: "note" });
+  const node = card("worst", "Worst keys", aside, body);
 
-  function update({ worst, keys, traces }, { key }) {
+  function update(task, view) {
+    latest = [task, view];
+    if (!held) shown = task.worst;
     const button = (each) =>
       html("button", {
         "data-id": each.key,
-        "aria-pressed": String(each.key === (key ?? traces[0]?.key)),
-        title: each.key,
-        onclick: () => chooseKey(each.key),
+        "aria-pressed": String(each.key === (view.key ?? task.traces[0]?.key)),
+        onclick: () => choose(task, each.key),
       }, keyName(each.key));
     const row = (each) =>
-      [button(each), count(each.n), format(each.error), bar(each.error / worst[0].error)];
-    node.hidden = keys.length === 1;
-    fill(body, worst.length
-      ? table(["Key", ">Labels", `>${heading}`, ""], worst.map(row))
-      : empty("Waiting for labels"));
+      [[button(each), bar(each.error / shown[0].error)], count(each.n), format(each.error)];
+    node.hidden = task.keys.length === 1;
+    fill(body, shown.length
+      ? table(["Key", ">Labels", `>${heading}`], shown.map(row))
+      : empty(view.unlabelled));
   }
 
   return { node, update };
