@@ -100,7 +100,9 @@ class Learner:
     def label(self, label: Row) -> None:
         """Score the prediction that was made for the event with this id, then learn."""
         further_inputs(self.pipeline, None, label)
-        _accepted(self._shards.apply([self._take(label, "labels")]))
+        own, shards = self._take(label, "labels"), self._all()
+        copies = [replace(own, shard=each.partition, shards=len(shards)) for each in shards]
+        _accepted(self._shards.apply(copies))
 
     def predict(self, event: Row) -> Prediction:
         """What `feed` would give now. Nothing changes."""
