@@ -26,17 +26,22 @@ def measuring(task: Task, model: str) -> Iterator[Effects | None]:
     probe, sample = Probe(task, model), task.sample.events()
     groups, count = probe.groups, len(probe.groups.names)
     size = min(length(sample), max(VALUES // (count * groups.width), FEWEST))
-    if size < 2:
+    if size < 3:
         yield None
         return
-    order = np.random.default_rng(0).permutation(length(sample))[:size]
+    rng = np.random.default_rng(0)
+    order = rng.permutation(length(sample))[:size]
+    first, second, third = (take(sample, np.roll(order, n)) for n in range(3))
+    # A model may remember a real event, and then any change to it would seem to matter.
+    made_up = groups.mixed(first, second, rng.random((size, count)) < 0.5)
     at_once, moves = max(STEP_VALUES // (size * groups.width), 1), []
     for start in range(0, count, at_once):
         # The first block of rows swaps nothing.
         swapped = np.array([-1, *range(count)[start : start + at_once]])
-        events, others = (take(sample, np.tile(np.roll(order, n), len(swapped))) for n in (0, 1))
+        rows = np.tile(np.arange(size), len(swapped))
         mask = swapped.repeat(size)[:, None] == np.arange(count)
-        said = probe.predict(groups.mixed(events, others, mask)).reshape(len(swapped), size, -1)
+        said = probe.predict(groups.mixed(take(made_up, rows), take(third, rows), mask))
+        said = said.reshape(len(swapped), size, -1)
         moves.append(abs(said[1:] - said[0]).max(axis=2))
         yield None
     known = np.isfinite(moved := np.concatenate(moves)).all(axis=0)

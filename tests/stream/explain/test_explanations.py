@@ -4,7 +4,7 @@ import random
 import pytest
 from typer.testing import CliRunner
 
-from headrace import Learner, UsageError
+from headrace import InputError, Learner, UsageError
 from headrace.cli.main import app
 from headrace.stream import snapshot, statefile
 from headrace.stream.explain.effects import effects
@@ -125,6 +125,15 @@ def test_rules_and_weights_are_about_the_positive_class_whichever_came_first(fir
         assert 1 / (1 + math.exp(-odds)) == pytest.approx(estimator.predict_proba_one(x)[1 - first])
 
 
+def test_a_model_that_remembers_the_sample_does_not_seem_to_need_every_feature():
+    rng = random.Random(0)
+    data = [{f"x{j}": rng.random() for j in range(8)} for _ in range(1000)]
+    features, knn = dict.fromkeys(data[0], "number"), {"m": {"type": "knn"}}
+    labelled = [row | {"y": row["x0"] + rng.gauss(0, 0.5)} for row in data]
+    first, second, *_ = learned(trained(labelled, knn, features=features)).effects.features.items()
+    assert first[0] == "x0" and first[1] > 1.7 * second[1]
+
+
 def test_a_suspended_model_is_never_asked():
     learner = trained(rows(300), EXACT | {"k": {"type": "knn"}}, task={"blend": True})
     apply(pinned(learner, "blend"), [command("suspend", "y", "m")])
@@ -165,3 +174,18 @@ def test_an_empty_shard_is_passed_over(tmp_path):
     assert learner.explain("y").weights["a"] == pytest.approx(2, abs=0.05)
     said = CliRunner().invoke(app, ["model", "explain", str(path), "--state", str(state)]).output
     assert "y: m, shard 1" in said and "100%  a" in said
+
+
+def test_a_loaded_learner_gives_a_label_to_whichever_shard_has_its_event(tmp_path):
+    late = pipeline(EXACT, shards=2, input={"key": "k", "id": "id"}, labels={})
+    shards = [Shard(late, number) for number in range(2)]
+    for each, key in zip(shards, "pq", strict=True):
+        apply(each, records([{"k": key, "id": key, "a": 1}]))
+    state = tmp_path / "state"
+    state.write_bytes(statefile.pack({each.partition: snapshot.dump(each) for each in shards}))
+    learner = Learner.load(late, state)
+    learner.label({"id": "p", "y": 1})
+    learner.label({"id": "q", "y": 2})
+    assert [learner.predict({"k": k, "a": 1}).tasks["y"].prediction for k in "pq"] == [1, 2]
+    with pytest.raises(InputError, match="rejected"):
+        learner.label({"y": 2})
