@@ -7,6 +7,7 @@ from contextlib import closing
 
 from headrace.consumers.worker.queue import OFFSET
 from headrace.stream.records import Record
+from headrace.stream.transport.kafka.base import POLL_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import TryAgain
 from headrace.stream.transport.kafka.interface import Partition, Reader, Span
@@ -41,6 +42,17 @@ class RangeReader:
             records = _between(records, start, end) + self._fetch(reader, {partition: end})[0]
             self._fetched[partition] = range(start, reader.position(partition)), records
         return _between(records, start, end)
+
+    def read_some(self, partition: Partition, start: int, end: int) -> tuple[list[Record], int]:
+        """The first of the records in [start, end), a poll's worth or two, and where they end."""
+        records: list[Record] = []
+        size = 0
+        while start < end and size < POLL_BYTES:
+            self.read(partition, start, start + 1)
+            stop = min(end, self._fetched[partition][0].stop)
+            records += (more := self.read(partition, start, stop))
+            start, size = stop, size + sum([len(r.value or b"") + len(r.key or b"") for r in more])
+        return records, start
 
     def read_tails(self, spans: Mapping[Partition, Span]) -> None:
         """Fetch the ends of many partitions together, so that `read` has them without a seek."""
