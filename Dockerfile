@@ -3,7 +3,7 @@ FROM python:3.11-slim
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore NUMBA_CACHE_DIR=/var/cache/headrace
 
 RUN --mount=target=/source \
-    pip install --constraint /source/requirements.txt "/source[confluent]" \
+    pip install --constraint /source/requirements.txt "/source[confluent,msk]" \
     && useradd --uid 10001 --create-home headrace \
     && install --directory --owner headrace /var/lib/headrace "$NUMBA_CACHE_DIR" \
     && install --directory /etc/headrace
