@@ -22,6 +22,6 @@ def test_a_leader_gets_its_partitions_back_after_answers_that_lacked_the_topic(
         before = eventually(member.poll)
         with monkeypatch.context() as patch:
             patch.setattr(ClusterMetadata, "update_metadata", without_topics)
-            member._consumer.topics()
+            member._consumer.topics()  # noqa: SLF001
             eventually(lambda: member.poll() is None)
         assert eventually(member.poll).partitions == before.partitions
