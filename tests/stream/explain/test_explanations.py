@@ -47,6 +47,32 @@ def test_an_edit_of_the_features_starts_a_new_sample():
     assert found.events == 100 and found.features.keys() == NUMBERS.keys()
 
 
+def test_a_model_from_before_an_edit_is_explained_by_the_features_that_it_still_reads():
+    before = trained(rows(500), features={"a": "number", "b": "number"})
+    after = snapshot.load(
+        snapshot.dump(before), pipeline(EXACT, features={"c": "number", "a": "number"})
+    )
+    apply(after, records(rows(10)))
+    assert learned(after).effects.features == {"a": pytest.approx(2, abs=1), "c": 0}
+    assert list(parts(after, {"a": 3, "c": 1})) == ["a", "c"]
+
+
+@pytest.mark.parametrize("kind", ["regression", "classification"])
+def test_a_shadow_and_a_fitted_model_are_ranked_too(kind, tmp_path):
+    data = rows(300, classes=2 * (kind == "classification"))
+    tree = "DecisionTreeRegressor" if kind == "regression" else "DecisionTreeClassifier"
+    (tmp_path / "old.py").write_text(
+        f"from sklearn.tree import {tree}\n"
+        f"def fitted():\n    return {tree}().fit([[-1, 0, 0], [1, 0, 0]], "
+        f"{[0, 1] if kind == 'regression' else ['p', 'q']})\n"
+    )
+    models = {"m": {"type": "old.py:fitted"}, "k": {"type": "knn", "shadow": True}}
+    learner = trained(data, models, kind, task={"blend": True}, folder=tmp_path)
+    for model in "m", "k", "blend":
+        assert next(iter(learned(learner, model).effects.features)) == "a"
+    assert parts(learner, {"a": 1, "b": 50, "c": 0})["a"].contribution > 0.2
+
+
 def test_explaining_changes_nothing_that_follows():
     models = EXACT | {"k": {"type": "knn", "per_key": True}, "b": {"type": "boosting", "trees": 3}}
     data = [row | {"k": str(n % 3)} for n, row in enumerate(rows(600))]
