@@ -61,7 +61,7 @@ def test_a_reference_table_has_every_key_with_its_default(page, heading, spec):
             assert cell == "required", key
         elif cell:
             value = tomllib.loads(f"value = {cell}")["value"]
-            assert field.default == (seconds(value) if key == "wait" else value), key
+            assert field.default == (seconds(value) if key in ("wait", "parked") else value), key
         else:
             assert not isinstance(field.default, str | int | float), key
 

@@ -25,6 +25,7 @@ STRIDE = 1000
 class Health(Stateful):
     """`seen` has the pipeline's fields that some record has had, and `others` a sample of all.
 
+    `sought` has the count of records before each field was looked for, as after an edit.
     `crowded` is the count of records until which a class too many is a problem. Of the rows that
     go no further than the assembly, `skipped` counts those that are of no use and `assembled` the
     rest, and `named` has a sample of a pivot's names.
@@ -43,6 +44,7 @@ class Health(Stateful):
         "skipped",
         "assembled",
         "named",
+        "sought",
     )
 
     def __init__(self, pipeline: Pipeline) -> None:
@@ -64,7 +66,7 @@ class Health(Stateful):
         self._nesting = pipeline.limits.nesting
         self.seen: set[str] = set()
         self.others: dict[str, None] = {}
-        self.unseen = set(self.roles)
+        self.unseen, self.sought = set(self.roles), dict.fromkeys(self.roles, 0)
         self.usable = self.labels = self.crowded = self.skipped = self.assembled = 0
         self.named: dict[str, None] = {}
         self._input = pipeline.input
@@ -116,9 +118,7 @@ class Health(Stateful):
         """A sentence for each field that none of at least `patience` records has had."""
         sentences = []
         for name, role in self.roles.items():
-            late = self._late_targets and role == "the target"
-            count = self.labels if late else self.usable
-            if name in self.unseen and count >= patience:
+            if name in self.unseen and self._count(name) - self.sought[name] >= patience:
                 hint = nearest(name, {*self.others, *self.named} - self.roles.keys())
                 sentences.append(f"{role} {name!r} is in none of the records so far{hint}")
         return sentences
@@ -145,5 +145,11 @@ class Health(Stateful):
         return f"{self.skipped:,} were skipped, as they {' or '.join(causes) or 'do not match'}"
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore({"skipped": 0, "assembled": 0, "named": {}} | state)
+        super().restore(state)
         self.unseen = self.roles.keys() - self.seen
+        self.sought = {name: self.sought.get(name, self._count(name)) for name in self.roles}
+
+    def _count(self, name: str) -> int:
+        """Of the records that might have had this field."""
+        late = self._late_targets and self.roles[name] == "the target"
+        return self.labels if late else self.usable

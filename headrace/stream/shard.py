@@ -208,11 +208,11 @@ class Shard(Stateful):
         parked = [each for each in parked if each["key"] == self.pipeline.input.key]
         for each in reversed(parked):
             self.features.restore(each["features"])
-            self.anomalies.resume(each["anomalies"])
         self.restore(state)
         self.parking.restore(state["parking"])
         changes = self.assembly.resume(state["assembly"], [each["assembly"] for each in parked])
-        changes.parked.extend(self.anomalies.resume(state["anomalies"]))
+        watched = [each["anomalies"] for each in parked]
+        changes.parked.extend(self.anomalies.resume(state["anomalies"], watched))
         kept = resume_tasks(self.tasks, state["tasks"], [each["tasks"] for each in parked], changes)
         changes.lost.extend(self.pending.resume(state["pending"], kept) + self.pending.thin())
         for name, task in self.tasks.items() if any(changes) or parked else ():

@@ -82,6 +82,7 @@ def test_models_go_on_as_if_features_had_not_been_added_or_reordered(blob, featu
     after = snapshot.load(blob, made)
     unedited = snapshot.load(blob, pipeline(MODELS, transform={"interactions": True}))
     assert outdated(after) == [name for name in MODELS if name != "level" and successors]
+    assert not after.problems()
     data = [row | {"d": 1, "e": "x", "f": "some words"} for row in rows(60, seed=1)]
     assert trace(edited(after, made), data) == trace(unedited, data)
 

@@ -1,12 +1,13 @@
 """A shard's anomaly tasks."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from headrace.stream.anomaly.episodes import Cause
 from headrace.stream.batch import Batch
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Alert, Answer
+from headrace.stream.tasks.settings import change
 
 if TYPE_CHECKING:
     from headrace.stream.anomaly.task import AnomalyTask
@@ -51,19 +52,30 @@ class AnomalyTasks(dict[str, "AnomalyTask"]):
             task.retain(busy)
             task.absorb(theirs.fork(taken))
 
-    def resume(self, states: Mapping[str, Any]) -> list[str]:
-        """Restore the tasks that mean the same as they did. Says what is lost, and why."""
+    def resume(self, states: Mapping[str, Any], parked: Sequence[Mapping[str, Any]]) -> list[str]:
+        """Restore the tasks that mean the same as they did, or else such `parked` ones.
+
+        Says which cannot go on, and why.
+        """
         losses, ended = [], {}
         for name, state in states.items():
-            now = self[name].settings() if name in self else {}
-            changed = [key for key, value in state["settings"].items() if now.get(key) != value]
-            if now and not changed:
-                self[name].restore(state)
-            else:
-                why = f"{changed[0]} changed" if now else "it is no longer an anomaly task"
-                losses.append(f"tasks.{name}, with each key's normal and open episode: {why}")
+            if why := change(state["settings"], self[name].settings() if name in self else None):
+                losses.append(f"tasks.{name}, with each key's normal: {why}")
                 ended[name] = state["parts"]["episodes"]
+        for name, task in self.items():
+            stored = [each[name] for each in (states, *parked) if name in each]
+            if same := [each for each in stored if not change(each["settings"], task.settings())]:
+                task.restore(same[0])
+                if same[0] is not states.get(name):
+                    _unpark(name, task, closed=bool(states))
         # With no anomaly task left, there is no topic to close an episode on.
         for name, episodes in ended.items() if self else ():
             self.get(name, next(iter(self.values()))).episodes.inherit(name, episodes)
         return losses
+
+
+def _unpark(name: str, task: "AnomalyTask", closed: bool) -> None:
+    """The keys that were in an episode start anew. Another task may have `closed` those since."""
+    episodes, stale = task.episodes, task.episodes.open
+    episodes.open, episodes.orphans = {}, [] if closed else [(name, e) for e in stale.values()]
+    task.retain({*task.parts["detector"].keys} - stale.keys())

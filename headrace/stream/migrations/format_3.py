@@ -15,10 +15,12 @@ def from_format_3(state: dict[str, Any], layouts: dict[str, Layout]) -> list[str
     """
     state["parking"], losses = [], []
     state.setdefault("anomalies", {})
+    state["health"] = {"skipped": 0, "assembled": 0, "named": {}, "sought": {}} | state["health"]
     for name, task in state["tasks"].items():
         layout = layouts.get(name) or Layout({}, [], {}, [], [])
         checksum = zlib.crc32("\n".join(layout.signature).encode())
         columns = Projection(layout, {}).state()
+        task["sample"] = {}
         _waiting(task["waiting"], checksum, columns)
         for model, entry in list(task["ensemble"].items()):
             entry["status"]["suspended"] = None

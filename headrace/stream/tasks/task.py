@@ -234,7 +234,7 @@ class Task(Stateful):
         for each in reversed(parked):
             self.labels.restore(each["labels"])
         self.restore(state)
-        self.sample.restore(state.get("sample", {}))
+        self.sample.restore(state["sample"])
         self.waiting.resume(state["waiting"], self.ensemble.today())
         lost = self.ensemble.resume(state["ensemble"], [each["ensemble"] for each in parked])
         self.objective.forget(lost)

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import joblib
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from headrace.stream import snapshot
 from headrace.stream.errors import PipelineError
+from tests.cli.calling import headrace
 from tests.shards import (
     NUMBERS,
     answers,
@@ -20,6 +24,7 @@ from tests.shards import (
     scores,
     shard,
 )
+from tests.test_docs import blocks
 
 LOAD = "import joblib\ndef load(path): return joblib.load(path)\n"
 
@@ -93,3 +98,17 @@ def test_an_event_that_a_fitted_model_refuses_costs_no_other(racing):
 def test_a_fitted_model_that_does_not_fit_the_features_is_refused(racing, x, cause):
     with pytest.raises(PipelineError, match=cause):
         racing(LinearRegression().fit(x, [0, 1]))
+
+
+def test_the_manuals_race_scores_the_model_as_production_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("production.py").write_text(blocks("docs/edits.md", "python")[0])
+    Path("power.toml").write_text(blocks("docs/edits.md", "toml")[1])
+    table = pd.DataFrame(rows(600)).set_axis(["humidity", "temperature", "c", "power"], axis=1)
+    table = table.assign(meter="m", time=1_700_000_000 + 60 * table.index)
+    past, later, columns = table[:300], table[300:], ["humidity", "temperature"]
+    joblib.dump(fitted := LinearRegression().fit(past[columns], past.power), "production.joblib")
+    later.to_csv("later.csv", index=False)
+    models = json.loads(headrace("replay", "power.toml", "later.csv", "--json").out)["tasks"]
+    mae = abs(fitted.predict(later[columns]) - later.power)[1:].mean()
+    assert models["power"]["models"]["production"]["overall"]["mae"] == pytest.approx(mae, rel=1e-5)
