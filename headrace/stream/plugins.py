@@ -51,10 +51,18 @@ def resolve(type_: str, pipeline: Pipeline) -> Callable[..., Any]:
             raise PipelineError(f"{file} cannot be imported: {error}") from error
     found: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(found):
-        raise PipelineError(f"{file} has no {name!r}{nearest(name, vars(module))}")
+        hint = "" if colon else _elsewhere(name)
+        raise PipelineError(f"{file} has no {name!r}{hint or nearest(name, vars(module))}")
     if not colon and not (isinstance(found, type) and issubclass(found, Base)):
         raise PipelineError(f"{type_} is not one of river's estimators or their parts")
     return found
+
+
+def _elsewhere(name: str) -> str:
+    """Names the module of river that has a class of this name, if one has."""
+    modules = vars(importlib.import_module("river.api")).items()
+    homes = [home for home, module in modules if name in getattr(module, "__all__", ())]
+    return f'; did you mean "river.{homes[0]}.{name}"?' if homes else ""
 
 
 def create(type_: str, arguments: dict[str, Any], pipeline: Pipeline) -> Any:

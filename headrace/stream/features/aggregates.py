@@ -43,7 +43,8 @@ class Aggregate(Operator):
         if spec.aggregate in OF_NUMBERS and not pipeline.fields[spec.of or ""].is_numeric:
             raise PipelineError(
                 f"features.{name} needs numbers for its {spec.aggregate}, and {spec.of!r} is "
-                'declared as none; aggregate it by "count" or "distinct"'
+                f'declared as "{pipeline.fields[spec.of or ""].type}"; '
+                'aggregate it by "count" or "distinct"'
             )
         for task in pipeline.tasks.values():
             if task.target in (spec.of, spec.by) and not task.horizon:

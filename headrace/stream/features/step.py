@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from river.feature_extraction import BagOfWords
+from river.feature_extraction import Agg, BagOfWords, TargetAgg
 from river.preprocessing import FeatureHasher
 
 from headrace.stream import pickling, plugins
@@ -31,6 +31,10 @@ class Step(Stateful):
         self._function: Callable[..., Mapping[Any, float]] | None = None
         maker = plugins.resolve(spec.type, pipeline)
         if isinstance(maker, type):
+            if not hasattr(maker, "transform_one"):
+                raise PipelineError(f"{spec.type} has no transform_one, so it cannot be a step")
+            if maker in (Agg, TargetAgg) and not isinstance(spec.arguments.get("how"), dict):
+                raise PipelineError(f'{spec.type} needs a statistic: how.type = "river.stats.Mean"')
             self.transformer = plugins.create(spec.type, spec.arguments, pipeline)
         else:
             self._function = functools.partial(maker, **spec.arguments)
@@ -111,6 +115,8 @@ class Step(Stateful):
         x = {field: "a" if field in self._texts else 1.5 + i for i, field in enumerate(self.fields)}
         if not x and isinstance(self.transformer, BagOfWords):
             raise PipelineError(f'{self.spec.type} has nothing to read; declare a "text" feature')
+        if isinstance(self.transformer, BagOfWords) and (numbers := x.keys() - self._texts):
+            raise PipelineError(f"{self.spec.type} reads words, and {min(numbers)!r} is a number")
         try:
             made = self.fork().make(x)
         except Exception as error:

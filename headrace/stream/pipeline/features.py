@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     PlainValidator,
     TypeAdapter,
+    field_validator,
     model_validator,
 )
 
@@ -92,8 +93,12 @@ class Feature(Past):
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
-        if (self.type == "ordinal") != (len(set(self.order)) == len(self.order) > 1):
-            raise ValueError("an ordinal, and nothing else, has an order of distinct values")
+        if self.type == "ordinal" and not len(set(self.order)) == len(self.order) > 1:
+            raise ValueError(
+                'an ordinal needs its values, each once and lowest first: order = ["low", "high"]'
+            )
+        if self.type != "ordinal" and self.order:
+            raise ValueError('only an ordinal has an order; write type = "ordinal", or drop it')
         if not self.is_numeric and (self.depth or self.reach):
             raise ValueError("a category, an id or a text has no lags, changes or means")
         if "recent_labels" in self.model_fields_set and self.type != "category":
@@ -120,6 +125,16 @@ class Feature(Past):
 class StepSpec(Plugin):
     fields: list[str] = []
     outputs: list[str] = []
+
+    @field_validator("type")
+    @classmethod
+    def _names_code(cls, type_: str) -> str:
+        if "." not in type_.strip("."):
+            raise ValueError(
+                "it must be a river class with its module, such as "
+                '"river.preprocessing.FeatureHasher", or "file.py:name"'
+            )
+        return type_
 
 
 class Transform(Table):

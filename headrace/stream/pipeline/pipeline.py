@@ -173,6 +173,8 @@ def _sentence(error: ErrorDetails) -> str:
     rule = str(cause or re.sub(r"^\w+ should", "it must", error["msg"]))
     if error["type"] in ("model_type", "dict_type"):
         rule = "it must be a table"
+    elif error["type"] == "list_type":
+        rule = "it must be a list, in square brackets"
     if error["type"] == "literal_error":
         rule += nearest(str(found), re.findall(r"'(\w+)'", context["expected"]))
     if isinstance(found, dict):

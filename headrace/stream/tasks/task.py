@@ -10,6 +10,7 @@ from headrace.stream.explain.sample import Sample
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.labels import LabelFeatures
+from headrace.stream.features.local_time import LocalTime
 from headrace.stream.features.projection import Projection
 from headrace.stream.features.usual import usual
 from headrace.stream.health import LATELY
@@ -40,6 +41,7 @@ class Task(Stateful):
         self.name = name
         self.spec = spec = pipeline.tasks[name]
         self.objective = spec.objective(name, spec, pipeline.limits)
+        self.objective.local = LocalTime(pipeline).of
         self.labels = LabelFeatures(pipeline, features, self.objective, bool(spec.horizon))
         self.waiting = WaitingRows(self.labels.layout)
         self.sample = Sample(self.labels.layout)

@@ -113,3 +113,16 @@ def test_hours_that_are_loud_get_their_share_within_weeks():
         if each.interval and row["time"] // 21_600 % 4 == 2
     ]
     assert np.mean(held) > 0.87
+
+
+def test_intervals_go_by_the_hours_of_the_pipelines_time_zone():
+    times = pd.date_range("2024-02-01", "2024-04-06", freq="h", tz="Europe/Amsterdam")
+    noise = np.random.default_rng(0).normal(0, np.where(times.hour // 6 == 2, 20, 1))
+    table = pd.DataFrame({"time": [each.timestamp() for each in times], "y": noise}, times)
+    zoned = {"time": "time", "timezone": "Europe/Amsterdam"}
+    said = answers(
+        shard(task={"interval": 0.9}, features={}, input=zoned), table.to_dict("records")
+    )
+    widths = pd.Series([np.ptp(each.interval or 0) for each in said], times)
+    # The clocks went forward on 31 March: noon is loud, and 18:00 is not.
+    assert widths["2024-04-01 12:00"] > 2 * widths["2024-04-01 18:00"]
