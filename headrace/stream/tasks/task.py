@@ -278,7 +278,7 @@ class Task(Stateful):
             return Explanation(
                 note=f"Repeats the key's label at this time {name.replace('_', ' ')}."
             )
-        shares = (self.selector.weights / self.selector.weights.sum()).tolist()
+        shares = (self.selector.weights / self.selector.weights.sum()).round(6).tolist()
         weights = dict(zip(self.selector.names[:-1], shares, strict=True))
         return Explanation(weights=weights, note="A weighted mean of the other models.")
 
