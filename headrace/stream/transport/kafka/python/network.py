@@ -8,6 +8,9 @@ from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
+# Bootstrap servers whose last connection failed. A restore opens many clients, which all profit.
+_FAILED: set[tuple[str, int]] = set()
+
 
 class Network:
     """A client that fails to start does not say why, and leaves its thread running."""
@@ -45,10 +48,24 @@ class Network:
 
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
-    def get_connection(self, node_id: Any, *arguments: Any, **options: Any) -> Any:
-        connection = super().get_connection(node_id, *arguments, **options)
-        if connection.initializing and self.cluster.is_bootstrap(node_id):
+    """The client picks a bootstrap server at random, and gives a frozen one all its time."""
+
+    def get_connection(self, node_id: Any, timeout_ms: float | None = None, **options: Any) -> Any:
+        if not self.cluster.is_bootstrap(node_id):
+            return super().get_connection(node_id, timeout_ms, **options)
+        servers = {
+            each.node_id: (each.host, each.port) for each in self.cluster.bootstrap_brokers()
+        }
+        server = servers.pop(node_id)
+        if set(servers.values()) - _FAILED:
+            if server in _FAILED:
+                raise errors.NodeNotReadyError(node_id)
+            timeout_ms = timeout_ms and timeout_ms / 2
+        connection = super().get_connection(node_id, timeout_ms, **options)
+        if connection.initializing:
             # Known again only once this very connection has had an answer.
             connection.broker_version_data = None
             connection.init_future.add_errback(partial(self.on_failure, connection))
+            connection.init_future.add_errback(lambda _: _FAILED.add(server))
+            connection.init_future.add_callback(lambda _: _FAILED.discard(server))
         return connection
