@@ -31,6 +31,10 @@ class Fetcher:
     def behind(self) -> bool:
         return any(queue.read < queue.end for _, queue in self._all)
 
+    @property
+    def taken_size(self) -> int:
+        return sum([queue.taken_size for _, queue in self._all])
+
     def look_ahead(self, admin: Admin) -> None:
         """Learn how much each input holds. Past an open transaction, nothing can be read yet."""
         spans = admin.spans(self._queues.keys())

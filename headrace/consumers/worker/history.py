@@ -13,7 +13,7 @@ from headrace.stream.records import Record
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.interface import Admin, Partition, Span
 
-STEP = 2000
+STEP, STEP_BYTES = 2000, 4 << 20
 SLICE = 1024
 Offsets = Mapping[Partition, int]
 
@@ -41,9 +41,10 @@ class History:
         while any(queue.position < queue.end for queue in queues.values()):
             for where, queue in queues.items():
                 queue.taken.clear()
-                if len(queue.records) < STEP and queue.read < queue.end:
+                room = len(queue.records) < STEP and queue.size < STEP_BYTES
+                if queue.awaits or (room and queue.read < queue.end):
                     end = min(queue.read + STEP, queue.end)
-                    records = self._ranges.read(where, queue.read, end)
+                    records, end = self._ranges.read_some(where, queue.read, end)
                     for record in records:
                         record.source, record.shard, record.shards = queue.input.name, shard, shards
                     queue.add(records)
@@ -52,6 +53,14 @@ class History:
 
     def teach(self, shard: Shard, records: Iterator[Record]) -> None:
         """Apply the records, and drop the outputs."""
-        while chunk := list(islice(records, SLICE)):
+        while chunk := list(_slice(records)):
             self._ranges.tick()
             shard.apply(self._decoder.decode(chunk))
+
+
+def _slice(records: Iterator[Record]) -> Iterator[Record]:
+    size = 0
+    for record in islice(records, SLICE):
+        yield record
+        if (size := size + len(record.value or b"")) > STEP_BYTES:
+            return

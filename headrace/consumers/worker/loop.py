@@ -27,6 +27,8 @@ BACKLOG_SHARE = 0.5
 # Learning waits when it is this far ahead of what Kafka has accepted.
 MOST_SECONDS = 2.0
 MOST_BYTES = 16 * 2**20
+# Of inputs. They are kept until they are sealed, and a restore reads an entry's all at once.
+MOST_TAKEN_BYTES = 64 * 2**20
 # Runs in a journal entry's order, which must fit in one Kafka record.
 MOST_RUNS = 50_000
 LOOK_SECONDS = 1.0
@@ -92,6 +94,7 @@ class Loop:
             period = min(max(PROMPT, BACKLOG_SHARE * backlog), RAREST)
             runs = max([len(live.order) for live in self._shards])
             full = now - began > MOST_SECONDS or size > MOST_BYTES or runs > MOST_RUNS
+            full = full or fetcher.taken_size > MOST_TAKEN_BYTES
             # With nothing to learn, a commit that has Python to itself is over much sooner.
             if self._under_way and (full or not (busy or fetcher.behind)):
                 self._await(*self._under_way)

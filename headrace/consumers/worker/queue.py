@@ -53,7 +53,12 @@ class Queue:
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
-        return len(self.records) * self._record_bytes
+        return len(self.records) * (self._record_bytes + RECORD_OVERHEAD)
+
+    @property
+    def taken_size(self) -> int:
+        """Roughly the bytes of the keys and values in `taken`."""
+        return len(self.taken) * self._record_bytes
 
     @property
     def awaits(self) -> bool:
@@ -90,8 +95,9 @@ class Queue:
             self.records += records
             self.read = records[-1].offset + 1
             self._arrivals.append((now, self.read))
-            payload = sum([len(record.value or b"") for record in records])
-            self._record_bytes = RECORD_OVERHEAD + payload // len(records)
+            payload = sum([len(each.value or b"") + len(each.key or b"") for each in records])
+            total = (len(self.records) - len(records)) * self._record_bytes + payload
+            self._record_bytes = total // len(self.records)
         if self._lead < inf and len(records) >= BURST_SAMPLE:
             ends = map(self._times_of, (records[:BURST_SAMPLE], records[-BURST_SAMPLE:]))
             first, last = ([time for time in times if time is not None] for times in ends)
