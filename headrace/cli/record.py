@@ -28,6 +28,7 @@ def record(
 ) -> None:
     """Save what a pipeline's topics hold now, so that a replay equals what ran live."""
     from headrace.consumers.record import recorded
+    from headrace.stream.inputs import is_events
     from headrace.stream.pipeline.pipeline import Pipeline
     from headrace.stream.transport.atomic import write_atomically
     from headrace.stream.transport.recording import RecordingWriter
@@ -43,11 +44,13 @@ def record(
         RecordingWriter(file) as recording,
         progress_bar() as show,
     ):
+        worthwhile = False
         for each in recorded(connection, pipeline, when):
+            worthwhile = worthwhile or not since or is_events(each.source)
             recording.write(each)
             if recording.count % 1000 == 0:
                 show(f"{recording.count:,} records", None)
-        if not recording.count:
+        if not worthwhile:
             empty = f"has nothing since {since}" if since else "is empty"
             raise HeadraceError(f"{pipeline.events_topic} {empty}, so nothing was recorded")
     log.info("recorded %s records in %s", f"{recording.count:,}", out)

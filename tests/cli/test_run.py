@@ -64,10 +64,11 @@ def test_sigterm_keeps_what_was_learned_and_a_refusal_to_lose_it_ends_every_work
         process.terminate()
         assert process.wait(60) == 0
 
-    edited = document(name, tasks={"beta": {"kind": "regression"}})
+    edited = document(name)
+    edited["input"] = edited["input"] | {"key": "room"}
     with run(tmp_path, edited, broker, "--workers", "2") as (process, _):
         assert process.wait(90) == 1
     said = (tmp_path / "stderr").read_text()
     assert said.count("pass --discard-state") == 1
-    assert "halfway" in said
+    assert "input.key changed" in said
     assert "Traceback" not in said

@@ -76,8 +76,8 @@ class LiveShard:
         self.order += order
         if queues[-1].taken:
             made = offers.among(commands.among(queues[-1].taken, self.shard.pipeline, "relearn"))
-            theirs = {offer.fingerprint for at, offer in made.items() if at >= self._settled}
-            self.offered = bool(theirs) and offers.fingerprint(self.shard.pipeline) in theirs
+            theirs = {offer.version for at, offer in made.items() if at >= self._settled}
+            self.offered = self.shard.version in theirs
         for record in records if (count := self._sharding.count) > 1 else ():
             record.shard, record.shards = self.partition, count
         return records

@@ -1,7 +1,6 @@
 """A shard that was trained aside, left in the state topic for the live one to take its models."""
 
 import uuid
-import zlib
 from collections.abc import Mapping
 from contextlib import closing, suppress
 
@@ -11,7 +10,6 @@ from headrace.consumers.worker import store
 from headrace.consumers.worker.generations import CHUNK
 from headrace.consumers.worker.sharding import Sharding
 from headrace.stream import snapshot
-from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command
 from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.connection import Connection
@@ -21,18 +19,14 @@ from headrace.stream.transport.kafka.interface import Admin, Partition
 class Offer(msgspec.Struct):
     """A whole snapshot, stored as a part with this `name`, which has read up to `positions`.
 
-    Only a worker whose pipeline has this `fingerprint` takes it.
+    Only a worker whose pipeline has this `version` takes it.
     """
 
     name: str
     part: store.StoredPart
-    fingerprint: int
+    version: str
     shards: int
     positions: list[tuple[str, int, int]]
-
-
-def fingerprint(pipeline: Pipeline) -> int:
-    return zlib.crc32(msgspec.json.encode(pipeline.to_dict(), order="sorted"))
 
 
 def among(commands: Mapping[int, Command]) -> dict[int, Offer]:
@@ -55,7 +49,7 @@ def make(
     state, name = Partition(topics.state, number), f"offer-{uuid.uuid4().hex}"
     part = store.StoredPart(len(blob), admin.spans([state])[state].end)
     places = [(*where, offset) for where, offset in positions.items()]
-    offer = Offer(name, part, fingerprint(shard.pipeline), sharding.count, places)
+    offer = Offer(name, part, shard.version, sharding.count, places)
     with closing(connection.producer()) as producer:
         for n, key in enumerate(store.keys_of(name, len(blob))):
             producer.send(topics.state, key, blob[n * CHUNK : (n + 1) * CHUNK], number)

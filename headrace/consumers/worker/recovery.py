@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -117,16 +118,17 @@ class Recovery:
         state = Partition(self._topics.state, partition)
         return store.read(self._ranges, state, self.spans[state], generation)
 
-    def load(self, blob: bytes, found: Recovered, parts: list[Part] | None = None) -> Shard:
+    def load(
+        self, blob: bytes, found: Recovered, parts: list[Part] | None = None, park: bool = False
+    ) -> Shard:
         """Fit a snapshot to the pipeline, noting in `found` what that loses."""
+        load = partial(snapshot.load, timer=time.perf_counter, parts=parts, park=park)
         try:
-            return snapshot.load(blob, self._pipeline, timer=time.perf_counter, parts=parts)
+            return load(blob, self._pipeline)
         except WouldDiscardState as refusal:
             for loss in refusal.losses:
                 found.lose(loss)
-            return snapshot.load(
-                blob, self._pipeline, discard=True, timer=time.perf_counter, parts=parts
-            )
+            return load(blob, self._pipeline, discard=True)
 
     def _load_newest(self, found: Recovered) -> Generation | None:
         errors, state = [], Partition(self._topics.state, found.partition)
@@ -135,7 +137,7 @@ class Recovery:
                 blob = self.read(found.partition, generation)
                 names = [name for name, _ in snapshot.header(blob).parts]
                 parts = store.read_parts(self._ranges, state, self.spans[state], names, found.parts)
-                found.shard = self.load(blob, found, parts)
+                found.shard = self.load(blob, found, parts, park=True)
             except StateError as error:
                 log.warning("shard %d: snapshot %d: %s", found.partition, generation.number, error)
                 errors.append(error)
@@ -145,7 +147,7 @@ class Recovery:
                 header = snapshot.header(blob)
                 if header.format < snapshot.FORMAT:
                     found.cut = found.cut or "upgrade"
-                if header.pipeline != self._pipeline.to_dict():
+                if header.version != self._pipeline.version:
                     found.cut = found.cut or "edit"
                 return generation
         found.lose(
@@ -195,7 +197,7 @@ class Recovery:
         made = offers.among(self._commands(where, found.settled, "relearn"))
         found.settled = self.spans[where].stable
         if made and (newest := made[max(made)]).shards == self.sharding.count:
-            if newest.fingerprint == offers.fingerprint(self._pipeline):
+            if newest.version == self._pipeline.version:
                 self._take_offer(found, newest)
             else:
                 del made[(settled := max(made))]
@@ -221,7 +223,9 @@ class Recovery:
         if models := unsaveable(found.shard):
             blob = self.read(found.partition, generation)
             parts = [Part() for _ in snapshot.header(blob).parts]
-            found.suspensions = take_back(found.shard, self.load(blob, found, parts), models)
+            saved = self.load(blob, found, parts, park=True)
+            found.suspensions = take_back(found.shard, saved, models)
+            found.shard = self.load(snapshot.dump(found.shard), found)
             found.cut = found.cut or "repair"
 
     def _records(self, found: Recovered, entry: journal.Entry) -> list[Record]:
@@ -284,9 +288,15 @@ class Recovery:
             if where in found.positions and where not in last_read:
                 found.positions[where], own = max(found.positions[where], span.first), False
                 found.cut = found.cut or "edit"
+            if (read := self._topics.inputs[where.topic]).role == "source":
+                own = False
+                # Its table may have been parked for too long, and its records still hold.
+                empty = not found.shard.assembly.sources[read.name].coverage.records
+                if empty and found.cut == "edit":
+                    found.positions[where] = span.first
             if where not in found.positions:
                 # An earlier release read a partition of labels in its owner alone.
-                if found.cut == "upgrade" and not own:
+                if found.cut == "upgrade" and read.role != "source" and not own:
                     found.positions[where] = self._committed.get(where, span.first)
                 found.cut = found.cut or "edit"
             position = found.positions.get(where, span.first)

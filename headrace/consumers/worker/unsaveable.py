@@ -23,11 +23,19 @@ def unsaveable(shard: Shard) -> dict[tuple[str, str], str]:
 
 
 def take_back(shard: Shard, saved: Shard, models: dict[tuple[str, str], str]) -> list[Command]:
-    """Suspend these models as they are in `saved`. Returns the commands that suspend them."""
+    """Suspend these models as they are in `saved`. Returns the commands that suspend them.
+
+    They still refer to the tasks of `saved`, until the shard is saved and loaded again.
+    """
     commands = []
     for (task, name), reason in models.items():
+        ours, theirs = shard.tasks[task].ensemble, saved.tasks[task].ensemble
+        ours.models[name] = theirs.models[name]
+        ours.challengers.pop(name, None)
+        ours.trials.pop(name, None)
+        if name in theirs.trials:
+            ours.challengers[name] = theirs.challengers[name]
+            ours.trials[name] = theirs.trials[name]
         commands.append(Command("suspend", shard.tasks[task].spec.name, name, reason))
         shard.obey(commands[-1])
-        state = saved.tasks[task].ensemble.models[name].state()
-        shard.tasks[task].ensemble.models[name].restore(state)
     return commands

@@ -143,15 +143,20 @@ def test_a_new_model_starts_beside_the_old_ones_even_after_a_crash(rig, crash):
     assert rig.level() == smoothed(8, 2, 5)
 
 
-def test_dropping_a_model_needs_consent_once(rig):
-    rig.edit({"level": LEVEL, "slow": LEVEL | {"rate": 0.1}})
+def test_a_dropped_model_comes_back_with_the_older_pipeline(rig, crash):
+    both = {"level": LEVEL, "slow": LEVEL | {"rate": 0.25}}
+    rig.edit(both)
     rig.create()
-    rig.labelled(8, 2)
+    rig.labelled(8)
     rig.run()
     rig.edit()
-    assert "slow" in refusal(rig)
-    rig.run(discard_state=True)
-    rig.run()
+    rig.labelled(2)
+    crash()
+    rig.edit(both)
+    assert rig.run().status.digest_mismatches == 0
+    [(_, shard)] = rig.operations.shards()
+    # It was parked at 2, and learns the tail that the other pipeline left.
+    assert list(shard.explain("y", "slow", "k").levels.values()) == [0.75 * 2 + 0.25 * 2]
     assert rig.level() == smoothed(8, 2)
 
 
@@ -165,7 +170,7 @@ def test_consent_does_not_cover_a_loss_long_after_the_start(rig, kafka, monkeypa
         rig.run(discard_state=True)
 
 
-@pytest.mark.parametrize("log", ["state", "journal"])
+@pytest.mark.parametrize("log", ["state", pytest.param("journal", marks=pytest.mark.long)])
 def test_a_flag_that_is_left_on_loses_nothing_more(rig, crash, kafka, log):
     rig.create()
     rig.labelled(8)
@@ -218,7 +223,7 @@ def test_a_change_of_topic_and_back_keeps_the_models_and_repeats_nothing(rig, cr
     assert rig.level() == smoothed(8, 2, 5)
 
 
-@pytest.mark.parametrize(("expired", "again"), [(0, 2), (1, 1)])
+@pytest.mark.parametrize(("expired", "again"), [(0, 2), pytest.param(1, 1, marks=pytest.mark.long)])
 def test_a_source_that_an_older_pipeline_passed_over_is_read_when_it_returns(
     rig, crash, kafka, expired, again
 ):

@@ -61,7 +61,11 @@ def test_a_model_that_failed_in_a_restore_is_not_relearned(rig, crash):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"), [("lambda: 0", "PicklingError"), ("fractions.Fraction()", "trusted_mod")]
+    ("spoil", "cause"),
+    [
+        pytest.param("lambda: 0", "PicklingError", marks=pytest.mark.long),
+        ("fractions.Fraction()", "trusted_mod"),
+    ],
 )
 def test_a_model_that_cannot_be_saved_goes_back_to_its_snapshot(rig, monkeypatch, spoil, cause):
     monkeypatch.setattr(loop, "TRIAL_SECONDS", 0)
