@@ -32,6 +32,9 @@ def write_report(
     views = [shard.view(detail=True) for shard in shards]
     data = overview(pipeline, [(Status(not_ready=None), views)], traced=TRACED_KEYS)
     data["finished"] = True
+    # The banner has the cause of a failure, which the problems would repeat.
+    if error:
+        data["problems"] = []
     for task in data["tasks"]:
         task |= learned(shards, task["name"])
     features = [

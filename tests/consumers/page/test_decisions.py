@@ -1,7 +1,6 @@
 """The curves' dots and the slider, on the live page and in the report."""
 
 import io
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -40,8 +39,15 @@ def rare():
     return learned(draw.normal(labels * 1.0), labels, threshold="profit", costs=COSTS)
 
 
+@pytest.fixture(scope="module")
+def three():
+    draw = np.random.default_rng(0)
+    labels = draw.choice(3, 900)
+    return learned(draw.normal(labels * 0.7), labels)
+
+
 @pytest.fixture(params=["live", "report"])
-def show(request, page, tmp_path):
+def show(request, page, stack, tmp_path):
     def show(learner, span):
         if request.param == "live":
             host = hosting({0: []}, pipeline=learner.pipeline)
@@ -55,9 +61,8 @@ def show(request, page, tmp_path):
         page.get_by_label(span).check()
         return page
 
-    with ExitStack() as stack:
-        yield show
-        page.goto("about:blank")
+    yield show
+    page.goto("about:blank")
 
 
 def shows(page, labels, decisions):
@@ -85,13 +90,22 @@ def test_the_dots_are_the_served_point_of_a_rare_class(show, rare):
     assert float(shown) == pytest.approx(learner.view().tasks["y"].threshold, rel=0.005)
 
 
-def test_the_dots_are_the_served_point_of_one_class_among_three(show):
-    draw = np.random.default_rng(0)
-    labels = draw.choice(3, 900)
-    learner, labels, answers = learned(draw.normal(labels * 0.7), labels)
+def test_the_dots_are_the_served_point_of_one_class_among_three(show, three):
+    learner, labels, answers = three
     page = show(learner, "Recent")
     page.get_by_label("Class").select_option("1")
     has_dots(page, *confusion_matrix(labels == 1, [a.prediction == 1 for a in answers]).ravel())
+
+
+def test_the_address_keeps_the_class_and_the_threshold(show, three):
+    page = show(three[0], "Recent")
+    page.get_by_label("Class").select_option("2")
+    page.get_by_role("slider").press("Home")
+    page.reload()
+    expect(page.locator(".matrix thead th")).to_have_text(["the rest", "2"])
+    expect(page.locator(".confusion")).to_contain_text("recall 100.0%")
+    page.go_back()
+    expect(page.locator(".confusion")).to_contain_text("As served")
 
 
 def test_the_slider_has_a_step_at_every_score_of_a_rare_class(show, rare):

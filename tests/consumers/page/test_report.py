@@ -153,8 +153,8 @@ def test_tune_reports_the_error_against_each_setting(show, tmp_path):
     page.locator(".figure .frame").press("End")
     trial = cells(page.locator(".trials"), "smooth.rate = 0.9").all_inner_texts()
     expect(page.locator(".tooltip strong")).to_have_text("0.9")
-    expect(page.locator(".tooltip b").first).to_have_text(trial[3])
-    expect(page.locator(".tooltip b").nth(1)).to_have_text(trial[2])
+    expect(page.locator(".tooltip b").first).to_have_text(trial[2])
+    expect(page.locator(".tooltip b").nth(2)).to_have_text(trial[1])
 
 
 @pytest.mark.parametrize(("options", "marked"), [([], 0), (["--trials", 2, "--seed", 3], 2)])

@@ -1,5 +1,6 @@
 // The confusion matrix, and the curves of what other thresholds would have decided.
 
+import { address } from "./address.js";
 import { chart } from "./chart.js";
 import { colour } from "./colours.js";
 import { card, empty, fill, html } from "./dom.js";
@@ -10,20 +11,25 @@ import { total } from "./stream.js";
 const UNIT = { min: 0, max: 1, format: ratio };
 
 export function decisions({ name, costs }) {
-  // `tried` is the threshold that the slider was moved to, or null for what was served.
-  let task, view, steps, tried = null;
+  // The address has the class and the threshold, except while the slider is being dragged.
+  const [ofClass, ofThreshold] = [`class.${name}`, `threshold.${name}`];
+  let task, view, steps, dragged = null;
 
   const cells = html("div", { class: "scroll" });
   const readout = html("p", { class: "note" });
   const value = html("output");
-  const show = (threshold) => {
-    tried = threshold;
+  const keep = (threshold) => {
+    dragged = null;
+    address.choose({ [ofThreshold]: threshold });
+  };
+  const oninput = () => {
+    dragged = steps[slider.valueAsNumber].threshold;
     draw();
   };
-  const oninput = () => show(steps[slider.valueAsNumber].threshold);
-  const slider = html("input", { type: "range", min: 0, oninput });
-  const reset = html("button", { class: "link", onclick: () => show(null) }, "Show as served");
-  const select = html("select", { onchange: () => draw() });
+  const onchange = () => keep(steps[slider.valueAsNumber].threshold);
+  const slider = html("input", { type: "range", min: 0, oninput, onchange });
+  const reset = html("button", { class: "link", onclick: () => keep(null) }, "Show as served");
+  const select = html("select", { onchange: () => address.choose({ [ofClass]: select.value }) });
   const chooser = html("label", { class: "note" }, "Class ", select);
   const [area, best] = [html("span", { class: "note" }), html("span", { class: "note" })];
   const roc = chart(`ROC curve of ${name}`);
@@ -32,7 +38,7 @@ export function decisions({ name, costs }) {
 
   function update(...next) {
     [task, view] = next;
-    const [chosen, curves] = [select.value, task.curves[view.span]];
+    const [chosen, curves] = [address.get(ofClass), task.curves[view.span]];
     fill(select, curves.map((curve) => html("option", { value: curve.name }, curve.name)));
     select.selectedIndex = Math.max(curves.findIndex(({ name }) => name === chosen), 0);
     chooser.hidden = curves.length < 2;
@@ -42,6 +48,8 @@ export function decisions({ name, costs }) {
   function draw() {
     const curve = task.curves[view.span][select.selectedIndex];
     const confusion = { classes: task.classes, cells: task.served[view.span].confusion };
+    const linked = parseFloat(address.get(ofThreshold));
+    const tried = dragged ?? (Number.isFinite(linked) ? linked : null);
     threshold.hidden = !curve;
     reset.hidden = tried === null || !curve;
     if (!curve) return drawNothing(confusion);
@@ -49,7 +57,7 @@ export function decisions({ name, costs }) {
     steps = outcomes(curve);
     // With more than two classes, the likeliest is served, whatever its probability.
     const cut = tried ?? (task.classes.length === 2 ? task.threshold : null);
-    const step = steps.findIndex((each) => each.threshold >= (cut ?? 0.5));
+    const step = steps.findIndex((each) => each.threshold >= (cut ?? 0.5) || each.threshold > 1);
     // No one threshold need give what was served: it may have moved, and overall scores are binned.
     const at = tried === null ? served(curve.name, confusion) : steps[step];
     Object.assign(slider, { max: steps.length - 1, value: step });
@@ -64,12 +72,11 @@ export function decisions({ name, costs }) {
   }
 
   function drawNothing(confusion) {
-    const [none, alike] = view.finished
-      ? ["No label was scored", "A curve needs labels of two classes"]
-      : ["Waiting for labels", "Waiting for labels of two classes"];
-    fill(cells, task.served[view.span].n ? matrix(confusion) : empty(none));
+    const scored = task.served[view.span].n > 0;
+    const why = scored ? "A curve needs labels of two classes" : view.unlabelled;
+    fill(cells, scored ? matrix(confusion) : empty(why));
     [readout, area, best].forEach((each) => fill(each));
-    [roc, precision, profit].forEach((each) => each?.draw({ series: [], empty: alike }));
+    [roc, precision, profit].forEach((each) => each?.draw({ series: [], empty: why }));
   }
 
   function drawCurves({ auc, positives, negatives }, at) {
@@ -95,7 +102,8 @@ export function decisions({ name, costs }) {
     const gains = steps.map((each) => gain(each, costs));
     const top = gains.lastIndexOf(Math.max(...gains));
     const spell = (i) => probability(steps[i].threshold);
-    fill(best, "Best ", html("b", {}, number(gains[top])), ` at ${spell(top)}`);
+    fill(best, "Best ", html("b", {}, number(gains[top])),
+      steps[top].threshold > 1 ? " with no positives" : ` at ${spell(top)}`);
     profit.draw({
       heading: (i) => `Threshold ${spell(i)}`,
       x: { label: "Threshold, in the slider's steps", whole: true, tick: spell },

@@ -2,7 +2,7 @@
 
 import { chart } from "./chart.js";
 import { colour } from "./colours.js";
-import { card, note } from "./dom.js";
+import { breakable, card, note } from "./dom.js";
 
 /** A spec (see chart.js) with a `title`. Dots are in ink, and other series take a colour each. */
 export function figure({ title, aside, series, ...spec }) {
@@ -10,5 +10,5 @@ export function figure({ title, aside, series, ...spec }) {
   const lines = series.filter((each) => each.style !== "dots");
   const tint = (each) => (each.style === "dots" ? "var(--ink)" : colour(lines.indexOf(each)));
   draw({ ...spec, series: series.map((each) => ({ colour: tint(each), ...each })) });
-  return card("figure", title, note(aside), node);
+  return card("figure", breakable(title), note(aside), node);
 }

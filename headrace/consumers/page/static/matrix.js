@@ -1,11 +1,11 @@
 // A confusion matrix, shaded by each cell's share of its row.
 
-import { html } from "./dom.js";
+import { breakable, html } from "./dom.js";
 import { count, percent } from "./format.js";
 
 /** `cells[actual][predicted]` are counts, in the order of `classes`. */
 export function matrix({ classes, cells }) {
-  const heading = (scope) => (name) => html("th", { scope, title: name }, html("span", {}, name));
+  const heading = (scope) => (name) => html("th", { scope }, html("span", {}, breakable(name)));
   const row = (counts, actual) => {
     const total = counts.reduce((a, b) => a + b, 0);
     const cell = (amount, predicted) =>

@@ -2,7 +2,7 @@
 
 import { address } from "./address.js";
 import { anomalies } from "./anomalies.js";
-import { bar, card, html, table } from "./dom.js";
+import { bar, breakable, card, html, table } from "./dom.js";
 import { figure } from "./figure.js";
 import { count, number, percent, plural, time } from "./format.js";
 import { learned } from "./learned.js";
@@ -31,6 +31,7 @@ function report({ overview, features, last_time, search, error }) {
       html("b", {}, "This replay failed, so do not rely on its scores"), error),
     problems(overview.problems),
     html("dl", { class: "tiles" }, tiles(overview, features, last_time)),
+    search?.widened && html("p", { class: "section widened" }, search.widened),
     search && Object.values(search.tasks).map((found) => tuning(search, found)),
     scope,
     anomalies(overview),
@@ -63,12 +64,12 @@ function featureTable(features, events) {
       .concat(distinct > commonest.length ? `${count(distinct - commonest.length)} more` : [])
       .join(" · ");
   const row = (each) => [
-    html("b", {}, each.name),
+    html("b", {}, breakable(each.name)),
     each.type,
     percent(each.missing / events),
     ...[each.mean, each.deviation, each.low, each.high].map(number),
     count(each.drifts),
-    html("span", { class: "reason" }, commonest(each)),
+    html("span", { class: "reason" }, breakable(commonest(each))),
   ];
   const headings = ["Feature", "Type", ">Missing", ">Mean", ">Deviation", ">Least", ">Greatest",
     ">Drifts", "Commonest values"];
@@ -78,7 +79,7 @@ function featureTable(features, events) {
 
 function balance({ name, classes, balance: counts }) {
   const row = (amount, i) =>
-    [html("span", {}, classes[i]), count(amount), percent(amount / total(counts)), bar(amount / total(counts))];
+    [html("span", {}, breakable(classes[i])), count(amount), percent(amount / total(counts)), bar(amount / total(counts))];
   return card("balance", `Class balance of ${name}`, null,
     html("div", { class: "scroll" }, table(["Class", ">Scored labels", ">Share", ""], counts.map(row))));
 }

@@ -1,6 +1,6 @@
 // What `tune` found for a task: the winner, the error against each setting, and every trial.
 
-import { card, html, note, table } from "./dom.js";
+import { breakable, card, html, note, table } from "./dom.js";
 import { figure } from "./figure.js";
 import { METRICS, count, number, plural } from "./format.js";
 import { problems } from "./stream.js";
@@ -16,7 +16,9 @@ export function tuning(search, found) {
   const format = metric === "log_loss" ? number : usual;
   const setting = (name) => name.replace(`tasks.${task}.`, "").replace(/^models\./, "");
   const listed = (settings) =>
-    Object.entries(settings).map(([name, value]) => `${setting(name)} = ${spell(value)}`);
+    Object.entries(settings)
+      .filter(([name]) => !/^tasks\..*\.models\./.test(name) || name.startsWith(`tasks.${task}.`))
+      .map(([name, value]) => `${setting(name)} = ${spell(value)}`);
 
   // Settings are tried at uneven steps and need not be numbers, so the axis lists them.
   const curve = ({ setting: name, model, values, learned, validation, spread, apart, chosen }) => {
@@ -44,13 +46,14 @@ export function tuning(search, found) {
 
   const folded = search.folds > 1;
   const trial = (each) => [
-    html("span", { class: "named" }, each.model,
-      each.chosen && html("span", { class: "badge champion" }, "winner")),
-    html("span", { class: "reason" }, listed(each.settings).join(", ") || "as written"),
+    html("span", { class: "trial" },
+      html("b", {}, breakable(each.model)),
+      each.chosen && html("span", { class: "badge champion" }, "winner"),
+      html("span", { class: "tried" }, breakable(listed(each.settings).join(", ") || "as written"))),
     ...[each.learned, each.validation, ...(folded ? [each.spread] : [])].map(format),
   ];
-  const headings = ["Model", "Settings", ">Already learned", ">Validation", ">Spread"];
-  return section(`Tuning ${task}`, null,
+  const headings = ["Model and settings", ">Already learned", ">Validation", ">Spread"];
+  return section(breakable(`Tuning ${task}`), null,
     html("div", {}, problems([
       tie && "There is no winner: validation cannot tell the trials apart.",
       ...found.warnings,
@@ -59,15 +62,15 @@ export function tuning(search, found) {
       card("winner", tie ? "Result" : "Winner", note(heading), outcome(search, found, format)),
       card("settings", tie ? "Settings, kept in a tie" : "The winner's settings", null,
         html("div", { class: "rules scroll" },
-          listed(best).map((line) => html("p", {}, line)),
+          listed(best).map((line) => html("p", {}, breakable(line))),
           !Object.keys(best).length && "The pipeline as written"))),
     curves.length > 0 && html("div", { class: "cards settings-curves" }, curves.map(curve)),
     card("trials", plural(trials.length, "trial"), note(heading),
-      html("div", { class: "scroll" }, table(headings.slice(0, folded ? 5 : 4), trials.map(trial)))));
+      html("div", { class: "scroll" }, table(headings.slice(0, folded ? 4 : 3), trials.map(trial)))));
 }
 
 /** The three figures side by side with what each was measured on, and what they say. */
-function outcome({ split, folds, widened }, found, format) {
+function outcome({ split, folds }, found, format) {
   const row = (part, events, own, baseline) =>
     [part, count(events), html("b", {}, format(own)), format(baseline)];
   const inFolds = folds > 1 ? ` The validation figures are means over ${folds} folds.` : "";
@@ -80,6 +83,6 @@ function outcome({ split, folds, widened }, found, format) {
       ])),
     html("p", { class: "fit" }, found.fit),
     note(`The first ${plural(split.train, "event")} only train. Already learned is the validation `,
-      `part again, after learning it.${inFolds} ${widened ?? ""}`),
+      `part again, after learning it.${inFolds}`),
   ];
 }

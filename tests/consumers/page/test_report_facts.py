@@ -1,0 +1,129 @@
+"""What the reports of `replay` and `tune` say, against the files that they were made from."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from headrace.stream.pipeline.write import to_toml
+from tests.cli.calling import headrace
+from tests.consumers.page.test_report import cells
+
+DAY = 86_400
+START = 1_704_067_200  # 2024-01-01
+SMOOTH = {"kind": "regression", "models": {"smooth": {"type": "smoothing"}}}
+TABLES = {"name": "p", "input": {"time": "t"}, "features": {"x": "number"}, "tasks": {"y": SMOOTH}}
+NOISE = np.random.default_rng(0).normal(size=500).tolist()
+
+
+@pytest.fixture
+def run(page, tmp_path, monkeypatch):
+    """Runs a command on these rows, and opens its report."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, rows, **tables):
+        Path("p.toml").write_text(to_toml(TABLES | tables))
+        Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        ended = headrace(command, "p.toml", "rows.jsonl", "--report", "out.html", "--jobs", 1)
+        page.goto((tmp_path / "out.html").as_uri())
+        expect(page.locator(".tiles")).to_be_visible()
+        return ended
+
+    return run
+
+
+def daily(values):
+    return [{"t": START + DAY * n, "x": x, "y": x} for n, x in enumerate(values)]
+
+
+def test_the_data_is_described_as_it_is_with_its_outliers_and_its_last_time(run, page):
+    values = np.array([*NOISE[:100], 5000, *NOISE[100:120]])
+    run("replay", daily(values.tolist()))
+    shown = cells(page.locator(".features"), "x").all_inner_texts()[3:5]
+    assert [float(text) for text in shown] == pytest.approx(
+        [values.mean(), values.std()], rel=0.001
+    )
+    expect(page.locator(".tiles")).to_contain_text("up to 2024-04-30 00:00")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_failed_replay_says_so_first(run, page):
+    ended = run("replay", daily(NOISE[:50]), features={"<u>x": "number"})
+    assert ended.code == 1
+    banner = page.get_by_role("alert")
+    expect(banner).to_contain_text("This replay failed")
+    expect(banner).to_contain_text("'<u>x' is in no record")
+    expect(banner).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("label", [None, True])
+def test_a_finished_replay_waits_for_nothing(run, page, label):
+    rows = [row | {"y": None, "z": label} for row in daily(NOISE[:50])]
+    run("replay", rows, tasks={"y": SMOOTH, "z": {"kind": "classification"}})
+    expect(page.locator(".errors").first).to_contain_text("No label was scored")
+    assert "Waiting for" not in page.locator("main").inner_text()
+
+
+def test_no_line_crosses_a_gap_in_time(run, page):
+    hours = [*range(150), *range(150 + 68 * 24, 300 + 68 * 24)]
+    run(
+        "replay",
+        [{"t": START + 3600 * h, "x": x, "y": x} for h, x in zip(hours, NOISE, strict=False)],
+    )
+    for card in (".errors", ".trace"):
+        crossings = page.locator(f"{card} .series").evaluate_all("""paths => paths.map(path => {
+          const { x, width } = path.getBBox();
+          const places = Array.from({ length: 200 }, (_, i) =>
+            path.getPointAtLength(path.getTotalLength() * i / 199).x);
+          return places.filter(at => Math.abs(at - x - width / 2) < width / 4).length;
+        })""")
+        assert set(crossings) == {0}
+
+
+def test_on_paper_no_table_is_cut_off(run, page):
+    names = [f"a_sensor_with_a_very_long_name_on_the_third_floor_{n}" for n in range(30)]
+    rows = [row | dict.fromkeys(names, row["x"]) | {"room": "r" * 80} for row in daily(NOISE[:40])]
+    run("replay", rows, features=dict.fromkeys(names, "number") | {"room": "category"})
+    hidden = """boxes => boxes.filter(box =>
+      box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1).length"""
+    page.set_viewport_size({"width": 700, "height": 1000})  # A4, less its margins
+    assert page.locator(".scroll").evaluate_all(hidden) > 0
+    page.emulate_media(media="print")
+    assert page.locator(".scroll").evaluate_all(hidden) == 0
+
+
+def test_a_tuning_shows_the_winner_with_its_three_figures(run, page):
+    # The room is empty throughout the usual validation part.
+    used = [n % 10 < 3 and not 320 <= n < 400 for n in range(500)]
+    rows = [
+        row | {"x": 3 * y + row["x"], "y": y} for row, y in zip(daily(NOISE), used, strict=True)
+    ]
+    knn = {"type": "knn", "weights": "uniform", "k": [1, 200, 15]}
+    ended = run("tune", rows, tasks={"y": {"kind": "classification", "models": {"knn": knn}}})
+    winner = page.locator(".winner")
+    for text in (" ".join(ended.err.split()), page.locator("main").inner_text()):
+        assert "class false in 80 of its 80 labels, so 4 folds" in text
+        assert "It does not overfit" in text
+
+    parts = [cells(winner, p).all_inner_texts() for p in ("Already learned", "Validation", "Test")]
+    assert [part[1] for part in parts] == ["320", "320", "100"]
+    printed = re.search(r"winner +(\S+) +(\S+) ± \S+ +(\S+)", ended.err).groups()
+    assert [float(part[2]) for part in parts] == pytest.approx([*map(float, printed)], rel=0.005)
+
+    assert "k = 200" in ended.out
+    expect(page.locator(".trials tr:has(.badge) .tried")).to_have_text(["knn.k = 200"] * 2)
+    page.locator(".figure .frame").press("Home")
+    expect(page.locator(".tooltip")).not_to_contain_text("winner")
+    page.locator(".figure .frame").press("ArrowRight")
+    expect(page.locator(".tooltip")).to_contain_text(re.compile("200validation.*winner"))
+
+
+def test_a_tuning_that_tells_no_trials_apart_names_no_winner(run, page):
+    knn = {"type": "knn", "window": [1000, 2000]}
+    ended = run("tune", daily(NOISE[:100]), tasks={"y": SMOOTH | {"models": {"knn": knn}}})
+    assert "There is no winner" in ended.err
+    expect(page.locator(".problem").first).to_contain_text("There is no winner")
+    expect(page.get_by_text("winner", exact=True)).to_have_count(0)
