@@ -167,7 +167,7 @@ def verify(broker, registry, name, snapshots):
     periods = between_reshards(broker, name, found)
     for number in range(MOST_SHARDS):
         snapshots |= snapshots_in(read(broker, f"{name}.state", number))
-    versions = {settings(each.to_dict()): each for each in map(partial(pipeline, name), VERSIONS)}
+    versions = {each.version: each for each in map(partial(pipeline, name), VERSIONS)}
 
     def expect(outputs):
         for output in outputs:
@@ -220,16 +220,12 @@ def verify(broker, registry, name, snapshots):
 
 
 def snapshots_in(messages):
-    """The settings under which each snapshot was taken, by its shard and its entry's number."""
+    """The version of the pipeline in each snapshot, by its shard and its entry's number."""
     return {
-        (message.partition(), int(first[1])): settings(snapshot.header(message.value()).pipeline)
+        (message.partition(), int(first[1])): snapshot.header(message.value()).version
         for message in messages
         if message.value() and (first := re.fullmatch(rb"(\d{1,9})/0", message.key()))
     }
-
-
-def settings(document):
-    return json.dumps(document | {"shards": None})
 
 
 def judgements(outputs):
