@@ -16,7 +16,7 @@ PARTITIONS = {"events": 8, "labels": 5, "weather": 2}
 MOST_SHARDS = 4
 UNITS = 20
 LABEL_DELAY = 500
-BAD_EVERY, WEATHER_EVERY = 997, 13
+BAD_EVERY, WEATHER_EVERY, SPIKE_EVERY = 997, 13, 101
 # Hours by which the clock of each of the first units is wrong.
 SKEWS = (8, -8, 30, -30)
 # For the harness's own clients, which would wait a minute for a frozen broker.
@@ -88,7 +88,7 @@ def feed(broker, registry, name, rate, seed, sent, enough):
         producer.produce(f"{name}.{source}", value, key, partition=partition % PARTITIONS[source])
 
     def readings():
-        for reading in Fleet(UNITS, seed, faults=[Fault("silent", UNITS - 1, 700)]).readings():
+        for reading in Fleet(UNITS, seed, faults=[Fault("silent", UNITS - 1, 300)]).readings():
             if enough.value:
                 return
             if sent.value % UNITS == 0:
@@ -96,6 +96,8 @@ def feed(broker, registry, name, rate, seed, sent, enough):
                 producer.flush()
                 time.sleep(max(0, began + sent.value / rate - time.monotonic()))
             sent.value += 1
+            if sent.value % SPIKE_EVERY == 0:
+                reading["co2"] *= 20
             yield reading
 
     for count, (source, row) in enumerate(with_late_labels(readings(), LABEL_DELAY)):

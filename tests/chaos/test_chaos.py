@@ -13,7 +13,7 @@ from tools.broker import Broker
 # `make chaos` has every fault on each client.
 HALVES = (
     ["reshard", "SIGSTOP before a commit", "kill -9 in a snapshot"],
-    ["reshard", "kill -9 in a commit", "kill -9 in a restore", "all brokers killed"],
+    ["reshard", "edit and kill -9", "kill -9 in a restore", "all brokers killed"],
 )
 
 
@@ -55,6 +55,8 @@ def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, client, 
     assert tally.faults == len(faults)
     assert found["events"] == found["labels"] > 500
     assert found["defaults"] > 0
+    assert found["alerts"] > 0
+    assert bool(found["edits"]) == ("edit and kill -9" in faults)
     assert not flaws(found)
 
 
