@@ -205,9 +205,9 @@ def test_a_successor_learns_nothing_of_events_that_lack_its_new_column():
     apply(shard, records(stream[:60]))
     shard = edited(shard, pipeline(ONE, **LATE))
     apply(shard, records(stream[60:160]))
-    assert not shard.tasks["y"].ensemble.challengers["m"].learned
+    assert not shard.tasks["y"].ensemble["m"].challenger.learned
     apply(shard, records(stream[160:162]))
-    assert shard.tasks["y"].ensemble.challengers["m"].learned
+    assert shard.tasks["y"].ensemble["m"].challenger.learned
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -55,8 +55,8 @@ class Relearning:
     def suspend_as_in(self, shard: Shard) -> None:
         """The history may hold the very record for which a model was suspended."""
         for task_name, task in shard.tasks.items():
-            for name, status in task.ensemble.status.items():
-                if status.suspended:
+            for name, each in task.ensemble.items():
+                if each.status.suspended:
                     self.shard.obey(Command("suspend", task_name, name))
 
     def hand_over(self, shard: Shard, live: Offsets, spans: Spans) -> None:

@@ -11,10 +11,9 @@ def unsaveable(shard: Shard) -> dict[tuple[str, str], str]:
     found, pipeline = {}, shard.pipeline
     for task_name, task in shard.tasks.items():
         for name in [name for name, spec in task.spec.models.items() if is_plugin(spec.type)]:
-            copies = task.ensemble.models[name], task.ensemble.challengers.get(name)
             try:
                 with calls.saving(task.spec.name, name):
-                    states = [each.state() for each in copies if each]
+                    states = [each.state() for each in task.ensemble[name].copies]
                     pickling.loads(pickling.dumps(states, pipeline, name), pipeline)
             except Exception as error:
                 cause = plugins.describe(error.__cause__ or error)
@@ -29,13 +28,7 @@ def take_back(shard: Shard, saved: Shard, models: dict[tuple[str, str], str]) ->
     """
     commands = []
     for (task, name), reason in models.items():
-        ours, theirs = shard.tasks[task].ensemble, saved.tasks[task].ensemble
-        ours.models[name] = theirs.models[name]
-        ours.challengers.pop(name, None)
-        ours.trials.pop(name, None)
-        if name in theirs.trials:
-            ours.challengers[name] = theirs.challengers[name]
-            ours.trials[name] = theirs.trials[name]
+        shard.tasks[task].ensemble[name].adopt(saved.tasks[task].ensemble[name])
         commands.append(Command("suspend", shard.tasks[task].spec.name, name, reason))
         shard.obey(commands[-1])
     return commands

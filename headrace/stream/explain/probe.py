@@ -54,10 +54,4 @@ class Probe:
 
     def _ask(self, names: Sequence[str], rows: Rows) -> Columns:
         ensemble = self.task.ensemble
-        return {
-            name: abstentions(len(rows), self.task.objective)
-            if ensemble.status[name].suspended
-            else ensemble.models[name].predict(rows).predictions
-            for name in names
-            if name in ensemble.models
-        }
+        return {name: ensemble[name].predict(rows) for name in names if name in ensemble}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.stream.columns import Floats, Index, Integers, Mask
 from headrace.stream.features.frame import Form, Frame
@@ -118,3 +119,7 @@ def weights_explanation(weights: dict[str, float], note: str = "") -> Explanatio
     if any("×" in name for name in weights):
         note += " A product's weight applies to the scaled values of its factors."
     return Explanation(weights=weights, note=note.strip())
+
+
+def unlabelled(rows: Rows) -> Rows:
+    return replace(rows, y=np.full(len(rows), np.nan))

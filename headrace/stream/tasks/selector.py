@@ -109,8 +109,7 @@ class Selector(Stateful):
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
         outcomes, self.reviewed = concatenate(self._unreviewed), moment[1]
-        trials = [trial.column for trial in ensemble.trials.values()]
-        names = [*self.names, *self.spec.shadows, *trials, SERVED]
+        names = [*self.names, *self.spec.shadows, *ensemble.trials, SERVED]
         tamed = objective.tamed(outcomes, names)
         errors = objective.errors(tamed)
         self.overlap.add(fitted(outcomes, SEEN, ()), outcomes[KEY], errors)

@@ -17,13 +17,14 @@ from headrace.stream.health import LATELY
 from headrace.stream.labels.matches import Labels, Matches
 from headrace.stream.labels.waiting import WaitingRows
 from headrace.stream.metrics.scoreboard import Scoreboard
-from headrace.stream.models.model import Context, Rows
+from headrace.stream.models.model import Context, Rows, unlabelled
 from headrace.stream.pipeline.models import BLEND
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.baselines import seasonal
-from headrace.stream.tasks.ensemble import Ensemble, Status, Timer, unlabelled
+from headrace.stream.tasks.contender import Status
+from headrace.stream.tasks.ensemble import Ensemble, Timer
 from headrace.stream.tasks.latest import Latest
 from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, TIME
 from headrace.stream.tasks.selector import Selector
@@ -171,15 +172,15 @@ class Task(Stateful):
         if command.action == "promote":
             self.selector.pinned = command.model
         elif command.model and command.action == "suspend":
-            self.ensemble.suspend(command.model, command.reason or "an operator asked for that")
+            self.ensemble[command.model].suspend(command.reason or "an operator asked for that")
         elif command.model and command.action == "resume":
-            self.ensemble.suspend(command.model, None)
+            self.ensemble[command.model].suspend(None)
         elif command.model:
-            self.ensemble.freeze(command.model, freeze)
+            self.ensemble[command.model].freeze(freeze)
         elif command.action in ("freeze", "thaw"):
             self.selector.frozen = self.labels.scaler.frozen = freeze
             for name in () if freeze else self.spec.models:
-                self.ensemble.freeze(name, False)
+                self.ensemble[name].freeze(False)
 
     def retain(self, keys: Container[str]) -> None:
         for part in (self.labels, self.ensemble, self.objective, self.latest):
@@ -241,10 +242,10 @@ class Task(Stateful):
         lost = self.ensemble.resume(state["ensemble"], [each["ensemble"] for each in parked])
         self.objective.forget(lost)
         self.selector.resume(state["selector"], lost)
-        for name in self.spec.models:
-            if name in lost or name not in state["ensemble"]:
-                for each in [p for p in parked if self.ensemble.fits(name, p["ensemble"])][:1]:
-                    self.selector.recall(name, each["selector"])
+        for name, model in self.ensemble.items():
+            having = [each for each in (state, *parked) if model.fits(each["ensemble"].get(name))]
+            if having and having[0] is not state:
+                self.selector.recall(name, having[0]["selector"])
         self.scores.resume(state["scores"], lost)
         self.labels.scaler.frozen = self.selector.frozen
         return [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
@@ -272,8 +273,8 @@ class Task(Stateful):
         self.objective.widen()
 
     def explain(self, model: str | None, key: str | None) -> Explanation:
-        if (name := model or self.selector.champion) in self.ensemble.models:
-            return self.ensemble.models[name].explain(self.ensemble.context, key)
+        if (name := model or self.selector.champion) in self.ensemble:
+            return self.ensemble[name].model.explain(self.ensemble.context, key)
         if name != BLEND:
             return Explanation(
                 note=f"Repeats the key's label at this time {name.replace('_', ' ')}."
@@ -287,13 +288,14 @@ class Task(Stateful):
         selector, models = self.selector, {}
         losses = dict(zip(selector.names, selector.ranking.losses.tolist(), strict=True))
         for name in self.spec.contenders:
-            each = self.ensemble.status.get(name) or Status()
+            contender = self.ensemble.get(name)
+            each = contender.status if contender else Status()
             models[name] = ModelView(
                 losses.get(name) if selector.ranking.labels else None,
                 *(each.errors, each.last_error and each.last_error[1], each.seconds, each.size),
                 frozen=each.frozen or selector.frozen,
                 shadow=name not in losses,
-                outdated=self.ensemble.outdated(name),
+                outdated=bool(contender and contender.outdated),
             )
         return TaskView(
             kind=self.objective.family,

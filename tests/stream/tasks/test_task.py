@@ -110,7 +110,7 @@ def test_a_challenger_that_is_no_better_changes_nothing():
         pinned(shard({"m": EXACT}, task={"drift": each})) for each in ("respond", "off")
     )
     assert predictions(respond, data) == predictions(off, data)
-    assert list(respond.tasks["y"].ensemble.challengers) == ["m"]
+    assert len(respond.tasks["y"].ensemble.trials) == 1
 
 
 def test_a_model_that_lost_its_place_in_a_passing_burst_comes_back():
@@ -118,7 +118,7 @@ def test_a_model_that_lost_its_place_in_a_passing_burst_comes_back():
     respond, off = (pinned(shard({"m": EXACT}, task={"drift": d})) for d in ("respond", "off"))
     assert predictions(respond, data)[-500:] == predictions(off, data)[-500:]
     assert len(marks(respond, "replaced")) == 2
-    assert not respond.tasks["y"].ensemble.challengers
+    assert not respond.tasks["y"].ensemble.trials
 
 
 def test_intervals_keep_their_coverage_when_the_noise_grows():
