@@ -112,9 +112,16 @@ class Connection:
         )
 
     def _make(self, module: str, name: str, *arguments: Any) -> object:
-        if tokens := self.login.tokens:
-            # A client would hide why it has no token.
-            tokens.get()
         back_end = "python" if self.client == "kafka-python" else "confluent"
         kind = getattr(importlib.import_module(f"{__package__}.{back_end}.{module}"), name)
-        return kind(self, *arguments)
+        if not (tokens := self.login.tokens):
+            return kind(self, *arguments)
+        # Asked for here, since a client would hide why it has none.
+        token = tokens.get()
+        try:
+            return kind(self, *arguments)
+        except GiveUp as error:
+            if tokens.get() is token:
+                raise
+            # It may have expired on the way.
+            raise TryAgain(str(error)) from error

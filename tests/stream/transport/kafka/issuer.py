@@ -53,6 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, body):
         self.send_response(status)
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 

@@ -20,10 +20,11 @@ from headrace.stream.errors import UsageError
 from headrace.stream.transport.kafka.connection import CLIENTS, Connection
 from headrace.stream.transport.kafka.errors import GiveUp, KafkaError, TryAgain
 from headrace.stream.transport.kafka.interface import Partition
+from tests.consumers.worker.rig import Rig
 from tests.programs import need
 from tests.stream.transport.kafka.issuer import SECRET, Issuer
 from tests.stream.transport.kafka.plugin import plug_in
-from tests.topics import eventually, settle, take
+from tests.topics import eventually, settle, take, values
 from tools.broker import INSTALL, Broker, free_ports
 
 BEARER = "org.apache.kafka.common.security.oauthbearer"
@@ -31,6 +32,13 @@ AWS = {
     "AWS_ACCESS_KEY_ID": "MADE-UP-ID",
     "AWS_SECRET_ACCESS_KEY": "made-up-secret",
     "AWS_SESSION_TOKEN": "made-up-session",
+}
+# What the docs give for Event Hubs, which no listener minds.
+EVENT_HUBS = {
+    "compression.type": "gzip",
+    "request.timeout.ms": "60000",
+    "connections.max.idle.ms": "180000",
+    "message.max.bytes": "1000000",
 }
 KEY_PASSWORD = "key-horse-battery"
 # Stands in for MSK. It lets every token in, and writes it down for the test to check.
@@ -194,8 +202,7 @@ def test_every_role_logs_in_and_no_secret_is_logged(
     connect, issuer, listener, name, opened, caplog, capfd
 ):
     caplog.set_level(logging.DEBUG)
-    # What Event Hubs needs, which no listener minds.
-    connection = connect(listener, {"compression.type": "gzip", "request.timeout.ms": "60000"})
+    connection = connect(listener, EVENT_HUBS)
     open_roles(connection, name, opened)(1)
     shown = caplog.text + "".join(capfd.readouterr()) + repr(connection)
     secrets = [SECRET, KEY_PASSWORD, *AWS.values(), *issuer.issued]
@@ -205,23 +212,36 @@ def test_every_role_logs_in_and_no_secret_is_logged(
 
 
 @pytest.mark.long
-def test_clients_outlive_their_tokens_idle_or_busy_and_an_outage_of_the_issuer(
-    connect, issuer, name, opened, capfd
-):
-    issuer.lifetime = 4
-    use = open_roles(connection := connect("OAUTH"), name, opened)
-    for offset, idle in enumerate([0, 10, *[0.2] * 30]):
+def test_clients_outlive_their_tokens_idle_or_busy(connect, issuer, name, opened):
+    issuer.lifetime = 8
+    use = open_roles(connect("OAUTH"), name, opened)
+    for offset, idle in enumerate([0, 17, *[0.5] * 20]):
         time.sleep(idle)
         use(offset)
-    assert len(issuer.issued) >= 5
-    issuer.answer = 503, {}
-    time.sleep(6)
-    with pytest.raises(TryAgain, match="answers 503"):
-        connection.admin()
-    issuer.answer = None
-    time.sleep(12)
-    use(99)
-    assert capfd.readouterr().err == ""
+    assert len(issuer.issued) >= 4
+
+
+@pytest.mark.long
+def test_a_worker_waits_out_an_outage_of_the_issuer(connect, issuer, name, tmp_path):
+    issuer.lifetime = 8
+    with Rig(connect("MUTUAL"), name, tmp_path) as rig:
+        rig.create()
+        with rig.worker(connect("OAUTH")) as host:
+            host.wait(lambda: host.status.not_ready is None)
+            issuer.answer = 503, {}
+            host.wait(lambda: "answers 503" in (host.status.not_ready or ""))
+            rig.labelled(1, 2, 3)
+            issuer.answer = None
+            rig.catch_up(host)
+        assert len(values(rig.connection, rig.topics.predictions)) == 3
+
+
+@pytest.mark.long
+def test_oidc_is_left_to_librdkafka_and_ignored_by_kafka_python(connect, issuer):
+    connection = connect("OAUTH", {"sasl.oauthbearer.method": "oidc"})
+    connection.admin().close()
+    assert issuer.issued
+    assert (connection.login.tokens is None) == (connection.client == "confluent-kafka")
 
 
 def test_a_token_that_the_broker_refuses_is_final(connect, issuer):

@@ -15,12 +15,13 @@ from headrace.stream.errors import UsageError
 from headrace.stream.transport.kafka.base import BATCH_BYTES, MESSAGE_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, KafkaError, TryAgain
-from headrace.stream.transport.kafka.tokens.cache import TokenCache
+from headrace.stream.transport.kafka.tokens.cache import Token, TokenCache
 
 T = TypeVar("T")
 
 # Metadata is asked for by topic, or else for all of a large cluster. Any answer will do.
 ANY_TOPIC = "__consumer_offsets"
+RETRY_TOKEN_SECONDS = 2.0
 PRODUCING = {
     "batch.size": BATCH_BYTES,
     "message.max.bytes": MESSAGE_BYTES,
@@ -29,14 +30,14 @@ PRODUCING = {
     "retry.backoff.ms": 10,
     "queue.buffering.max.kbytes": 64 * 1024,
 }
+LOGIN_REFUSALS = {Code._AUTHENTICATION, Code.SASL_AUTHENTICATION_FAILED}
 # librdkafka marks few errors as retriable, so those that no retry cures are listed instead.
 REFUSALS = {
-    Code._AUTHENTICATION,
+    *LOGIN_REFUSALS,
     Code._UNSUPPORTED_FEATURE,
     Code._INVALID_ARG,
     Code._BAD_COMPRESSION,
     Code._BAD_MSG,
-    Code.SASL_AUTHENTICATION_FAILED,
     Code.TOPIC_AUTHORIZATION_FAILED,
     Code.GROUP_AUTHORIZATION_FAILED,
     Code.CLUSTER_AUTHORIZATION_FAILED,
@@ -78,7 +79,7 @@ def open_admin(connection: Connection, **fixed: Any) -> AdminClient:
                 return admin
             admin.poll(0.01)
             if heard and heard[0].code() in REFUSALS:
-                raise KafkaException(heard[0])
+                raise GiveUp(_said(connection, heard[0]))
             wait *= 2
         raise connection.unreachable(heard[0].str() if heard else "timed out")
 
@@ -102,8 +103,10 @@ def guard(connection: Connection, lost: type[KafkaError] | None = None) -> Guard
             return None
         if (cause := error.args[0]).code() == Code.INVALID_SESSION_TIMEOUT:
             return connection.session_refused()
-        kind = GiveUp if cause.code() in REFUSALS else lost or TryAgain
-        return kind(f"Kafka at {connection.broker}: {cause.name().lstrip('_')}: {cause.str()}")
+        # A client's token can lapse before it has the next. Only a new client's refusal is final.
+        lapsed = connection.login.expires and cause.code() in LOGIN_REFUSALS
+        kind = GiveUp if cause.code() in REFUSALS and not lapsed else lost or TryAgain
+        return kind(_said(connection, cause))
 
     return Guard(explain, latches=lost is not None)
 
@@ -137,6 +140,14 @@ def construct(
         raise UsageError(f"confluent-kafka refuses its options: {error.args[0].str()}") from error
 
 
+def _said(connection: Connection, error: Code) -> str:
+    return f"Kafka at {connection.broker}: {error.name().lstrip('_')}: {error.str()}"
+
+
 def _token(tokens: TokenCache, config: str | None) -> tuple[str, float, str, dict[str, str]]:
-    token = tokens.get()
+    try:
+        token = tokens.get()
+    except KafkaError:
+        # An exception would break the client. The broker refuses this, and the client asks again.
+        token = Token("none", time.time() + RETRY_TOKEN_SECONDS)
     return token.value, token.expires, "headrace", tokens.extensions

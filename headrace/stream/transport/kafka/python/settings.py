@@ -16,6 +16,7 @@ _DEFAULTS = {
 }
 _NAMES = {
     **{name.replace("_", "."): name for name in _DEFAULTS},
+    "message.max.bytes": "max_request_size",
     "sasl.mechanisms": "sasl_mechanism",
     "sasl.username": "sasl_plain_username",
     "sasl.password": "sasl_plain_password",

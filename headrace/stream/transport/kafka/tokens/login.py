@@ -15,10 +15,15 @@ class Login(NamedTuple):
     options: Mapping[str, str]
     tokens: TokenCache | None = None
 
+    @property
+    def expires(self) -> bool:
+        """Whether it is by token, whoever gets them."""
+        return _mechanism(self.options) == "OAUTHBEARER"
+
 
 def login(broker: str, options: Mapping[str, str], librdkafka: bool) -> Login:
     """Raises `UsageError`. No token is asked for yet."""
-    mechanism = next((options[name].upper() for name in MECHANISM if name in options), "")
+    mechanism = _mechanism(options)
     protocol = options.get("security.protocol", "").upper()
     if mechanism == "AWS_MSK_IAM":
         if protocol != "SASL_SSL":
@@ -33,6 +38,10 @@ def login(broker: str, options: Mapping[str, str], librdkafka: bool) -> Login:
     used = {*MECHANISM, METHOD, *oauth.OPTIONS}
     rest = {name: value for name, value in options.items() if name not in used}
     return Login(rest | {"sasl.mechanism": "OAUTHBEARER"}, tokens)
+
+
+def _mechanism(options: Mapping[str, str]) -> str:
+    return next((options[name].upper() for name in MECHANISM if name in options), "")
 
 
 def _are_librdkafkas_own(options: Mapping[str, str]) -> bool:
