@@ -25,16 +25,14 @@ def holders(views: Sequence[ShardView]) -> dict[str, list[ShardView]]:
 
 
 def differences(views: Sequence[ShardView]) -> list[str]:
-    """A sentence on what only some of the shards have, if anything."""
-    found = [
-        f"{part} is on {len(shards)} of {len(views)} shards" for part, shards in _uneven(views)
-    ]
-    if not found:
+    """A sentence on the shards' versions of the pipeline, if they have several."""
+    if len(versions := dict.fromkeys(view.version for view in views)) < 2:
         return []
+    found = [f"{part} is on {len(own)} of {len(views)} shards" for part, own in _uneven(views)]
     listed = found[:LISTED] + [f"{len(found) - LISTED} more differ"] * (len(found) > LISTED)
     return [
-        f"the workers run different pipelines: {', '.join(listed)}. "
-        "The figures of each cover only the shards that have it"
+        f"the workers run different pipelines, of the versions {', '.join(versions)}"
+        + f": {', '.join(listed)}. Their figures cover only the shards that have them" * bool(found)
     ]
 
 

@@ -126,6 +126,7 @@ def _table(task: Mapping[str, Any], spec: TaskSpec) -> Table:
             for c, least in zip(columns, best, strict=True)
         ]
         roles = ["champion"] * (name == task["champion"]) + ["baseline"] * (name in spec.baselines)
+        roles += [role for role in ("shadow", "outdated") if role in model]
         table.add_row(_text(name, "bold" if "champion" in roles else ""), *cells, ", ".join(roles))
     return table
 

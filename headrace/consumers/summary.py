@@ -42,6 +42,10 @@ def _task(task: str, views: Sequence[ShardView]) -> dict[str, Any]:
     served = metrics.pop(SERVED)
     for name, entry in metrics.items():
         models = [shard.models[name] for shard in shards if name in shard.models]
+        if {model.shadow for model in models} == {True}:
+            entry["shadow"] = True
+        if any(model.outdated for model in models):
+            entry["outdated"] = True
         entry["errors"] = sum(model.errors for model in models)
         entry["last_error"] = next((model.last_error for model in models if model.last_error), None)
     # A shard with few events has little to say on which model is best, and one with none nothing.

@@ -299,4 +299,5 @@ class Shard(Stateful):
             problems=self.problems(),
             absent=self.health.absent() + self.assembly.absent(),
             skipped=self.health.skipped,
+            version=self.version,
         )

@@ -94,6 +94,7 @@ class ShardView(Struct):
     absent: list[str]
     skipped: int = 0
     anomalies: dict[str, AnomalyView] = {}
+    version: str = ""
 
 
 class Explanation(Struct):

@@ -59,3 +59,13 @@ def test_a_failing_model_is_named_with_its_last_error():
     summary = summarise(airco()[0])
     summary["tasks"]["mode"]["models"]["tree"] |= {"errors": 1200, "last_error": "KeyError: 'x'"}
     assert "tree: 1,200 errors, last KeyError: 'x'" in shown(summary)
+
+
+def test_a_shadow_is_marked_and_is_not_the_champion_though_it_is_best():
+    models = {"exact": {"type": "smoothing", "initial": 0.0, "rate": 0.01, "shadow": True}}
+    pipeline = tiny("regression", tasks={"y": {"kind": "regression", "models": models}})
+    summary = summarise([learned(pipeline, [{"y": (-1) ** n} for n in range(50)])[0]])
+    lines = [line.split() for line in shown(summary, pipeline).splitlines() if line.strip()]
+    first = lines[[words[0] for words in lines].index("served") + 1]
+    assert (first[0], first[-1]) == ("exact", "shadow")
+    assert summary["tasks"]["y"]["champion"] != "exact"

@@ -66,7 +66,9 @@ def test_every_figure_covers_the_shards_that_have_its_model(edit):
             assert {task["name"] for task in page["tasks"]} <= set(host.pipeline.tasks)
             assert all(task["kind"] == "anomaly" for task in page["anomalies"])
             for said in (page, status, scores):
-                assert ("different pipelines" in str(said["problems"])) == (edit != "window")
+                [problem] = [each for each in said["problems"] if "different pipelines" in each]
+                assert host.pipeline.version in problem
+                assert ("is on 1 of 2 shards" in problem) == (edit != "window")
     assert scores == other
     assert set(scores["tasks"]) == {*apart[0], *apart[1]}
     for name, task in scores["tasks"].items():

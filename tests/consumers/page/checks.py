@@ -23,3 +23,7 @@ ILLEGIBLE = """(() => {
   }
   return found;
 })()"""
+
+# Whether the charts have followed a change of the window's width.
+REDRAWN = """[...document.querySelectorAll(".frame .plot")].every(
+  (plot) => plot.getAttribute("width") == plot.parentNode.clientWidth)"""

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.consumers.page import long_names
-from tests.consumers.page.checks import ILLEGIBLE
+from tests.consumers.page.checks import ILLEGIBLE, REDRAWN
 from tests.consumers.page.servers import serve, watch
 from tests.consumers.page.streams import learn
 
@@ -23,10 +23,7 @@ def test_long_names_and_percent_axes_can_be_read_at_any_width(page, stack, shard
     expect(page.locator(".errors text.end", has_text="%").first).to_be_visible()
     for width in (390, 1280, 1920):
         page.set_viewport_size({"width": width, "height": 800})
-        page.wait_for_function(
-            """() => [...document.querySelectorAll(".frame .plot")].every(
-                (plot) => plot.getAttribute("width") == plot.parentNode.clientWidth)"""
-        )
+        page.wait_for_function(f"() => {REDRAWN}")
         assert page.evaluate(ILLEGIBLE) == []
         ticks = page.locator(".trace").last.locator("text.end").all_text_contents()
         assert all(stage in tick for stage, tick in zip(("one", "six", "two"), ticks, strict=True))

@@ -6,9 +6,11 @@ import pytest
 from msgspec import to_builtins
 from playwright.sync_api import expect
 
+from headrace.stream import snapshot
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command
 from tests.consumers.page.servers import feed, refresh, serve, tile, watch
-from tests.consumers.page.streams import FEATURE, NOISY, learn, readings
+from tests.consumers.page.streams import FEATURE, NOISY, PIPELINE, learn, readings
 
 ROWS = list(readings(500))
 
@@ -111,6 +113,19 @@ def test_the_leaderboard_says_why_its_first_model_is_not_served(page, host):
     feed(host, [to_builtins(Command("promote", "level", "tree"))], "commands")
     refresh(page)
     expect(board).to_contain_text("ridge is first here, but the champion is pinned.")
+
+
+def test_shadows_and_models_from_before_an_edit_are_marked(page, stack):
+    tables = PIPELINE.to_dict()
+    tables["tasks"]["level"]["models"]["ridge"]["shadow"] = True
+    [shard], _ = learn(ROWS[:200], pipeline=Pipeline.from_dict(tables))
+    tables["features"]["added"] = "number"
+    edited = snapshot.load(snapshot.dump(shard), Pipeline.from_dict(tables))
+    watch(page, serve(stack, [edited])[0])
+    board = page.locator(".leaderboard").first
+    expect(board.locator("tr", has_text="ridge")).to_contain_text("shadow, never served")
+    expect(board).to_contain_text("ridge is first here, but it is a shadow")
+    expect(board.locator("tr", has_text="tree")).to_contain_text("old features")
 
 
 def test_a_drifts_flag_tells_of_the_drift_first(page, stack):

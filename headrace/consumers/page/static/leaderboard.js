@@ -47,7 +47,7 @@ export function leaderboard({ name, kind, table: own }) {
         served.coverage != null && ` · intervals held ${percent(served.coverage)}`));
   }
 
-  const link = html("a", { href: `#${sectionOf({ table: own })}` }, name);
+  const link = html("a", { href: `#${sectionOf({ table: own })}` }, breakable(name));
   return { node: card("leaderboard", link, aside, verdict, body, footer), update };
 }
 
@@ -68,7 +68,9 @@ function badges(model, task) {
   return [
     model.serves > 0 && badge("champion", (task.pinned ? "pinned" : "champion") + part, where),
     task.baselines.includes(model.name) && badge("", "baseline", "What the models have to beat"),
-    model.shadow && badge("", "shadow", "Scored, and never served"),
+    model.shadow && badge("", "shadow, never served", "Scored beside the others, to try it out"),
+    model.outdated && badge("", "old features",
+      "Reads the features from before an edit, until a fresh copy with the new ones is better"),
     partial(model.shards, task.shards),
     model.frozen && badge("", "frozen", "Predicts, and does not learn"),
   ];

@@ -3,7 +3,7 @@
 import { address, sectionOf } from "./address.js";
 import { looks } from "./colours.js";
 import { decisions } from "./decisions.js";
-import { fill, html } from "./dom.js";
+import { breakable, fill, html } from "./dom.js";
 import { errors } from "./errors.js";
 import { byHorizon, curve } from "./horizons.js";
 import { unlabelled } from "./labels.js";
@@ -80,4 +80,4 @@ export function tasks(overview, span, more = () => null) {
 }
 
 export const section = (title, aside, ...children) =>
-  html("section", { class: "section" }, html("header", {}, html("h2", {}, title), aside), children);
+  html("section", { class: "section" }, html("header", {}, html("h2", {}, breakable(title)), aside), children);
