@@ -14,6 +14,8 @@ from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.objective import LARGEST
 
 Calls: TypeAlias = tuple[Callable[..., Any], Callable[..., None]]
+# After so many labels, an error counts as at most so many usual ones, or it would lift the limit.
+SETTLED, WILD = 30, 20.0
 
 
 class Huber(Stateful):
@@ -32,7 +34,10 @@ class Huber(Stateful):
         if prediction is None or not abs(prediction) < LARGEST:
             return y
         self.labels += 1
-        self.usual += (abs(y - prediction) - self.usual) / min(self.labels, 100)
+        error = abs(y - prediction)
+        if self.labels > SETTLED and self.usual:
+            error = min(error, WILD * self.usual)
+        self.usual += (error - self.usual) / min(self.labels, 100)
         reach = self.limit * self.usual
         return min(max(y, prediction - reach), prediction + reach)
 

@@ -36,10 +36,13 @@ class Calibration(Stateful):
         self.tallies = np.zeros((len(models), 3, 0, len(MIDDLES)))
         self._curves: dict[tuple[str, int], Floats] = {}
 
-    def add(self, predictions: Floats, labels: Floats) -> None:
-        """Take models × rows × classes, as they were predicted before these labels came."""
+    def add(self, predictions: Floats, labels: Floats, span: int = 1) -> None:
+        """Take models × rows × classes, as they were predicted before these labels came.
+
+        Labels that overlap, by this `span`, count for less: one spell must not overrule a model.
+        """
         self.tallies = self._widened(predictions.shape[2]) * (1 - 1 / self.memory) ** len(labels)
-        _tally(self.tallies, predictions, labels, EDGES)
+        _tally(self.tallies, predictions, labels, EDGES, span**-0.5)
         self._curves = {}
 
     def apply(self, model: str, predictions: Floats, keep_choice: bool) -> Floats:
@@ -81,15 +84,15 @@ class Calibration(Stateful):
 
 
 @njit(cache=True)
-def _tally(tallies: Floats, predictions: Floats, labels: Floats, edges: Floats) -> None:
+def _tally(tallies: Floats, predictions: Floats, labels: Floats, edges: Floats, worth: float) -> None:
     for model in range(len(predictions)):
         for row in range(len(labels)):
             for class_, said in enumerate(predictions[model, row]):
                 if said == said:
                     bin_ = np.searchsorted(edges, said)
-                    tallies[model, 0, class_, bin_] += 1
-                    tallies[model, 1, class_, bin_] += said
-                    tallies[model, 2, class_, bin_] += labels[row] == class_
+                    tallies[model, 0, class_, bin_] += worth
+                    tallies[model, 1, class_, bin_] += worth * said
+                    tallies[model, 2, class_, bin_] += worth * (labels[row] == class_)
 
 
 @njit(cache=True)

@@ -132,7 +132,8 @@ class Classification(Objective):
         return (1 - served[np.arange(len(labels)), labels]) ** 2  # type: ignore[no-any-return]
 
     def review(self, outcomes: Columns, span: int) -> None:
-        self.calibration.add(self.stack(outcomes, self.calibration.models), outcomes[LABEL])
+        said = self.stack(outcomes, self.calibration.models)
+        self.calibration.add(said, outcomes[LABEL], span)
         if self.cut.adaptive and self.threshold is not None:
             scores = fitted(outcomes, SERVED, (self.width,))[:, self._sought]
             self.cut.review(scores, (outcomes[LABEL] == self._sought).astype(float))

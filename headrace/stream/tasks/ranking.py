@@ -49,9 +49,12 @@ class Ranking:
         order: list[int] = np.argsort(self.losses, kind="stable").tolist()
         concentration, blend = min(self.concentration * span, 1), len(self.names) - 1
         # The less the labels tell, the more proof a single model needs, and the less the blend
-        # does: it is never far behind whichever model turns out best.
-        if self.names[blend] == BLEND and self._beats(blend, champion, self.concentration / span):
-            champion = blend
+        # does: it is never far behind whichever model turns out best. Where errors overlap, it
+        # therefore takes over from a champion that does not lead it by half a standard error.
+        if self.names[blend] == BLEND:
+            doubtful = span > 1 and not self._beats(champion, blend, concentration / 4)
+            if doubtful or self._beats(blend, champion, concentration):
+                champion = blend
         first = next((n for n in order if self._beats(n, champion, concentration)), champion)
         if self.names[blend] == BLEND and first != champion:
             first = first if self._beats(first, blend, concentration) else blend

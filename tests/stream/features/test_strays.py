@@ -17,7 +17,9 @@ def swinging(count):
 
 @pytest.mark.parametrize("learn", ["value", "change"])
 @pytest.mark.parametrize(
-    ("model", "faults"), [({"solver": "exact"}, 1), ({"stop_after": 250}, 8)], ids=["exact", "sgd"]
+    ("model", "faults"),
+    [({"solver": "exact"}, 1), ({"solver": "exact", "huber": 3}, 8), ({"stop_after": 250}, 8)],
+    ids=["exact", "huber", "sgd"],
 )
 def test_one_keys_wild_labels_leave_history_of_use_to_another(learn, model, faults):
     def error(wild):
@@ -30,7 +32,8 @@ def test_one_keys_wild_labels_leave_history_of_use_to_another(learn, model, faul
         served = np.array(predictions(learner, data)[601::2])
         return abs(served - [row["y"] for row in data[601::2]]).mean()
 
-    assert error(4e9) < 1.05 * error(0)
+    # Each wild label pulls a model that learns it, by as much as `huber` allows.
+    assert error(4e9) < (1.2 if "huber" in model else 1.05) * error(0)
 
 
 def test_no_column_shows_a_stray_and_all_follow_a_key_that_has_moved():

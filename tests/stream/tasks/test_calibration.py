@@ -39,3 +39,10 @@ def test_no_probability_is_0_or_1_from_the_first_answer_on(classes, task):
         assert all(0 < each < 1 for each in chances.values())
         if "threshold" not in task:
             assert answer.prediction == max(chances, key=chances.get)
+
+
+@pytest.mark.parametrize(("span", "chosen"), [(1, 0), (200, 1)])
+def test_one_spell_of_overlapping_mistakes_does_not_overrule_a_model(span, chosen):
+    calibration, said = Calibration(["m"], 5000), np.tile([0.2, 0.8], (200, 1))
+    calibration.add(said[None], np.zeros(200), span)
+    assert calibration.apply("m", said[:1], keep_choice=True).argmax() == chosen

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from headrace.stream.tasks.overlap import Blocks
+from headrace.stream.tasks.ranking import Ranking
 from tests.shards import apply, records, shard
 
 
@@ -32,3 +33,10 @@ def test_blocks_run_on_across_reviews():
     blocks, values = Blocks(), np.arange(20.0)
     means = np.concatenate([blocks.means(part, 6) for part in np.array_split(values, 7)])
     assert means.tolist() == values[:18].reshape(3, 6).mean(axis=1).tolist()
+
+
+@pytest.mark.parametrize(("lead", "span", "first"), [(0.01, 1, 0), (0.01, 50, 1), (0.2, 50, 0)])
+def test_where_errors_overlap_a_champion_needs_a_clear_lead_over_the_blend(lead, span, first):
+    ranking, noise = Ranking(["m", "blend"], 1000, 0), np.tile([-1, 1], 500)
+    ranking.add(np.column_stack([np.full(1000, 2), 2 + lead + noise]), span)
+    assert ranking.order(0, span)[0] == first
