@@ -84,7 +84,9 @@ class Calibration(Stateful):
 
 
 @njit(cache=True)
-def _tally(tallies: Floats, predictions: Floats, labels: Floats, edges: Floats, worth: float) -> None:
+def _tally(
+    tallies: Floats, predictions: Floats, labels: Floats, edges: Floats, worth: float
+) -> None:
     for model in range(len(predictions)):
         for row in range(len(labels)):
             for class_, said in enumerate(predictions[model, row]):
