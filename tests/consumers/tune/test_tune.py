@@ -43,14 +43,16 @@ def curves(winner, task=0):
 
 
 def test_it_chooses_on_the_16_percent_after_the_first_64_and_tests_on_the_last_20():
-    winner = tune(smoothing(), series(NOISE), Plan())
+    # A level that wanders under noise, which smoothing follows better than any baseline.
+    labels = [level / 250 + noise for level, noise in zip(WALK, NOISE, strict=True)]
+    winner = tune(smoothing(), series(labels), Plan())
     assert winner.split == {"train": 320, "validation": 80, "test": 100}
-    expected = [statistics.fmean(errors(NOISE, rate)[320:400]) for rate in RATES]
+    expected = [statistics.fmean(errors(labels, rate)[320:400]) for rate in RATES]
     assert curves(winner)[RATE].validation == pytest.approx(expected)
-    assert winner.settings == {RATE: 0.02}
+    assert winner.settings == {RATE: 0.3}
     [tuning] = winner.tunings
-    assert tuning.test == pytest.approx(statistics.fmean(errors(NOISE, 0.02)[400:]))
-    assert tuning.baseline == pytest.approx(statistics.fmean(errors(NOISE, 1)[400:]))
+    assert tuning.test == pytest.approx(statistics.fmean(errors(labels, 0.3)[400:]))
+    assert tuning.baseline == pytest.approx(statistics.fmean(errors(labels, 1)[400:]))
 
 
 @pytest.mark.parametrize(
