@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,19 +15,26 @@ DAY = 86_400
 START = 1_704_067_200  # 2024-01-01
 SMOOTH = {"kind": "regression", "models": {"smooth": {"type": "smoothing"}}}
 TABLES = {"name": "p", "input": {"time": "t"}, "features": {"x": "number"}, "tasks": {"y": SMOOTH}}
+KNN = {"type": "knn", "weights": "uniform", "k": [1, 200, 15]}
+OCCUPIED = {"kind": "classification", "models": {"knn": KNN}}
 NOISE = np.random.default_rng(0).normal(size=500).tolist()
 
 
+def reported(folder, command, rows, **tables):
+    """How the command ended, and its report's address."""
+    pipeline, data, out = (folder / name for name in ("p.toml", "rows.jsonl", "out.html"))
+    pipeline.write_text(to_toml(TABLES | tables))
+    data.write_text("\n".join(map(json.dumps, rows)))
+    return headrace(command, pipeline, data, "--report", out, "--jobs", 1), out.as_uri()
+
+
 @pytest.fixture
-def run(page, tmp_path, monkeypatch):
+def run(page, tmp_path):
     """Runs a command on these rows, and opens its report."""
-    monkeypatch.chdir(tmp_path)
 
     def run(command, rows, **tables):
-        Path("p.toml").write_text(to_toml(TABLES | tables))
-        Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        ended = headrace(command, "p.toml", "rows.jsonl", "--report", "out.html", "--jobs", 1)
-        page.goto((tmp_path / "out.html").as_uri())
+        ended, url = reported(tmp_path, command, rows, **tables)
+        page.goto(url)
         expect(page.locator(".tiles")).to_be_visible()
         return ended
 
@@ -37,6 +43,13 @@ def run(page, tmp_path, monkeypatch):
 
 def daily(values):
     return [{"t": START + DAY * n, "x": x, "y": x} for n, x in enumerate(values)]
+
+
+def room():
+    """It is empty throughout the usual validation part."""
+    used = [n % 10 < 3 and not 320 <= n < 400 for n in range(500)]
+    pairs = zip(daily(NOISE), used, strict=True)
+    return [row | {"x": 3 * y + row["x"], "y": y} for row, y in pairs]
 
 
 def test_the_data_is_described_as_it_is_with_its_outliers_and_its_last_time(run, page):
@@ -96,13 +109,7 @@ def test_on_paper_no_table_is_cut_off(run, page):
 
 
 def test_a_tuning_shows_the_winner_with_its_three_figures(run, page):
-    # The room is empty throughout the usual validation part.
-    used = [n % 10 < 3 and not 320 <= n < 400 for n in range(500)]
-    rows = [
-        row | {"x": 3 * y + row["x"], "y": y} for row, y in zip(daily(NOISE), used, strict=True)
-    ]
-    knn = {"type": "knn", "weights": "uniform", "k": [1, 200, 15]}
-    ended = run("tune", rows, tasks={"y": {"kind": "classification", "models": {"knn": knn}}})
+    ended = run("tune", room(), tasks={"y": OCCUPIED})
     winner = page.locator(".winner")
     for text in (" ".join(ended.err.split()), page.locator("main").inner_text()):
         assert "class false in 80 of its 80 labels, so 4 folds" in text

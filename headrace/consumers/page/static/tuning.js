@@ -53,7 +53,7 @@ export function tuning(search, found) {
     ...[each.learned, each.validation, ...(folded ? [each.spread] : [])].map(format),
   ];
   const headings = ["Model and settings", ">Already learned", ">Validation", ">Spread"];
-  return section(breakable(`Tuning ${task}`), null,
+  return section(`Tuning ${task}`, null,
     html("div", {}, problems([
       tie && "There is no winner: validation cannot tell the trials apart.",
       ...found.warnings,
