@@ -19,7 +19,8 @@ from headrace.stream.stateful import Stateful
 # An episode ends after so many normal events in a row.
 CALM = 12
 BEFORE = 48
-NORMAL, OPENED, OPEN, RECOVERED, ACCEPTED = range(5)
+NORMAL, OPENED, OPEN, RECOVERED, ACCEPTED, MISSING = range(6)
+ENDINGS = {RECOVERED: "recovered", ACCEPTED: "accepted", MISSING: "missing"}
 EPISODE = np.dtype([("age", "i8"), ("calm", "i8")])
 # `silent` is the row of a key that the event shows to have stopped, or -1, and `heard` its time.
 VERDICT = np.dtype([("score", "f8"), ("phase", "i8"), ("silent", "i8"), ("heard", "f8")])
@@ -34,6 +35,15 @@ class Findings(NamedTuple):
     verdicts: Array
     evidence: Array
     before: Array
+
+
+@njit(cache=True)
+def _awaits_values(fields: Any) -> bool:
+    """Whether a field of the episode has had too few values since its last odd one to be sound."""
+    awaits = False
+    for field in fields:
+        awaits |= field.held and field.count - field.odd < CALM
+    return awaits
 
 
 @njit(cache=True)
@@ -70,10 +80,15 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
         if anomalous or episode.age:
             verdict.phase = OPEN if episode.age else OPENED
             episode.age, episode.calm = episode.age + 1, 0 if anomalous else episode.calm + 1
-            lasting = episode.age > accept_after and anomalous and not frozen
-            if lasting or episode.calm >= CALM:
-                steps.release(fields, ranges, lasting, frozen)
-                verdict.phase, episode.age = ACCEPTED if lasting else RECOVERED, 0
+            if episode.age > accept_after and anomalous and not frozen:
+                verdict.phase = ACCEPTED
+            elif episode.calm >= CALM and not _awaits_values(fields):
+                verdict.phase = RECOVERED
+            elif episode.calm >= max(accept_after, CALM):
+                verdict.phase = MISSING
+            if verdict.phase > OPEN:
+                steps.release(fields, ranges, verdict.phase == ACCEPTED, frozen)
+                episode.age = 0
         for f in range(count if verdict.phase == OPENED else 0):
             for lag in range(BEFORE):
                 before[n, f, lag] = fields[f].recent[lag]
@@ -145,6 +160,10 @@ class Detector(Stateful):
         """How many keys have no field with a normal yet."""
         counts = self.tables[1]["count"][: len(self.keys), :, VALUE]
         return int((counts < WARM_UP).all(axis=1).sum())
+
+    def has_had(self, field: int) -> bool:
+        """Whether any key has had a value of this field."""
+        return bool(self.tables[0]["count"][:, field].any())
 
     def fork(self, keys: Sequence[str]) -> Self:
         """A copy that knows only these keys."""

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Container, Sequence
 from copy import copy, deepcopy
+from statistics import NormalDist
 from typing import Any, Self
 
+import numpy as np
 from river import stats
+from river.anomaly import GaussianScorer
 from river.base import AnomalyDetector, SupervisedAnomalyDetector
 
 from headrace.stream import plugins
@@ -19,10 +22,15 @@ from headrace.stream.stateful import Stateful
 # Values are scaled so that this many deviations span 0 to 1, as HalfSpaceTrees needs.
 SPAN = 8
 YOUNG = 50
+# Nothing tames a field's first values, so its moments start again from these, less their extremes.
+FIRST = 20
 
 
 class Scorers(Stateful):
-    """`each` has a key's detector, and its fields' moments. `trouble` lasts for `lately` events."""
+    """`each` has a key's detector, its fields' moments, and their first values.
+
+    `trouble` lasts for `lately` events.
+    """
 
     kept = ("each", "trouble", "lately")
 
@@ -34,7 +42,7 @@ class Scorers(Stateful):
         if self._of_one and len(fields) > 1:
             raise PipelineError(f"{spec.type} watches one field, and the task has {len(fields)}")
         self._fields, self._limit = fields, pipeline.limits.model_keys
-        self.each: dict[str, tuple[Any, dict[str, Any]]] = {}
+        self.each: dict[str, tuple[Any, dict[str, Any], dict[str, list[float]]]] = {}
         self.trouble, self.lately = "", 0
 
     def score(self, key: str, values: dict[str, float]) -> float:
@@ -45,21 +53,33 @@ class Scorers(Stateful):
                 return self._fail(
                     f"keys after {self._limit:,} are not watched; raise limits.model_keys"
                 )
-            self.each[key] = deepcopy(self._blank), {name: stats.Var() for name in self._fields}
-        detector, moments = self.each[key]
+            moments = {name: stats.Var() for name in self._fields}
+            self.each[key] = deepcopy(self._blank), moments, {}
+        detector, moments, _ = self.each[key]
         # A young detector's scores say nothing of its later ones.
         if max(each.n for each in moments.values()) < max(
             YOUNG, getattr(detector, "window_size", 0) or 0
         ):
             return math.nan
-        return float(self._call("score_one", key, values))
+        score = float(self._call("score_one", key, values))
+        if isinstance(detector, GaussianScorer) and score == score:
+            # Sound events have every score from 0 to 1, so only the z-score behind it stands out.
+            return -NormalDist().inv_cdf(max(1 - score, 1e-16) / 2)
+        return score
 
     def learn(self, key: str, values: dict[str, float]) -> None:
-        if key in self.each:
-            self._call("learn_one", key, values)
-            for name, value in values.items():
-                if value == value:
-                    self.each[key][1][name].update(value)
+        if key not in self.each:
+            return
+        _, moments, first = self.each[key]
+        self._call("learn_one", key, values)
+        for name, value in values.items():
+            if value != value:
+                continue
+            moments[name].update(_tamed(value, moments[name]))
+            if moments[name].n <= FIRST:
+                first.setdefault(name, []).append(value)
+                if len(first[name]) == FIRST:
+                    moments[name] = _without_extremes(first.pop(name))
 
     def reasons(self, key: str, values: dict[str, float]) -> list[Reason]:
         """The fields that are furthest from their means come first."""
@@ -75,7 +95,8 @@ class Scorers(Stateful):
         }
 
     def _call(self, method: str, key: str, values: dict[str, float]) -> Any:
-        if not (scores := self._z_scores(key, values)):
+        tame = {name: _tamed(values[name], each) for name, each in self.each[key][1].items()}
+        if not (scores := self._z_scores(key, tame)):
             return math.nan
         row = {name: 0.5 + scores.get(name, 0.0) / SPAN for name in self._fields}
         try:
@@ -99,3 +120,15 @@ class Scorers(Stateful):
 
     def absorb(self, other: Self) -> None:
         self.each |= other.each
+
+
+def _tamed(value: float, moments: Any) -> float:
+    """A wild value would squeeze all later ones into the middle of the scale, for good."""
+    mean, room = moments.mean.get(), SPAN * math.sqrt(moments.get()) or math.inf
+    return float(min(max(value, mean - room), mean + room))
+
+
+def _without_extremes(values: list[float]) -> Any:
+    ordered, moments = sorted(values), stats.Var()
+    moments.update_many(np.clip(values, ordered[2], ordered[-3]))
+    return moments

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from headrace.stream.anomaly.detection import Detection
-from headrace.stream.anomaly.detector import ACCEPTED, OPEN, OPENED, Detector, Findings
+from headrace.stream.anomaly.detector import ENDINGS, OPEN, OPENED, Detector, Findings
 from headrace.stream.anomaly.episodes import Cause, Episodes
 from headrace.stream.anomaly.forecasts import Forecasts
 from headrace.stream.anomaly.scorers import Scorers
@@ -23,6 +23,7 @@ from headrace.stream.records import Alert, Answer, Reason
 from headrace.stream.stateful import Parts, Stateful
 
 REASONS = 3
+NOT_LATE = "an anomaly task reads only events, and never late labels"
 # An alert, and the row of the event that it follows.
 Raised: TypeAlias = tuple[int, Alert]
 
@@ -38,6 +39,7 @@ class AnomalyTask(Stateful):
         self.fields = [source.target] if source else spec.fields
         self._horizon = source and source.horizon
         self._tasks = {task.target: own for own, task in pipeline.tasks.items()}
+        self._late = {*self._tasks, spec.label} if pipeline.labels else set()
         self._local, self._key = LocalTime(pipeline), pipeline.input.key
         width = 1 if spec.detector else len(self.fields)
         self.parts: Parts[Any] = Parts(
@@ -126,7 +128,7 @@ class AnomalyTask(Stateful):
     ) -> Iterator[Alert]:
         """Give the answer its reasons, and take the event into its episode."""
         self.anomalous += 1
-        phase, named = event.verdicts["phase"], self._named(values - base)
+        phase, named = int(event.verdicts["phase"]), self._named(values - base)
         reasons = self._reasons(key, event, named)[:REASONS]
         for reason in reasons if base else ():
             reason.value, reason.expected = float(values[0]), float((reason.expected or 0) + base)
@@ -138,7 +140,7 @@ class AnomalyTask(Stateful):
         answer.reasons = reasons or self.episodes.open[key].reasons
         self.episodes.extend(key, named)
         if phase > OPEN:
-            yield self.episodes.end(key, "accepted" if phase == ACCEPTED else "recovered", cause)
+            yield self.episodes.end(key, ENDINGS[phase], cause)
 
     def _reasons(self, key: str, event: Findings, values: dict[str, float]) -> list[Reason]:
         said = event.evidence.tolist()
@@ -209,9 +211,23 @@ class AnomalyTask(Stateful):
         scorers = self.parts.get("scorers")
         found = [scorers.trouble] if scorers and scorers.lately else []
         if self.blind >= LATELY:
-            lacking = "a label of its own and a prediction" if self.spec.residual_of else "a field"
-            found.append(f"none of the latest events has {lacking} for it to watch")
+            lacking = f"{self.fields[0]!r} and a prediction" if self.spec.residual_of else "a field"
+            hint = f"; {NOT_LATE}" if self._late & {*self.fields} else ""
+            found.append(f"none of the latest events has {lacking} for it to watch{hint}")
+        elif self._late:
+            found += [f"no event has had {name!r}; {NOT_LATE}" for name in self._never_seen()]
         return [f"tasks.{self.name}: {each}" for each in found]
+
+    def _never_seen(self) -> Iterator[str]:
+        """What the task reads, and seems to come only in late labels."""
+        detector, label = self.parts["detector"], self.spec.label
+        if detector.turn < LATELY:
+            return
+        for place, name in enumerate(() if self.spec.detector else self.fields):
+            if name in self._late and not detector.has_had(place):
+                yield name
+        if label and not self.parts["detection"].counts:
+            yield label
 
     def view(self) -> AnomalyView:
         detector, episodes = self.parts["detector"], self.episodes

@@ -171,3 +171,40 @@ def test_an_edit_that_starts_a_task_anew_closes_each_of_its_episodes_once(edit):
     assert [(each.episode, each.task, each.ended, each.offset) for each in closed] == [
         (each.episode, "odd", "edited", 960) for each in opened
     ]
+
+
+def test_a_fault_in_a_field_that_seldom_comes_is_one_episode():
+    rows = spoiled(readings(6000), "a", 5000, 5400, lambda a, _: a + 20)
+    rows = spoiled(rows, "a", 0, 6000, lambda a, n: None if n % 20 else a)
+    _, alerts = run(watching(fields=["a", "c"]), rows)
+    assert [each.ended for each in alerts] == [None, "recovered"]
+    assert alerts[0].offset == 5000 and alerts[1].offset >= 5380 + 12 * 20
+
+
+def test_a_field_that_dies_in_its_fault_has_not_recovered():
+    rows = spoiled(readings(700), "c", 400, 700, lambda _, n: 9.0 if n < 410 else None)
+    _, alerts = run(watching(accept_after=100), rows)
+    assert [(each.offset, each.ended) for each in alerts] == [(400, None), (509, "missing")]
+
+
+@pytest.mark.parametrize("wild", [None, 0, 100])
+@pytest.mark.parametrize("detector", ["GaussianScorer", "OneClassSVM"])
+def test_a_river_detector_finds_a_shift_even_after_a_wild_value(detector, wild):
+    rows = spoiled(readings(520), "a", 500, 520, lambda a, _: a + 10)
+    rows = spoiled(rows, "a", 0, 500, lambda a, n: -9999.0 if n == wild else a)
+    _, [alert] = run(watching(fields=["a"], detector={"type": f"river.anomaly.{detector}"}), rows)
+    assert 500 <= alert.offset < 510
+
+
+@pytest.mark.parametrize(
+    "settings", [{"residual_of": "y"}, {"fields": ["a", "b"]}, {"fields": ["a"], "label": "b"}]
+)
+def test_what_comes_only_in_late_labels_is_a_problem(settings):
+    tables = {"input": {"key": "k", "time": "t", "id": "t"}, "labels": {"topic": "late"}}
+    shard, rows = Shard(watching(RIDGE, tables, **settings)), readings(1001)
+    run(shard, spoiled(rows[:1000], "b", 0, 1000, lambda *_: None))
+    [problem] = shard.anomalies["odd"].problems()
+    assert "'b'" in problem and "never late labels" in problem
+    apply(shard, [Record({"t": rows[0]["t"], "b": 1.0}, "labels")])
+    run(shard, rows[1000:])
+    assert not shard.anomalies["odd"].problems()
