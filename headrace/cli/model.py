@@ -92,10 +92,11 @@ def explain(
 ) -> None:
     """Rank the features by their effect on a model, and show its rules, weights or levels."""
     from headrace.stream import snapshot
-    from headrace.stream.explain.shards import explanation, most_informed
+    from headrace.stream.explain.shards import check_explainable, explanation, most_informed
     from headrace.stream.pipeline.pipeline import Pipeline
 
     loaded = Pipeline.load(pipeline)
+    check_explainable(loaded, task or next(iter(loaded.tasks or loaded.anomalies)))
     wanted = _tasks(loaded, task, model)
     if state:
         snapshots = sorted(read_state(state, shard).items())

@@ -130,6 +130,7 @@ class Learner:
             records: Iterable[Record]
             if isinstance(data, str | PathLike):
                 records = stack.enter_context(open_records(data, self.pipeline))
+                records = map(self._routed, records) if len(shards.by_partition) > 1 else records
             else:
                 records = map(self._take, frames.rows(data))
             if further:
@@ -183,6 +184,12 @@ class Learner:
         if len(shards) > 1:
             shard = self._shard_of(self._shards.decoder.key_of(record))
             record.shard = record.partition = shard.partition
+        return record
+
+    def _routed(self, record: Record) -> Record:
+        """A file's record goes to its key's shard, unless several shards were recorded."""
+        if record.shards == 1:
+            record.shard = self._shard_of(self._shards.decoder.key_of(record)).partition
         return record
 
     def _all(self) -> list[Shard]:

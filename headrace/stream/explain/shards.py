@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from msgspec.structs import astuple, replace
 
 from headrace.stream.batch import Batch
+from headrace.stream.errors import UsageError
 from headrace.stream.events.misspelt import misspellings
 from headrace.stream.explain.contributions import contributions
 from headrace.stream.explain.effects import effects
 from headrace.stream.explain.views import Preview
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import own_fields
 from headrace.stream.records import Prediction
 from headrace.stream.shard import Shard
@@ -26,8 +28,17 @@ def most_informed(shards: Iterable[Shard], key: str | None = None) -> Shard:
     return max(shards, key=knowledge)
 
 
+def check_explainable(pipeline: Pipeline, task: str) -> None:
+    if task in pipeline.anomalies:
+        raise UsageError(
+            f"{task!r} is an anomaly task, which has no model to explain; "
+            "its answers and alerts have their own `reasons`"
+        )
+
+
 def explanation(shard: Shard, task: str, model: str | None, key: str | None = None) -> Explanation:
     """What a model, or else the champion, has learned, with each feature's effect on it."""
+    check_explainable(shard.pipeline, task)
     learned, own = shard.explain(task, model, key), shard.tasks[task]
     return replace(learned, effects=effects(own, model or own.selector.champion))
 

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -103,6 +104,21 @@ def test_with_the_state_of_several_partitions_a_key_goes_to_its_own_shard(tmp_pa
     learner = Learner.load(pipeline, tmp_path / "state")
     fed = [learner.feed(row) for row in list(headrace.Fleet(units=8).readings(208))[200:]]
     assert [each.tasks for each in fed] == [e.tasks for e in replayed(pipeline, made)[1][200:]]
+
+
+def test_a_file_is_shared_among_loaded_shards_as_its_rows_would_be(tmp_path):
+    pipeline, state, path = headrace.Pipeline.from_dict(LATE), tmp_path / "s", tmp_path / "f.jsonl"
+    state.write_bytes(replayed(pipeline, records(200, partitions=4))[0].state())
+    rows = list(headrace.Fleet(units=8).readings(240))[200:]
+    path.write_text("\n".join(map(json.dumps, rows)))
+    of_file, of_rows = (Learner.load(pipeline, state).replay(each) for each in (path, rows))
+    assert of_file.predictions.to_numpy().tolist() == of_rows.predictions.to_numpy().tolist()
+
+
+def test_an_anomaly_task_is_not_explained_and_says_where_its_reasons_are():
+    learner = Learner({"name": "p", "tasks": {"odd": {"kind": "anomaly", "fields": ["x"]}}})
+    with pytest.raises(headrace.UsageError, match="reasons"):
+        learner.explain("odd")
 
 
 def test_a_pipeline_is_inferred_from_a_frame():
