@@ -10,6 +10,7 @@ import tomli_w
 
 from headrace.consumers.supervisor.watch import LEARNING, REQUESTS, Strikes, Watch, shared_file
 from headrace.stream.calls import Call
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.transport.kafka.connection import Connection
 from tests.consumers.http.served import command
 from tests.consumers.worker.rig import LEVEL, Rig
@@ -45,6 +46,8 @@ def running(rig, failure, *options, on=13):
     rig.edit({"level": LEVEL, "mine": {"type": "mine.py:Bad", "on": on}})
     rig.create()
     (rig.folder / "pipeline.toml").write_text(tomli_w.dumps(rig.pipeline.to_dict()))
+    # TOML puts the tables in another order, which is another version.
+    rig.pipeline = Pipeline.load(rig.folder / "pipeline.toml")
     where = "--broker", rig.connection.broker, "--session-timeout", "6"
     with command(rig.folder, "run", "pipeline.toml", *where, *options) as both:
         yield both
