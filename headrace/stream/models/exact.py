@@ -18,6 +18,8 @@ from headrace.stream.view import Explanation
 
 # So many labels are taken at their word.
 FEWEST = 3
+# A wild label widens the labels' range by this share.
+WIDENING = 0.3
 # An event's numbers and terms, and the names of its one-hot columns that are 1.
 Point: TypeAlias = tuple[Floats, list[str]]
 
@@ -135,8 +137,12 @@ def _learn(
             # Nothing is ever forgotten, so one wild label would spoil every key's predictions.
             spans = OUTLIER if j else max(SETTLED / count, 1.0) ** 2
             value = _within(value, lows[j], highs[j], spans)
-        lows[j] = min(lows[j], value) if count else value
-        highs[j] = max(highs[j], value) if count else value
+        edge = value
+        if not j and value != y and count >= SETTLED:
+            # Each of a run of wild labels would otherwise count for twice the one before.
+            edge = _within(value, lows[j], highs[j], WIDENING)
+        lows[j] = min(lows[j], edge) if count else value
+        highs[j] = max(highs[j], edge) if count else value
         point[j] = value - means[j]
         means[j] += point[j] / (count + 1)
     share = 1 - 1 / (count + 1)
