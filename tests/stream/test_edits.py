@@ -95,6 +95,18 @@ def test_a_removed_feature_is_imputed_for_the_models_that_knew_it(blob):
     assert trace(after, data) == trace(unedited, [row | {"a": None} for row in data])
 
 
+@pytest.mark.parametrize("model", ["m", "knn"])
+def test_trained_models_keep_their_scaling_when_it_is_edited(model):
+    models, stream = {"m": MODELS[model]}, records(late(rows(700), 100))
+    shard = pinned(Shard(pipeline(models, **LATE)))
+    apply(shard, stream[:1100])
+    after = edited(shard, pipeline(models, transform={"scaling": "minmax"}, **LATE))
+    said = [
+        [each.tasks["y"].prediction for each in apply(s, stream[1100:])] for s in (after, shard)
+    ]
+    assert np.abs(np.subtract(*said)).mean() < 0.1
+
+
 def test_a_model_with_a_useful_new_feature_takes_over_and_an_undo_brings_the_old_one_back():
     old, new = pipeline(ONE, features=FEW), pipeline(ONE)
     shard = pinned(trained(old))

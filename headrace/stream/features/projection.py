@@ -7,8 +7,9 @@ import numpy as np
 
 from headrace.stream.columns import Array, Columns, length
 from headrace.stream.features.categories import OTHER
-from headrace.stream.features.frame import FORMS, Frame
+from headrace.stream.features.frame import FORMS, RAW, SCALED, Frame
 from headrace.stream.features.layout import Layout
+from headrace.stream.features.scaler import CLIP
 
 Usual: TypeAlias = dict[str, dict[str, Any]]
 """By a frame's array and by name, what is imputed in each column that has had a value."""
@@ -22,17 +23,22 @@ BLANKS: dict[str, Any] = {
 
 
 class Projection:
-    """Finds a layout's columns by name. One that events lack takes its `usual` value."""
+    """Finds a layout's columns by name. One that events lack takes its `usual` value.
 
-    def __init__(self, layout: Layout, usual: Usual) -> None:
-        self.layout, self.usual = layout, usual
+    One that they have scaled in another way is scaled anew, by its origin and unit in `units`.
+    """
+
+    def __init__(
+        self, layout: Layout, usual: Usual, units: Mapping[str, tuple[float, float]] = {}
+    ) -> None:
+        self.layout, self.usual, self.units = layout, usual, dict(units)
 
     @classmethod
     def of(cls, state: dict[str, Any]) -> Self:
-        return cls(Layout(**state["layout"]), state["usual"])
+        return cls(Layout(**state["layout"]), state["usual"], state.get("units", {}))
 
     def state(self) -> dict[str, Any]:
-        return {"layout": self.layout.state(), "usual": self.usual}
+        return {"layout": self.layout.state(), "usual": self.usual, "units": self.units}
 
     def fills(self, source: Layout) -> bool:
         """Whether every number and category that the source lacks has a usual value."""
@@ -53,7 +59,15 @@ class Projection:
         for kind, names in _names(self.layout).items():
             if kind != "tokens" or names:
                 projected[kind] = self._array(kind, names, count, columns.get(kind), theirs[kind])
+        self._rescale(projected["numbers"], source)
         return projected
+
+    def _rescale(self, numbers: Array, source: Layout) -> None:
+        for j, (name, method) in enumerate(self.layout.methods.items()):
+            if source.methods.get(name, method) != method and name in self.units:
+                origin, unit = self.units[name]
+                scaled = (numbers[:, RAW, j] - origin) / (unit or np.inf)
+                numbers[:, SCALED, j] = scaled.clip(-CLIP, CLIP)
 
     def _array(
         self, kind: str, names: Sequence[str], count: int, found: Array | None, its: Sequence[str]

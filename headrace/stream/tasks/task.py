@@ -51,7 +51,7 @@ class Task(Stateful):
             return features.units() | self.labels.scaler.units()
 
         def today() -> Projection:
-            return Projection(self.labels.layout, usual(features, self.labels.scaler))
+            return Projection(self.labels.layout, usual(features, self.labels.scaler), units())
 
         context = Context(pipeline, name, self.labels.layout, self.objective, units)
         self.ensemble = Ensemble(context, timer, today)
