@@ -24,11 +24,15 @@ class Fitted(Model):
     def __init__(self, estimator: Any, context: Context, name: str) -> None:
         self.estimator, self.objective, layout = estimator, context.objective, context.layout
         self._names = self.objective.spec.name, name
+        if self.objective.family == "regression" and hasattr(estimator, "classes_"):
+            raise PipelineError("it is a classifier, and the task is a regression")
         columns = layout.names + layout.categories
         declared = [each for each in context.pipeline.features if each in columns]
         self._by_name = hasattr(estimator, "feature_names_in_")
         self.fields = list(getattr(estimator, "feature_names_in_", declared))
         for field in self.fields:
+            if field in layout.hashed and field not in columns:
+                raise PipelineError(f'it cannot read {field!r} as an id or a text; use "category"')
             if field not in columns:
                 hint = nearest(field, columns) or "; add it to [features]"
                 raise PipelineError(f"it was fitted on {field!r}, which is not a feature{hint}")
@@ -57,8 +61,16 @@ class Fitted(Model):
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note="It was fitted elsewhere, and learns nothing here.")
 
+    def _check_classes(self) -> None:
+        """With none of the labels' classes it would abstain for ever, and nobody would know why."""
+        if self.objective.width > 1 and hasattr(self.estimator, "classes_"):
+            own = [as_class(each) for each in self.estimator.classes_.tolist()]
+            if {*own}.isdisjoint(labels := self.objective.classes[: self.objective.width]):
+                raise ValueError(f"its classes are {own[:5]}, and the labels' are {labels[:5]}")
+
     def _answers(self, rows: Rows) -> list[Any]:
         """Rounded, since the last bits of a matrix product depend on the count of rows."""
+        self._check_classes()
         frame, layout = rows.frame, rows.frame.layout
         columns = dict(zip(layout.names, frame.numbers[rows.at, RAW].T, strict=True))
         columns |= dict(zip(layout.categories, frame.categories[rows.at].T, strict=True))

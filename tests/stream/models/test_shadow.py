@@ -100,6 +100,21 @@ def test_a_fitted_model_that_does_not_fit_the_features_is_refused(racing, x, cau
         racing(LinearRegression().fit(x, [0, 1]))
 
 
+def test_a_fitted_model_that_reads_an_id_or_is_of_another_kind_is_refused(racing):
+    x = pd.DataFrame({"a": [0, 1]})
+    with pytest.raises(PipelineError, match="cannot read 'a' as an id"):
+        racing(LinearRegression().fit(x, [0, 1]), features={"a": "id"})
+    with pytest.raises(PipelineError, match="it is a classifier"):
+        racing(LogisticRegression().fit(x, [0, 1]))
+
+
+def test_a_fitted_classifier_with_other_classes_than_the_labels_is_reported(racing):
+    fitted = LogisticRegression().fit(pd.DataFrame({"a": [0, 1]}), [0, 1])
+    race = racing(fitted, kind="classification")
+    predictions(race, rows(40, classes=2))
+    assert "its classes are [0, 1], and the labels' are [" in race.problems()[0]
+
+
 def test_the_manuals_race_scores_the_model_as_production_does(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("production.py").write_text(blocks("docs/edits.md", "python")[0])
