@@ -31,9 +31,11 @@ class Parked(NamedTuple):
 class Parking(list[Parked]):
     """Newest first. A shard never reads these: they count only when a snapshot is loaded."""
 
-    def park(self, parked: Parked) -> None:
+    def park(self, parked: Parked) -> list[Parked]:
+        """Gives what had to make room."""
         others = [each for each in self if each.version != parked.version]
         self[:] = [parked, *others][:MOST_VERSIONS]
+        return others[MOST_VERSIONS - 1 :]
 
     def expire(self, now: float) -> None:
         self[:] = [each for each in self if each.until > now]

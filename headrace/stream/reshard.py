@@ -30,7 +30,7 @@ class Share:
 def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
     """A key goes, with its state and its waiting predictions, where its partition now belongs.
 
-    A new shard's shared models are those of the busiest old shard that gives it any keys.
+    A new shard's shared and parked models are those of the busiest old one that gives it any keys.
     """
     models = {shard: snapshot.split(shard)[0] for shard in old}
 
@@ -48,7 +48,9 @@ def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
         for share in shares[1:]:
             if share.known or shard_of(share.shard.partition, count) == number:
                 new.absorb(copy(share, new.keys))
+        new.parking.extend(shares[0].shard.parking)
         _move_waiting(new, shares)
+        new.recode([share.shard.features.codes() for share in shares if share.known])
         _take_counts(new, [shard for shard in old if shard_of(shard.partition, count) == number])
         if shares[0].shard in scored:
             new.reset_scores()

@@ -230,14 +230,30 @@ class Shard(Stateful):
 
     def adopt(self, other: "Shard") -> None:
         """Take over what `other` has learned. Counts, scores, orders and what waits stay ours."""
+        codes = self.features.codes()
         self.assembly.adopt(other.assembly)
         self.keys.adopt(other.keys)
         self.features.adopt(other.features)
+        self.recode([codes])
         for name, task in self.tasks.items():
             task.adopt(other.tasks[name])
         self.anomalies.adopt(other.anomalies, self.keys)
         self._freeze_features()
         self._expect_labels()
+
+    def number_like(self, other: "Shard") -> None:
+        """Let a cold shard know classes and categories by the numbers that the other has."""
+        for name, codes in other.features.codes().items():
+            self.features.categories[name].codes = dict(codes)
+        for name, task in self.tasks.items():
+            task.expect(other.tasks[name].objective.classes)
+
+    def recode(self, earlier: Sequence[dict[str, dict[str, int]]]) -> None:
+        """Give our codes of categories to the events that wait, which came under these."""
+        codes = self.features.codes()
+        if any(not each[n].items() <= codes[n].items() for each in earlier for n in codes):
+            for task in self.tasks.values():
+                task.waiting.features.recode(codes)
 
     def keep(self, keys: Sequence[str]) -> None:
         """Forget every other key."""

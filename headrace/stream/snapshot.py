@@ -18,10 +18,11 @@ from river.__version__ import __version__ as river_version
 from headrace.stream import pickling, plugins
 from headrace.stream.batch import Batch
 from headrace.stream.errors import HeadraceError, PipelineError, StateError, WouldDiscardState
+from headrace.stream.features.categories import agree
 from headrace.stream.migrations.format_2 import from_format_2
 from headrace.stream.migrations.format_3 import from_format_3
 from headrace.stream.migrations.snapshot import from_format_1
-from headrace.stream.parking import Changes, Parked
+from headrace.stream.parking import MOST_VERSIONS, Changes, Parked
 from headrace.stream.parts import Part
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -117,7 +118,7 @@ def load(
             raise ValueError("a part of it has changed")
         state, losses = _state(rest := Part(memoryview(blob)[:end]), shard, parts)
         edited = head.version != shard.version
-        changes = shard.resume(state, list(_unpark(state["parking"], shard)) if edited else ())
+        changes = shard.resume(state, list(_unpark(state, shard)) if edited else ())
     if (losses := losses + changes.lost + changes.parked * (not park)) and not discard:
         raise WouldDiscardState(losses)
     if park and (changes.parked or changes.reshaped):
@@ -126,7 +127,11 @@ def load(
 
 
 def _park(shard: Shard, parked: Parked, changes: Changes) -> None:
-    shard.parking.park(parked)
+    for dropped in shard.parking.park(parked):
+        log.warning(
+            "shard %d: dropping parked version %s, since at most %d are kept",
+            *(shard.partition, dropped.version, MOST_VERSIONS),
+        )
     until = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(parked.until))
     for each in changes.parked:
         log.warning("shard %d: parked until %s: %s", shard.partition, until, each)
@@ -148,16 +153,26 @@ def _state(blob: bytes, shard: Shard, parts: Sequence[Part]) -> tuple[dict[str, 
     return state, from_format_3(state, layouts) if head.format < 4 else []
 
 
-def _unpark(parking: list[tuple[str, float, Part]], shard: Shard) -> Iterator[dict[str, Any]]:
-    for version, _, blob in parking:
+def _unpark(state: dict[str, Any], shard: Shard) -> Iterator[dict[str, Any]]:
+    for version, _, blob in state["parking"]:
         try:
             with _reading():
                 if blob:
-                    yield _state(blob, shard, [Part() for _ in header(blob).parts])[0]
+                    parked, _ = _state(blob, shard, [Part() for _ in header(blob).parts])
+                    _check_codes(parked, state)
+                    yield parked
         except StateError as error:
             log.warning(
                 "shard %d: passing over parked version %s: %s", shard.partition, version, error
             )
+
+
+def _check_codes(parked: dict[str, Any], state: dict[str, Any]) -> None:
+    """A model knows a category's values by number, and would take one for another."""
+    then, now = (each["features"]["categories"] for each in (parked, state))
+    for name in then:
+        if name in now and not agree(then[name]["codes"], now[name]["codes"]):
+            raise StateError(f"the models that replaced it number the values of {name!r} otherwise")
 
 
 def load_models(blob: bytes, pipeline: Pipeline) -> Shard:

@@ -10,6 +10,7 @@ from headrace.stream import snapshot
 from headrace.stream.errors import WouldDiscardState
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
+from headrace.stream.reshard import reshard
 from headrace.stream.shard import Shard
 from tests.shards import (
     NUMBERS,
@@ -95,7 +96,7 @@ def test_a_removed_feature_is_imputed_for_the_models_that_knew_it(blob):
     assert trace(after, data) == trace(unedited, [row | {"a": None} for row in data])
 
 
-@pytest.mark.parametrize("model", ["m", "knn"])
+@pytest.mark.parametrize("model", ["own", "knn"])
 def test_trained_models_keep_their_scaling_when_it_is_edited(model):
     models, stream = {"m": MODELS[model]}, records(late(rows(700), 100))
     shard = pinned(Shard(pipeline(models, **LATE)))
@@ -177,7 +178,7 @@ def test_parking_ends(monkeypatch):
     assert answers(pinned(edited(shard, made)), rows(1))[0].model != "m"
 
 
-def test_a_parked_model_whose_code_has_gone_starts_cold(tmp_path):
+def test_a_parked_model_whose_code_has_gone_starts_cold(tmp_path, caplog):
     code = "from river import dummy, stats\nclass {0}(dummy.StatisticRegressor): pass\n"
     code += "def make(): return {0}(stats.Mean())\n"
     models = {"m": {"type": "mine.py:make"}}
@@ -186,6 +187,57 @@ def test_a_parked_model_whose_code_has_gone_starts_cold(tmp_path):
     (tmp_path / "mine.py").write_text(code.format("New"))
     shard = pinned(edited(shard, pipeline(models, folder=tmp_path)))
     assert predictions(shard, [{"a": 1, "y": 5}] * 2)[1] == 5
+    assert "what is parked of tasks.y.models.m cannot come back" in caplog.text
+
+
+def test_what_is_parked_outlives_a_reshard():
+    made = pipeline(ONE)
+    shard, data = trained(made), rows(20, seed=2)
+    _, new = reshard([edited(shard, pipeline())], 2)
+    assert predictions(pinned(edited(new, made)), data) == predictions(pinned(shard), data)
+
+
+def test_a_ninth_parked_version_drops_the_first_and_says_so(caplog):
+    shard = trained(made := pipeline(ONE), 10)
+    for n in range(9):
+        assert "dropping" not in caplog.text
+        shard = edited(shard, pipeline(features={f"x{n}": "number"}))
+    assert f"dropping parked version {made.version}" in caplog.text
+
+
+def rooms(order, count):
+    """The label is the room's alone."""
+    return [{"room": room, "y": 10 * "xyz".index(room)} for room in order * count]
+
+
+ROOMS = {"models": {"m": {"type": "knn", "k": 1, "window": 3}}, "features": {"room": "category"}}
+
+
+@pytest.mark.parametrize("change", ["import", "reshard"])
+def test_events_that_wait_keep_their_categories_under_another_shards_models(change):
+    made = pipeline(**ROOMS, input={"id": "id", "key": "k"}, labels={})
+    shard, other = Shard(made), Shard(made, 1)
+    stream = late([row | {"k": "ours"} for row in rooms("xyz", 1)], 3)
+    apply(shard, records(stream[:3]))
+    predictions(other, [row | {"id": f"o{n}", "k": "its"} for n, row in enumerate(rooms("yzx", 2))])
+    if change == "import":
+        shard.adopt(other)
+    else:
+        [shard] = reshard([shard, other], 1)
+    apply(shard, records(stream[3:]))
+    asked = [{"id": room, "k": "ours", "room": room} for room in "xyz"]
+    assert predictions(pinned(shard), asked) == [0, 10, 20]
+
+
+def test_a_parked_model_that_would_mistake_the_categories_does_not_come_back(caplog):
+    made, bare = pipeline(**ROOMS), pipeline(features=ROOMS["features"])
+    shard, other = Shard(made), Shard(bare)
+    predictions(shard, rooms("xyz", 2))
+    predictions(other, rooms("yzx", 2))
+    shard = edited(shard, bare)
+    shard.adopt(other)
+    assert answers(pinned(edited(shard, made)), [{"room": "x"}])[0].model != "m"
+    assert "number the values of 'room' otherwise" in caplog.text
 
 
 def test_what_cannot_be_parked_needs_consent(blob):

@@ -24,6 +24,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command
 from headrace.stream.shard import Shard
 from headrace.stream.tasks.commands import check_command
+from headrace.stream.tasks.settings import REMOVED
 from headrace.stream.transport.kafka.connection import Connection
 
 log = logging.getLogger(__name__)
@@ -83,6 +84,8 @@ class Operations:
                 # What waits for labels stays as it is, so the older rows of that need not be read.
                 parts = [Part() for _ in snapshot.header(blob).parts]
                 found.shard.adopt(recovery.load(blob, found, parts))
+                # What the pipeline no longer has is not asked for, and stays in that snapshot.
+                found.losses[:] = [loss for loss in found.losses if not loss.endswith(REMOVED)]
             except StateError as error:
                 raise StateError(
                     f"shard {number}'s snapshot of {moment(older[0].time)} cannot be used: "
@@ -125,7 +128,10 @@ class Operations:
             for number in range(sharding.count):
                 starts = history.starts(admin, admin.spans(sharding.partitions(number)), since)
                 aside = Relearning(Shard(pipeline, number), starts, history, sharding)
-                aside.suspend_as_in(look_at([number]).recover(number).shard)
+                live = look_at([number]).recover(number).shard
+                # Scores, waiting predictions and parked models all go by the live shard's numbers.
+                aside.shard.number_like(live)
+                aside.suspend_as_in(live)
                 aside.follow(partial(look, number))
                 if aside.shard.events:
                     offers.make(connection, admin, sharding, aside.shard, aside.positions)

@@ -12,6 +12,7 @@ from headrace.stream.batch import Batch
 from headrace.stream.parking import Changes
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Unusable
+from headrace.stream.tasks.settings import REMOVED
 
 ONWARD = ("events", "labels", "commands", None)
 
@@ -109,7 +110,7 @@ class Assembly:
             )
         for name in [key.removeprefix("source ") for key in state if key.startswith("source ")]:
             if name not in self.sources or not self.sources[name].fits(state[f"source {name}"]):
-                why = "its on, time or for changed" if name in self.sources else "it was removed"
+                why = "its on, time or for changed" if name in self.sources else REMOVED
                 changes.parked.append(f"the records of sources.{name}: {why}")
         for name, source in self.sources.items():
             stored = filter(None, [each.get(f"source {name}") for each in (state, *parked)])

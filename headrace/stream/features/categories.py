@@ -1,9 +1,20 @@
 """The values of a nominal feature."""
 
+from collections.abc import Iterable
+
 from headrace.stream.health import LATELY
 from headrace.stream.stateful import Stateful
 
 OTHER = "(other)"
+
+
+def agree(ours: Iterable[object], theirs: Iterable[object]) -> bool:
+    """Whether two shards number values alike, as far as both have met them.
+
+    >>> agree("ab", "abc"), agree("ab", "ba")
+    (True, False)
+    """
+    return all(one == other for one, other in zip(ours, theirs, strict=False))
 
 
 class Categories(Stateful):

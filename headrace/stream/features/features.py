@@ -114,6 +114,10 @@ class Features(Stateful):
         for name, known in self.categories.items():
             known.adopt(other.categories[name])
 
+    def codes(self) -> dict[str, dict[str, int]]:
+        """The number by which models know each value of each category."""
+        return {name: known.codes for name, known in self.categories.items()}
+
     def units(self) -> dict[str, tuple[float, float]]:
         return self.declared.units() | self.derived.units()
 

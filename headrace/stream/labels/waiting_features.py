@@ -1,5 +1,6 @@
 """The features of events that wait, whatever columns the pipeline had when they came."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from headrace.stream.columns import Columns, Integers, Mask, concatenate, take
 from headrace.stream.features.layout import Layout
 from headrace.stream.features.projection import Projection
-from headrace.stream.rowlog import RowLog
+from headrace.stream.rowlog import PART_ROWS, RowLog
 
 
 class WaitingFeatures:
@@ -41,6 +42,18 @@ class WaitingFeatures:
 
     def serials(self) -> Integers:
         return np.concatenate([*(log.serials() for _, log in self._earlier), self._log.serials()])
+
+    def recode(self, codes: Mapping[str, Mapping[str, int]]) -> None:
+        """Rewrite every row with these codes for its categories. A value without one is OTHER."""
+        if not (names := self._today.layout.categories):
+            return
+        log, serials = RowLog(), np.sort(self.serials()).tolist()
+        for start in range(0, len(serials), PART_ROWS):
+            rows, _ = self.get(some := serials[start : start + PART_ROWS])
+            for j, name in enumerate(names):
+                rows["codes"][:, j] = [codes[name].get(v, 0) for v in rows["categories"][:, j]]
+            log.append(some, rows)
+        self._log, self._earlier = log, []
 
     def state(self) -> dict[str, Any]:
         earlier = [(layout.state(), log.state()) for layout, log in self._earlier]

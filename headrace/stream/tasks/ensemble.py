@@ -1,5 +1,6 @@
 """A task's models side by side. One that fails is counted and passed over."""
 
+import logging
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
@@ -8,8 +9,11 @@ from msgspec.structs import replace
 from headrace.stream.columns import Columns, Floats
 from headrace.stream.features.projection import Projection
 from headrace.stream.models.model import Context, Model, Rows
+from headrace.stream.plugins import describe
 from headrace.stream.tasks.contender import BASELINES, Contender
 from headrace.stream.tasks.settings import change
+
+log = logging.getLogger(__name__)
 
 Timer: TypeAlias = Callable[[], float]
 
@@ -100,8 +104,10 @@ class Ensemble(dict[str, Contender]):
                 try:
                     each.resume(running + earlier)
                     continue
-                except Exception:
+                except Exception as error:
                     # Users' code may have moved on from what is parked, which must stop nothing.
+                    owner, cause = f"tasks.{self.context.task}.models.{name}", describe(error)
+                    log.warning("what is parked of %s cannot come back: %s", owner, cause)
                     self[name] = each = Contender(name, self.context)
             if running:
                 each.resume(running)

@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+REMOVED = "it was removed"
+
 
 def change(then: dict[str, Any], now: dict[str, Any] | None) -> str | None:
     """What differs, as the end of a sentence. Both are compared as JSON would give them back.
@@ -12,7 +14,7 @@ def change(then: dict[str, Any], now: dict[str, Any] | None) -> str | None:
     ('its k changed', 'it was removed', None)
     """
     if now is None:
-        return "it was removed"
+        return REMOVED
     old, new = (msgspec.json.decode(msgspec.json.encode(each)) for each in (then, now))
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     return f"its {', '.join(changed)} changed" if changed else None

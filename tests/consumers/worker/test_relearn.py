@@ -8,6 +8,7 @@ from headrace.consumers.worker.operations import Operations
 from headrace.stream.records import Command
 from tests.chaos.verifier import read
 from tests.consumers.worker.rig import LEVEL, smoothed
+from tests.shards import answers, apply, command, scores
 
 
 def now():
@@ -63,6 +64,44 @@ def test_models_wait_for_their_pipeline_and_learn_what_came_meanwhile(rig, crash
     [(_, shard)] = rig.operations.shards()
     assert list(shard.explain("y", "quick", "k").levels.values()) == [0.25 * 6 + 0.75 * 16]
     assert rig.level() == smoothed(8, 16)
+
+
+def test_scores_and_parked_models_outlive_a_relearn_that_meets_values_in_another_order(rig):
+    def edit(**models):
+        task = {"kind": "classification", "models": models}
+        rig.edit(features={"room": "category"}, tasks={"y": task})
+
+    edit(knn={"type": "knn", "k": 1})
+    rig.create()
+    events = [{"room": "x", "y": "cold"}, {"room": "z", "y": "warm"}]
+    rig.send(events * 3)
+    rig.run()
+    edit()
+    since = now()
+    rig.send(events[::-1])
+    rig.run()
+    list(rig.operations.relearn(since))
+    rig.run()
+    edit(knn={"type": "knn", "k": 1})
+    [(_, shard)] = rig.operations.shards()
+    assert "relearn" in cuts(rig)
+    assert scores(shard)["n"] == 7
+    apply(shard, [command("promote", "y", "knn")])
+    said = answers(shard, [{"room": "x"}, {"room": "z"}])
+    assert [(each.model, each.prediction) for each in said] == [("knn", "cold"), ("knn", "warm")]
+
+
+def test_a_rollback_to_before_a_model_was_removed_needs_no_consent(rig):
+    rig.edit({"level": LEVEL, "quick": LEVEL | {"rate": 0.75}})
+    rig.create()
+    rig.labelled(8)
+    rig.run()
+    before = now()
+    rig.edit()
+    rig.labelled(1000)
+    rig.run()
+    rig.operations.rollback(before)
+    assert rig.level() == smoothed(8)
 
 
 def test_with_nothing_to_learn_from_the_models_stay(rig, connection):
