@@ -17,6 +17,7 @@ ILLEGIBLE = """(() => {
     }
     const ticks = [...chart.querySelectorAll("text.end")].map((text) => text.textContent);
     if (new Set(ticks).size < ticks.length) found.push(`alike: ${ticks}`);
+    if (ticks.length < 2) found.push(`no scale: ${ticks}`);
   }
   for (const box of document.querySelectorAll(":is(.leaderboard, .worst) .scroll, html")) {
     if (box.scrollWidth > box.clientWidth + 1) found.push(`too wide: ${box.innerText}`);

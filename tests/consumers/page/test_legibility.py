@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.consumers.page import long_names
 from tests.consumers.page.checks import ILLEGIBLE, REDRAWN
-from tests.consumers.page.servers import serve, watch
+from tests.consumers.page.servers import feed, refresh, serve, watch
 from tests.consumers.page.streams import learn
 
 SHORTEN = """async ([names, room]) => {
@@ -35,10 +35,15 @@ def test_long_names_and_percent_axes_can_be_read_at_any_width(page, stack, shard
         assert max(short.values()) <= 100
 
 
-def test_the_address_holds_the_horizon(page, stack, shards):
-    watch(page, serve(stack, shards)[0])
+def test_a_slow_click_chooses_a_horizon_and_the_address_holds_it(page, stack, shards):
+    url, [host] = serve(stack, shards)
+    watch(page, url)
     title = page.locator(".trace h3").first
-    page.locator(".horizons").get_by_role("button", name="1h").click()
+    page.locator(".horizons").get_by_role("button", name="1h").hover()
+    page.mouse.down()
+    feed(host, list(long_names.readings(540))[500:])
+    refresh(page)
+    page.mouse.up()
     page.reload()
     expect(title).to_contain_text("1h ahead")
     page.go_back()

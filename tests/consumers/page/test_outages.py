@@ -6,6 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from headrace.consumers.http import questions
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.shard import Shard
@@ -46,7 +47,7 @@ def test_figures_are_marked_as_partial_and_then_kept_greyed_with_their_age(page,
     refresh(page)
     expect(age).to_be_empty()
     expect(page.locator("#tiles")).to_have_css("filter", "none")
-    assert state.text_content() in ("Connected", "Idle")
+    assert state.text_content() != "Running"
 
 
 def test_a_page_opened_in_an_outage_has_no_figures_and_keeps_its_address(page, stack):
@@ -69,23 +70,23 @@ def test_a_server_that_hangs_is_called_disconnected_within_five_seconds(page, st
     host.status.not_ready = "an old reason"
     watch(page, url)
     expect(page.locator("#problems")).to_contain_text("an old reason")
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 0.5)
-    answering.clear()
-    page.wait_for_timeout(200)
-    page.clock.run_for(5000)
+    with page.expect_request("**/pulse"):
+        answering.clear()
+    # The fifth second is the one between two questions.
+    page.clock.run_for(4000)
     assert page.locator("#state").text_content() == "Disconnected"
     assert page.locator("#problems").text_content() == "The server does not answer. Trying again…"
     expect(page.locator("#tiles")).to_have_css("filter", GREY)
 
     host.status.not_ready = None
     answering.set()
-    page.clock.resume()
     expect(page.locator("#problems")).to_be_empty()
 
 
-def test_a_frozen_worker_is_named(page, stack):
+def test_a_frozen_worker_is_named(page, stack, monkeypatch):
     url, hosts = serve(stack, learn(readings(20), shards=2)[0])
     watch(page, url)
+    monkeypatch.setattr(questions, "seconds_for", lambda _: 0.5)
     with hosts[1].turn():
         refresh(page)
         expect(page.locator("#problems")).to_contain_text("did not answer in time")

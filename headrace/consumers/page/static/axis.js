@@ -32,7 +32,9 @@ export function axis(options, values, room) {
     [low, high] = [options.min ?? low - width, high + width];
   }
   if (options.time) return { low, high, ticks: timeTicks(low, high, room) };
-  const step = Math.max(roundStep((high - low) / room), options.whole ? 1 : 0);
+  // One tick alone gives no scale, so there is always room for two.
+  const stepFor = (ticks) => Math.max(roundStep((high - low) / ticks), options.whole ? 1 : 0);
+  const step = stepFor(multiples(stepFor(room), low, high).length > 1 ? room : 4);
   return { low, high, ticks: multiples(step, low, high).map((value) => [value, tick(value)]) };
 }
 

@@ -1,7 +1,7 @@
 // What a model has learned: each feature's effect, and a tree's branches, weights or levels.
 
 import { swatch } from "./chart.js";
-import { bar, card, fill, html, note, table } from "./dom.js";
+import { bar, breakable, card, fill, html, note, table } from "./dom.js";
 import { count, number, percent, plural, round } from "./format.js";
 
 const OPEN_DEPTH = 4;
@@ -35,7 +35,7 @@ export function matters() {
 function effectTable({ features, total, events, omitted }, colour) {
   if (total === 0) return note("No feature moves its predictions.");
   const row = ([name, effect]) =>
-    [name, number(effect), percent(effect / total), bar(effect / features[0][1], colour)];
+    [breakable(name), number(effect), percent(effect / total), bar(effect / features[0][1], colour)];
   const rest = omitted > 0 ? ` ${count(omitted)} smaller ones are left out.` : "";
   return [
     html("div", { class: "scroll effects" }, table(["Feature", ">Effect", ">Share", ""], features.map(row))),

@@ -36,6 +36,7 @@ export function trace(task, index) {
     const shown = key === null ? !asking && task.traces[0] : task.traces.find((t) => t.key === key);
     if (key !== chosen) [chosen, input.value] = [key, key ?? ""];
     input.placeholder = shown ? keyName(shown.key) : "";
+    input.style.setProperty("--letters", Math.max(input.placeholder.length, input.value.length));
     clear.hidden = key === null;
     chooser.hidden = key === null && !shown?.key && task.keys.length < 2;
     fill(choices, task.keys.map((value) => html("option", { value })));
