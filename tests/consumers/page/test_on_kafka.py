@@ -79,11 +79,12 @@ def test_the_page_is_true_while_workers_and_the_broker_fail(page, console, stack
     expect(page.locator("#age")).to_contain_text("s ago")
     expect(events).to_have_text("600")
     expect(page.locator(".leaderboard tr", has_text="ridge")).to_be_visible()
-    expect(page.locator("#problems")).not_to_contain_text(re.compile(r"[a-z]Error|_[A-Z]{3}"))
+    expect(page.locator("#problems")).not_to_contain_text(
+        re.compile(r"[a-z]Error|_[A-Z]{3}|in state")
+    )
     print(page.locator("#problems").inner_text())
 
     broker.start()
     expect(page.locator("#age")).to_be_empty(timeout=120_000)
     expect(events).to_have_text("600")
-    page.close()
     console[:] = [line for line in console if "net::ERR_" not in line]

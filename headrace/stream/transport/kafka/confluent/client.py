@@ -1,6 +1,7 @@
 """Opening a confluent-kafka client: its settings and its errors."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -81,7 +82,16 @@ def open_admin(connection: Connection, **fixed: Any) -> AdminClient:
             if heard and heard[0].code() in REFUSALS:
                 raise GiveUp(_said(connection, heard[0]))
             wait *= 2
-        raise connection.unreachable(heard[0].str() if heard else "timed out")
+        raise connection.unreachable(_gist(heard[0].str()) if heard else "timed out")
+
+
+def _gist(report: str) -> str:
+    """librdkafka's report of a failed connection, less the names of its threads and states.
+
+    >>> _gist("k:1/bootstrap: Connect to ipv4#k:1 failed: Refused (after 0ms in state CONNECT)")
+    'Refused'
+    """
+    return re.sub(r"^\S+/\w+: (Connect to \S+ failed: )?| \(after \d+ms in state .*", "", report)
 
 
 def open_client(
