@@ -33,7 +33,8 @@ def console():
 
 
 @pytest.fixture
-def page(browser, console):
+def page(browser, console, stack):
+    """Closes before the servers on the `stack`, so that it never finds them gone."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
         page.on("console", lambda message: console.append(message.text))

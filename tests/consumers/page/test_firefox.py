@@ -69,7 +69,7 @@ def firefox():
 
 
 @pytest.fixture
-def tab(firefox, console):
+def tab(firefox, console, stack):
     handler = firefox.script.add_javascript_error_handler(lambda error: console.append(error))
     resize(firefox, 1280)
     yield Tab(firefox)
