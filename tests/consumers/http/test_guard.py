@@ -113,4 +113,4 @@ def test_the_description_says_which_routes_need_the_token():
         description = client.get("/openapi.json", headers=BEARER).json()
     assert description["security"] == [{"token": []}]
     assert description["paths"]["/healthz"]["get"]["security"] == []
-    assert "Prediction" in description["components"]["schemas"]
+    assert "Preview" in description["components"]["schemas"]
