@@ -12,12 +12,13 @@ Stored: TypeAlias = list[tuple[str, float, PickleBuffer]]
 class Changes(NamedTuple):
     """What cannot go on after an edit, each with its cause. Only the `parked` can come back.
 
-    The `reshaped` tasks go on with other columns.
+    The `reshaped` tasks go on with other columns. The `unreadable` models could not be loaded.
     """
 
     parked: list[str]
     lost: list[str]
     reshaped: list[str]
+    unreadable: list[str]
 
 
 class Parked(NamedTuple):

@@ -119,7 +119,11 @@ def load(
         state, losses = _state(rest := Part(memoryview(blob)[:end]), shard, parts)
         edited = head.version != shard.version
         changes = shard.resume(state, list(_unpark(state, shard)) if edited else ())
-    if (losses := losses + changes.lost + changes.parked * (not park)) and not discard:
+    # With no edit to blame it is the snapshot that is bad, and an earlier one may serve.
+    if changes.unreadable and not edited:
+        raise StateError(f"the snapshot cannot be read: {changes.unreadable[0]}")
+    losses += changes.lost + changes.unreadable + changes.parked * (not park)
+    if losses and not discard:
         raise WouldDiscardState(losses)
     if park and (changes.parked or changes.reshaped):
         _park(shard, Parked(head.version, time.time() + pipeline.limits.parked, rest), changes)

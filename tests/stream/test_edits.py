@@ -178,14 +178,26 @@ def test_parking_ends(monkeypatch):
     assert answers(pinned(edited(shard, made)), rows(1))[0].model != "m"
 
 
+def mine(folder, name, **others):
+    """A pipeline whose model `m` is a mean, of a class with this name."""
+    code = f"from river import dummy, stats\nclass {name}(dummy.StatisticRegressor): pass\n"
+    (folder / "mine.py").write_text(code + f"def make(): return {name}(stats.Mean())\n")
+    return pipeline({"m": {"type": "mine.py:make"}} | others, folder=folder)
+
+
+def test_a_model_whose_class_has_gone_is_the_only_loss(tmp_path):
+    shard, data = trained(mine(tmp_path, "Old", ridge=ONE["m"])), rows(20, seed=2)
+    blob, expected = snapshot.dump(shard), predictions(pinned(shard, "ridge"), data)
+    made = mine(tmp_path, "New", ridge=ONE["m"])
+    with pytest.raises(WouldDiscardState, match=r"models\.m: it cannot be loaded.*Old") as refusal:
+        snapshot.load(blob, made)
+    assert len(refusal.value.losses) == 1
+    assert predictions(pinned(snapshot.load(blob, made, discard=True), "ridge"), data) == expected
+
+
 def test_a_parked_model_whose_code_has_gone_starts_cold(tmp_path, caplog):
-    code = "from river import dummy, stats\nclass {0}(dummy.StatisticRegressor): pass\n"
-    code += "def make(): return {0}(stats.Mean())\n"
-    models = {"m": {"type": "mine.py:make"}}
-    (tmp_path / "mine.py").write_text(code.format("Old"))
-    shard = edited(trained(pipeline(models, folder=tmp_path)), pipeline())
-    (tmp_path / "mine.py").write_text(code.format("New"))
-    shard = pinned(edited(shard, pipeline(models, folder=tmp_path)))
+    shard = edited(trained(mine(tmp_path, "Old")), pipeline())
+    shard = pinned(edited(shard, mine(tmp_path, "New")))
     assert predictions(shard, [{"a": 1, "y": 5}] * 2)[1] == 5
     assert "what is parked of tasks.y.models.m cannot come back" in caplog.text
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from headrace.consumers.replay.batches import batches
 from headrace.consumers.replay.shards import Shards
 from headrace.stream.columns import Columns
+from headrace.stream.errors import StateError
 from headrace.stream.records import Record
 from headrace.stream.tasks.ensemble import Ensemble
 from headrace.stream.tasks.objective import Objective
@@ -63,6 +64,8 @@ def _copy_models(source: Task, task: Task) -> None:
     task.objective.restore(copy.deepcopy(source.objective.state()))
     task.expect(())
     task.ensemble = Ensemble(task.ensemble.context, None, task.ensemble.today)
-    task.ensemble.resume(source.ensemble.state())
+    _, unreadable = task.ensemble.resume(source.ensemble.state())
+    if unreadable:
+        raise StateError(f"a model cannot be copied: {'; '.join(unreadable.values())}")
     task.selector = _Settled(task.objective, late=False)
     task.selector.resume(copy.deepcopy(source.selector.state()), lost=())

@@ -100,7 +100,7 @@ class Assembly:
 
     def resume(self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()) -> Changes:
         """A source that the state lacks comes from a `parked` one, or else starts cold."""
-        changes = Changes([], [], [])
+        changes = Changes([], [], [], [])
         for name, part in (("pivot", self.pivot), ("fill", self.fill)):
             if part and name in state:
                 part.restore(state[name])

@@ -93,26 +93,32 @@ class Ensemble(dict[str, Contender]):
 
     def resume(
         self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()
-    ) -> dict[str, str]:
+    ) -> tuple[dict[str, str], dict[str, str]]:
         """Restore the models that learned under today's settings, or else such `parked` ones.
 
-        Says why each other model of the state cannot go on.
+        Says why each other model of the state cannot go on: what changed, or why it is unreadable.
         """
+        unreadable = {}
         for name, each in self.items():
             running = [state[name]] if each.fits(state.get(name)) else []
             if earlier := [other[name] for other in parked if each.fits(other.get(name))]:
-                try:
-                    each.resume(running + earlier)
+                if not (error := self._load(name, running + earlier)):
                     continue
-                except Exception as error:
-                    # Users' code may have moved on from what is parked, which must stop nothing.
-                    owner, cause = f"tasks.{self.context.task}.models.{name}", describe(error)
-                    log.warning("what is parked of %s cannot come back: %s", owner, cause)
-                    self[name] = each = Contender(name, self.context)
-            if running:
-                each.resume(running)
+                owner = f"tasks.{self.context.task}.models.{name}"
+                log.warning("what is parked of %s cannot come back: %s", owner, error)
+            if running and (error := self._load(name, running)):
+                unreadable[name] = error
         changes = {
             name: change(stored["settings"], self[name].settings() if name in self else None)
             for name, stored in state.items()
         }
-        return {name: why for name, why in changes.items() if why}
+        return {name: why for name, why in changes.items() if why}, unreadable
+
+    def _load(self, name: str, states: Sequence[dict[str, Any]]) -> str | None:
+        """Users' code may have moved on from what is stored. Then this says how, and it is cold."""
+        try:
+            self[name].resume(states)
+        except Exception as error:
+            self[name] = Contender(name, self.context)
+            return describe(error)
+        return None

@@ -27,6 +27,7 @@ def resume_tasks(
     for name, task in tasks.items():
         states = [each[name] for each in (stored, *parked) if name in each]
         if same := [each for each in states if not change(each["settings"], task.settings())]:
-            said = task.resume(same[0], same[1:])
+            said, unreadable = task.resume(same[0], same[1:])
             changes.parked.extend(said if name in kept else ())
+            changes.unreadable.extend(unreadable)
     return kept

@@ -224,10 +224,12 @@ class Task(Stateful):
             "sample": self.sample.state(),
         }
 
-    def resume(self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()) -> list[str]:
+    def resume(
+        self, state: dict[str, Any], parked: Sequence[dict[str, Any]] = ()
+    ) -> tuple[list[str], list[str]]:
         """Restore what still means the same, and fill the gaps from `parked` states, newest first.
 
-        Says what cannot go on as it was, and why.
+        Says which models cannot go on as they were and which cannot be loaded, and why.
         """
         # Models know classes by index.
         classes = state["objective"].get("classes", [])
@@ -239,7 +241,9 @@ class Task(Stateful):
         self.restore(state)
         self.sample.restore(state["sample"])
         self.waiting.resume(state["waiting"], self.ensemble.today())
-        lost = self.ensemble.resume(state["ensemble"], [each["ensemble"] for each in parked])
+        ensembles = [each["ensemble"] for each in parked]
+        changed, unreadable = self.ensemble.resume(state["ensemble"], ensembles)
+        lost = changed | unreadable
         self.objective.forget(lost)
         self.selector.resume(state["selector"], lost)
         for name, model in self.ensemble.items():
@@ -248,7 +252,11 @@ class Task(Stateful):
                 self.selector.recall(name, having[0]["selector"])
         self.scores.resume(state["scores"], lost)
         self.labels.scaler.frozen = self.selector.frozen
-        return [f"tasks.{self.name}.models.{name}: {why}" for name, why in lost.items()]
+        owner = f"tasks.{self.name}.models"
+        return (
+            [f"{owner}.{name}: {why}" for name, why in changed.items()],
+            [f"{owner}.{name}: it cannot be loaded ({why})" for name, why in unreadable.items()],
+        )
 
     def adopt(self, other: "Task") -> None:
         """Take over what the other has learned. Scores stay, unless classes are renumbered."""
