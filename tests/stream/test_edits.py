@@ -169,6 +169,12 @@ def test_a_champion_that_comes_back_soon_serves_again():
     assert shard.view().tasks["y"].champion == "m"
 
 
+def test_a_pinned_model_that_starts_cold_is_not_served():
+    shard = pinned(trained(pipeline(ONE | {"other": ONE["m"]})))
+    shard = edited(shard, pipeline({"m": {"type": "knn"}, "other": ONE["m"]}))
+    assert {each.model for each in answers(shard, rows(20, seed=1))} == {"other"}
+
+
 def test_parking_ends(monkeypatch):
     limits, made = {"limits": {"parked": "1h"}}, pipeline(ONE)
     shard = edited(trained(made), pipeline(**limits))

@@ -155,13 +155,13 @@ class Selector(Stateful):
         return super().state() | learned | {"unreviewed": unreviewed}
 
     def resume(self, state: dict[str, Any], lost: Collection[str]) -> None:
-        """The `lost` models start anew, as do those that the state lacks."""
+        """The `lost` models start anew, as do those that the state lacks, and lose any pin."""
         self.restore(state)
         self.ranking.resume(state["ranking"], lost)
         self.stacking.resume(state["stacking"], lost)
         known = [name for name in self.ranked if name in self.names and name not in lost]
         self.ranked = list(dict.fromkeys([*known, *self.names]))
-        self.pinned = self.pinned if self.pinned in self.names else None
+        self.pinned = self.pinned if self.pinned in known else None
         self._begin()
         if unreviewed := state["unreviewed"]:
             self.add({name: each for name, each in unreviewed.items() if name not in lost})
