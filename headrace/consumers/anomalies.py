@@ -11,6 +11,8 @@ from headrace.stream.anomaly.views import AnomalyView
 from headrace.stream.counts import added
 
 LISTED = 5
+# Faults of which one value says little.
+MOVEMENTS = ("variance", "shape", "stuck")
 
 
 def anomaly_summary(shards: Sequence[AnomalyView]) -> dict[str, Any]:
@@ -50,6 +52,8 @@ def anomaly_lines(task: Mapping[str, Any]) -> Iterator[str]:
         reason, state = episode["reasons"][0], episode["ended"] or "open"
         what = "silent"
         if reason["field"]:
-            what = "{field} was {value:.4g}, expected {expected:.4g} ({kind})".format(**reason)
+            said = "was {value:.4g}, expected {expected:.4g}"
+            said = "moved unusually, at {value:.4g}" if reason["kind"] in MOVEMENTS else said
+            what = f"{{field}} {said} ({{kind}})".format(**reason)
         key = f"{episode['key']}: " * bool(episode["key"])
         yield f"  {key}{what}; {episode['events']:,} events, {state}"

@@ -86,13 +86,16 @@ def judge(
 
 @njit(cache=True)
 def _expected(field: Any, ranges: Any, signals: Any) -> Any:
-    """By the mean, the season or the other fields: whichever has been closest."""
+    """By the mean, the season or the other fields: whichever has been closest.
+
+    A straight relation may imply what the field never does, such as negative sunshine.
+    """
     expected, doubt, season = ranges[s.VALUE].mean, ranges[s.VALUE].variance, ranges[s.SEASON]
     if season.count >= r.WARM_UP and season.variance < doubt and not np.isnan(signals[s.SEASON]):
         expected, doubt = signals[s.VALUE] - signals[s.SEASON] + season.mean, season.variance
     if field.doubt < doubt and not np.isnan(signals[s.RELATION]):
         expected = signals[s.VALUE] - field.rest
-    return expected
+    return s.tamed(ranges[s.VALUE], expected, 0.0)
 
 
 @njit(cache=True)

@@ -42,6 +42,13 @@ def test_a_spike_says_what_was_expected_and_blinds_nothing():
     assert reason.expected == pytest.approx(10 + rows[800]["b"] / 2, abs=0.2)
 
 
+def test_a_wild_field_makes_no_other_expected_where_it_has_never_been():
+    rows = spoiled(readings(900), "a", 800, 801, lambda *_: -500.0)
+    [opening, *_] = run(watching(), rows)[1]
+    expected = {reason.field: reason.expected for reason in opening.reasons}
+    assert expected["b"] == pytest.approx(min(row["b"] for row in rows), abs=1)
+
+
 @pytest.mark.parametrize("at", [0, 10, 100])
 def test_a_wild_value_while_learning_blinds_nothing(at):
     rows = spoiled(readings(900), "a", at, at + 1, lambda *_: -9999.0)
