@@ -9,6 +9,7 @@ from headrace.consumers.tune.judge import Judge
 from headrace.consumers.tune.trial import Summary
 from headrace.stream.metrics.scoreboard import SERVED
 from headrace.stream.pipeline.models import BASELINE
+from headrace.stream.pipeline.tasks import TaskSpec
 
 # With fewer labels outside the commonest class, the best trial is the one that never doubts it.
 FEWEST_OTHERS = 10
@@ -71,6 +72,22 @@ def doubts(judge: Judge, winner: Figures, baseline: Figures, test: Summary) -> l
             "The settings may suit only the validation part, or the stream has changed."
         )
     return found
+
+
+def served_baseline(judge: Judge, spec: TaskSpec, validation: Summary, test: Summary) -> list[str]:
+    """A warning if a baseline was served, since its figures would pass for the tuned models'."""
+    ends = {"validation": validation, "the test": test}
+    champions = {part: end["tasks"][judge.horizons[0]]["champion"] for part, end in ends.items()}
+    served = [f"{name} after {part}" for part, name in champions.items() if name in spec.baselines]
+    alone = {name: judge.figure(test, name) for name in spec.models}
+    scored = {name: figure for name, figure in alone.items() if figure is not None}
+    if not (served and scored):
+        return []
+    best = min(scored, key=lambda name: judge.error(scored[name]))
+    return [
+        f"The champion was a baseline ({', '.join(served)}), so these figures are not those of "
+        f"your models alone. The best of them on the test part is {best}, with {scored[best]:#.4g}."
+    ]
 
 
 def _rise(judge: Judge, figures: Figures) -> float:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.consumers.replay.shards import Shards
-from headrace.consumers.tune.findings import Figures, doubts, fit
+from headrace.consumers.tune.findings import Figures, doubts, fit, served_baseline
 from headrace.consumers.tune.judge import Curve, Judge, Trial
 from headrace.consumers.tune.settings import Point, applied, concerning, owner, spelled
 from headrace.consumers.tune.space import Candidate, Space
@@ -100,6 +100,7 @@ class Search:
             for trial in group:
                 trial.chosen = decided and trial.settings.items() <= settings.items()
         trials = sorted(chain(*groups), key=lambda trial: judge.error(trial.validation))
+        spec = self._space.at(best).tasks[judge.horizons[0]]
         return Tuning(
             task=task,
             metric=judge.metric,
@@ -112,7 +113,10 @@ class Search:
             baseline_validation=baseline.validation,
             baseline=baseline.test,
             fit=fit(judge, winner),
-            warnings=doubts(judge, winner, baseline, test),
+            warnings=[
+                *doubts(judge, winner, baseline, test),
+                *served_baseline(judge, spec, validation.folds[-1], test),
+            ],
             trials=trials,
             curves=self._curves(judge, best),
         )

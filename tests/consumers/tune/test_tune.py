@@ -158,7 +158,8 @@ def test_labels_that_come_too_late_to_be_learned_give_no_verdict_on_overfitting(
 
 def test_a_choice_that_the_test_part_belies_is_warned_of():
     [tuning] = tune(smoothing(), series(NOISE[:400] + WALK[:100]), Plan()).tunings
-    worse, higher = tuning.warnings
+    worse, higher, baseline = tuning.warnings
+    assert "last_label after the test" in baseline
     assert "worse than last_label" in worse
     assert "higher on test" in higher
 

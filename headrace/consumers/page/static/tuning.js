@@ -82,7 +82,8 @@ function outcome({ split, folds }, found, format) {
         row("Test", split.test, found.test, found.baseline),
       ])),
     html("p", { class: "fit" }, found.fit),
-    note(`The first ${plural(split.train, "event")} only train. Already learned is the validation `,
+    note("The figures are those of what was served. ",
+      `The first ${plural(split.train, "event")} only train. Already learned is the validation `,
       `part again, after learning it.${inFolds}`),
   ];
 }
