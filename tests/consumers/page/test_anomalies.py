@@ -26,7 +26,7 @@ def broken():
 
 def shows_both_episodes(page):
     expect(page.locator(".episode.open")).to_have_count(2)
-    expect(page.locator(".episode", has_text=KEY)).to_contain_text("c was")
+    expect(page.locator(".episode", has_text=KEY)).to_contain_text("c moved unusually, at 5.2")
     expect(page.locator(".episode .series")).to_have_count(2)
     expect(page.locator(".episode").last).to_contain_text("stopped reporting")
     expect(page.locator("main u")).to_have_count(0)
@@ -37,6 +37,15 @@ def test_the_report_shows_the_episodes(page, tmp_path):
         write_report(out, watching(), [broken()])
     page.goto((tmp_path / "report.html").as_uri())
     shows_both_episodes(page)
+
+
+def test_a_wild_value_is_compared_with_the_expected_one(page, tmp_path):
+    rows = readings(400)
+    run(shard := Shard(watching()), spoiled(rows, "a", 360, 400, lambda a, n: 50.0))
+    with (tmp_path / "report.html").open("wb") as out:
+        write_report(out, watching(), [shard])
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".episode").first).to_contain_text("a was 50.00, expected")
 
 
 def test_the_page_shows_them_the_metrics_count_them_and_the_demo_breaks_a_unit(page):

@@ -8,6 +8,8 @@ import { partial, tile } from "./stream.js";
 import { section } from "./tasks.js";
 
 const [WIDTH, HEIGHT] = [380, 150];
+// These kinds are about how a field moves, so its value may be just the expected one.
+const MOVEMENTS = ["variance", "shape", "stuck"];
 
 export const anomalies = (overview) =>
   overview.anomalies.map((task) =>
@@ -35,7 +37,9 @@ function tiles({ open, alerts, anomalous, keys, learning, scores }) {
 function episode({ key, since, events, ended, reasons, values, onset }) {
   const sentence = ({ field, value, expected, kind }) => field === null
     ? note("It stopped reporting.")
-    : note(html("b", {}, field), ` was ${number(value)}, expected ${number(expected)} (${kind})`);
+    : note(html("b", {}, field), MOVEMENTS.includes(kind)
+      ? ` moved unusually, at ${number(value)} (${kind})`
+      : ` was ${number(value)}, expected ${number(expected)} (${kind})`);
   return card(ended ? "episode" : "episode open", key || "The stream",
     html("span", { class: "badge" }, ended ?? "open"),
     reasons.map(sentence),
