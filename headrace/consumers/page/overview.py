@@ -140,7 +140,7 @@ def _task(
         "errors": error_lines(name, spec.window, scores, views),
         "curves": curves(scores),
         "effects": served_effects(views, name),
-        **traces(scores, key, traced),
+        **traces(scores, key, traced, spec.horizon or 0),
     }
 
 

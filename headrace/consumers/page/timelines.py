@@ -15,6 +15,8 @@ from headrace.stream.view import ShardView
 MARKS = 60
 # A rolling mean spans at most this share of its chart, so that a drift keeps its shape.
 REACH = 0.05
+# A pause in the stream that took more of a time axis would squeeze the lines into slivers.
+LONGEST_GAP = 0.9
 
 
 def error_lines(
@@ -26,7 +28,7 @@ def error_lines(
     charts = {}
     for span, losses in spans.items():
         reach, (times, labels, means) = _rolled(losses, window * len(views))
-        timed = in_order(times)
+        timed = in_order(times) and not _mostly_gap(times)
         charts[span] = {
             "timed": timed,
             "x": times if timed else labels,
@@ -42,6 +44,11 @@ def in_order(times: Sequence[float | None]) -> bool:
     known = [time for time in times if time is not None]
     rising = all(a <= b for a, b in pairwise(known))
     return len(known) == len(times) > 1 and rising and known[0] < known[-1]
+
+
+def _mostly_gap(times: Sequence[float | None]) -> bool:
+    steps = np.diff(np.array(times, float))
+    return len(steps) > 1 and bool(steps.max() > LONGEST_GAP * steps.sum())
 
 
 @np.errstate(all="ignore")

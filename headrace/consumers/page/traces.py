@@ -13,9 +13,13 @@ WORST_KEYS = 8
 LISTED_KEYS = 200
 
 
-def traces(scores: Scores, key: str | None, more: int) -> dict[str, Any]:
-    """Keys to choose from, the worst ones, and the traces of `key`, or the first, and `more`."""
+def traces(scores: Scores, key: str | None, more: int, horizon: float) -> dict[str, Any]:
+    """Keys to choose from, the worst ones, and the traces of `key`, or the first, and `more`.
+
+    A forecast and its label stand at the time that they are about, a `horizon` after the event.
+    """
     rows = scores.traced()
+    rows = rows | {"times": rows["times"] + horizon}
     keys = sorted(set(rows["keys"]))
     places = {each: place for place, each in enumerate(keys)}
     owners = np.fromiter(map(places.__getitem__, rows["keys"]), np.intp)

@@ -1,6 +1,7 @@
 """What the reader chooses stays chosen, and what the reader points at stays put."""
 
 import random
+import time
 
 import pytest
 from msgspec import to_builtins
@@ -148,3 +149,5 @@ def test_the_error_chart_ends_on_the_newest_labels_though_they_are_dated_back(pa
     chart.locator(".frame").press("End")
     expect(chart.locator(".tooltip strong")).to_contain_text("Labels")
     assert float(chart.locator(".tooltip b").first.text_content()) > 30
+    day = time.strftime("%Y-%m-%d", time.gmtime(late[-1]["time"]))
+    expect(page.locator("#tiles")).to_contain_text(f"lately dated {day}")

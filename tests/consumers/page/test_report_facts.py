@@ -134,3 +134,46 @@ def test_a_tuning_that_tells_no_trials_apart_names_no_winner(run, page):
     assert "There is no winner" in ended.err
     expect(page.locator(".problem").first).to_contain_text("There is no winner")
     expect(page.get_by_text("winner", exact=True)).to_have_count(0)
+
+
+def test_a_tuning_does_not_pass_a_baselines_figures_off_as_the_models(run, page):
+    walk = np.cumsum(NOISE[:300]).tolist()
+    rows = [row | {"y": y} for row, y in zip(daily(NOISE[200:]), walk, strict=True)]
+    knn = {"type": "knn", "k": [1, 5]}
+    ended = run("tune", rows, tasks={"y": SMOOTH | {"models": {"knn": knn}}})
+    warning = page.locator(".problem", has_text="a baseline (last_label after validation")
+    assert warning.inner_text() in " ".join(ended.err.split())
+    told = float(re.search(r"is knn, with (\S+)\.$", warning.inner_text())[1])
+    ranked = page.locator("tr", has=page.locator(".model", has_text="knn")).locator("td")
+    assert told == pytest.approx(float(ranked.nth(1).inner_text()), rel=0.001)
+
+
+def test_a_forecasts_labels_stand_at_their_own_times(run, page):
+    ahead = SMOOTH | {"horizon": ["2d", "5d"]}
+    run("replay", daily(range(31)), tasks={"y": ahead})
+    tooltip = page.locator(".trace .tooltip")
+    page.locator(".trace .frame").press("End")
+    expect(tooltip).to_contain_text(re.compile(r"2024-01-31.*actual\s*30\.00"))
+    for key in ("End", "ArrowLeft", "ArrowLeft"):
+        page.locator(".curve .frame").press(key)
+    expect(page.locator(".curve .tooltip")).to_contain_text(
+        re.compile(r"2024-01-31.*actual\s*30\.00")
+    )
+
+
+def test_an_error_chart_that_would_be_nearly_all_gap_counts_labels(run, page):
+    rows = daily(NOISE[:200])
+    run("replay", rows[:100] + [row | {"t": row["t"] + 3650 * DAY} for row in rows[100:]])
+    expect(page.locator(".errors .frame")).to_contain_text("Labels")
+
+
+def test_a_champion_stands_above_the_models_that_it_ties_with(run, page):
+    rows = [row | {"y": n % 50 == 25} for n, row in enumerate(daily(NOISE))]
+    timid = {"kind": "classification", "models": {"timid": {"type": "logistic"}}}
+    run("replay", rows, tasks={"y": timid})
+    board = page.locator(".leaderboard")
+    first, second = (board.locator("tr:has(td)").nth(n).locator("td") for n in (1, 2))
+    assert first.nth(1).inner_text() == second.nth(1).inner_text()
+    expect(second.first).to_have_text("timid")
+    expect(first.first).to_contain_text("champion")
+    expect(board).not_to_contain_text("is first here")

@@ -13,10 +13,10 @@ const [NEAR, NOTES] = [6, 4];
  *  - `series`: `{ name, colour, style, x, y, low, high }`, where the last four are lists, and a
  *    series with no name is a guide that has no legend and is not read;
  *  - `marks`: `{ x, kind, text }`, the most important first, with `kinds` to name them in the legend;
+ *  - `places`: the `x` at which values are read, if not those of the first named series;
  *  - `empty`: what to say while there is nothing to draw.
  *
- *  The first named series sets the places at which values are read. `hidden` has the names of the
- *  series that the reader has hidden. */
+ *  `hidden` has the names of the series that the reader has hidden. */
 export function chart(label, hidden = new Set()) {
   let spec, drawn, cursor = null;
 
@@ -38,6 +38,7 @@ export function chart(label, hidden = new Set()) {
 
   const shown = () => spec.series.filter((each) => !hidden.has(each.name));
   const named = () => shown().filter((each) => each.name);
+  const places = () => spec.places ?? named()[0].x;
 
   function draw(next) {
     spec = next;
@@ -66,12 +67,12 @@ export function chart(label, hidden = new Set()) {
   function point(event) {
     if (!drawn) return;
     const at = event.clientX - frame.getBoundingClientRect().left;
-    read(nearest(named()[0].x.map(drawn.toX), at));
+    read(nearest(places().map(drawn.toX), at));
   }
 
   function step(event) {
     if (!drawn) return;
-    const last = named()[0].x.length - 1;
+    const last = places().length - 1;
     const [from, by] = [cursor ?? last + 1, event.shiftKey ? 10 : 1];
     const to = { ArrowLeft: from - by, ArrowRight: from + by, Home: 0, End: last }[event.key];
     if (event.key === "Escape") read(null);
@@ -82,8 +83,8 @@ export function chart(label, hidden = new Set()) {
 
   function read(index) {
     cursor = index;
-    if (index === null || !drawn || index >= named()[0].x.length) return fill(overlay);
-    fill(overlay, reading(spec, named(), index, drawn, frame.clientWidth));
+    if (index === null || !drawn || index >= places().length) return fill(overlay);
+    fill(overlay, reading(spec, named(), places(), index, drawn, frame.clientWidth));
   }
 
   return { node: html("div", { class: "chart" }, frame, legend), draw };
@@ -98,15 +99,15 @@ function nearest(values, target) {
 }
 
 /** The cursor and the box of values at one place. */
-function reading({ x, y, heading }, series, index, { toX, toY, top, bottom, marks }, width) {
-  const at = series[0].x[index];
+function reading({ x, y, heading }, series, places, index, { toX, toY, top, bottom, marks }, width) {
+  const at = places[index];
   const spell = (options, value, format) =>
     options.names?.[value] ?? (options.format ?? format)(value);
   const rows = series
     .map((each) => [each, each.x[index] === at ? index : nearest(each.x, at)])
     .filter(([each, i]) => Math.abs(toX(each.x[i]) - toX(at)) < 8 && Number.isFinite(each.y[i]));
   // Between distant values, the cursor cannot come near a mark, so the nearest value speaks for it.
-  const near = (mark) => Math.abs(toX(mark.x) - toX(at)) < NEAR || nearest(series[0].x, mark.x) === index;
+  const near = (mark) => Math.abs(toX(mark.x) - toX(at)) < NEAR || nearest(places, mark.x) === index;
   const notes = [...new Map(marks.filter(near).map((mark) => [mark.text, mark])).values()];
   const title = x.time ? `${time(at)} UTC` : `${x.label ?? ""} ${spell(x, at, round)}`;
   const side = toX(at) > width / 2 ? "before" : "after";

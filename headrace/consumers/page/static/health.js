@@ -23,7 +23,7 @@ export function health() {
     samples = [...samples, { now, shards, events, records, rate, lag, waiting }].slice(-SAMPLES);
     const history = (field) => samples.map((each) => each[field]).filter(Number.isFinite);
 
-    const clock = overview.clock === null ? "" : `up to ${time(overview.clock).slice(0, -3)} UTC`;
+    const clock = overview.clock === null ? "" : `lately dated ${time(overview.clock).slice(0, -3)} UTC`;
     const held = `${partitions.length} of ${plural(overview.partition_count, "shard")}`;
     const partly = partitions.length < overview.partition_count && `in ${held} only`;
     const speed = rate === null || rate >= 10 || rate === 0 ? count(rate) : number(rate);

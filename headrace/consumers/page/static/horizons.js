@@ -24,6 +24,7 @@ export function curve([{ name }]) {
     draw({
       x: { time: true },
       y: {},
+      places: [...recent(past.x), ...x],
       series: [
         {
           name: "forecast", colour: colour(0), style: "knots", x, y: column("prediction"),

@@ -23,7 +23,7 @@ export function leaderboard({ name, kind, table: own }) {
     const main = task.ranked_by;
     const heading = (metric) => `>${METRICS[metric][0]}${metric === main ? " ▾" : ""}`;
     const rank = (model) => loss(model[span], main) ?? Number.MAX_VALUE;
-    const ranked = task.models.toSorted((a, b) => rank(a) - rank(b));
+    const ranked = task.models.toSorted((a, b) => rank(a) - rank(b) || b.serves - a.serves);
     const figures = (scores) => columns.map((metric) => METRICS[metric][1](scores[metric]));
     const title = (model, ...badges) =>
       html("span", { class: "model" },
