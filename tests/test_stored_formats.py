@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from headrace import Learner
 from tests.cli.calling import headrace
 
 FOLDERS = sorted((Path(__file__).parent / "fixtures/stored").iterdir())
@@ -37,3 +38,15 @@ def test_stored_state_goes_on_with_a_stored_recording(folder, tmp_path):
         found = summary["tasks"]["beta"]["models"][model]["overall"]["mae"]
         # The blend is no stored model, and may have come to do better with the same ones.
         assert found == pytest.approx(mae, rel=0.02) or (model == "blend" and found < mae)
+
+
+def test_what_stored_state_has_parked_comes_back():
+    """The state of format 4 is that of format 3, after an edit that took out `exact`."""
+    before, after = (FOLDERS[0].parent / name for name in ("v3", "v4"))
+    undone, unedited = (
+        Learner.load(before / "pipeline.toml", folder / "halfway.state")
+        for folder in (after, before)
+    )
+    weights = unedited.explain("beta", "exact").weights
+    assert weights
+    assert undone.explain("beta", "exact").weights == weights
