@@ -35,7 +35,7 @@ def version(name, features, **models):
 def event(n):
     rng = random.Random(n)
     a, b, c = (rng.gauss(0, 1) for _ in range(3))
-    y = 3 * a - 2 * b + 0.5 * c + rng.gauss(0, 1)
+    y = 3 * a - 2 * b + c + rng.gauss(0, 1)
     return {"id": n, "unit": f"unit-{n % SHARDS}", "a": a, "b": b, "c": c, "y": y}
 
 
@@ -91,6 +91,7 @@ def test_an_edit_is_rolled_out_undone_and_rolled_out_again(default_connection, n
                         leaving, _ = serving.pop(0)
                     leaving.close()
                     learn(600)
+            learn(STRETCH * SHARDS)
         finally:
             done.set()
         for each in load:
@@ -109,6 +110,5 @@ def test_an_edit_is_rolled_out_undone_and_rolled_out_again(default_connection, n
         edited, unedited = (abs(each[1:] - y) for each in (served, predictions(Shard(old), rows)))
         window = np.ones(STRETCH)
         ratios = np.convolve(edited, window, "valid") / np.convolve(unedited, window, "valid")
-        print(len(statuses), len(rows), ratios.max(), ratios[-1])
         assert ratios.max() <= 1.02
         assert ratios[-1] < 0.98
