@@ -223,9 +223,19 @@ class Arena:
         if phase is None:
             os.kill(worker.pid, how)
             return worker, time.time()
-        worker.shared.sprung, worker.shared.signal, worker.shared.trap = 0, how, phase.encode()
-        self.until(lambda: worker.shared.sprung, f"a worker to reach its {phase}")
-        return worker, worker.shared.sprung
+        shared = worker.shared
+        shared.sprung, shared.signal, shared.trap = 0, how, phase.encode()
+
+        def idle():
+            """One that has just woken may not have known yet that its shards had moved."""
+            return shared.trap and shared.ready and not shared.shards
+
+        self.until(lambda: shared.sprung or idle(), f"a worker to reach its {phase}")
+        if shared.sprung:
+            return worker, shared.sprung
+        shared.trap = b""
+        self.workers.append(worker)
+        return self._strike(how, phase)
 
     def _resharded(self):
         # Another arena may have struck the cluster. A reshard that is done already does nothing.

@@ -54,7 +54,11 @@ def main():
         def torment(arena):
             deck = faults.deck(arena.random, outages, nodes)
             names = itertools.cycle(options.only) if options.only else deck
-            faults.torment(arena, names, tally, nodes)
+            try:
+                faults.torment(arena, names, tally, nodes)
+            except Exception as error:
+                print(f"{arena.name} has stopped: {error!r}", file=sys.stderr)
+                raise
 
         wait(runs := [pool.submit(torment, arena) for arena in arenas])
         nodes.wait()
