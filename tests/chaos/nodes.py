@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
 
 from tests.chaos.arena import PATIENCE
 from tests.chaos.stream import IMPATIENT
@@ -22,13 +23,22 @@ class Nodes:
     def __init__(self, cluster):
         self.turn = threading.Lock()
         self._cluster, self._mend = cluster, None
-        self._admin = AdminClient({"bootstrap.servers": cluster.address, **IMPATIENT})
+        self._admin = self._connect()
         self._mender = ThreadPoolExecutor(1)
         self._mending = self._mender.submit(lambda: None)
 
     def strike(self, arena, role, how):
         """The node that has this role for the arena's pipeline stays down until `mend`."""
-        node = self._cluster.nodes[role(self._admin, arena)]
+        found = []
+
+        def look_up():
+            """With a new client, since one that has been through outages can time out."""
+            with suppress(KafkaException, KafkaError):
+                found.append(role(self._connect(), arena))
+            return found
+
+        arena.until(look_up, "a node to have the role")
+        node = self._cluster.nodes[found[0]]
         self._mend = node.thaw if how == "freeze" else node.start
         moment = time.time()
         getattr(node, how)()
@@ -40,6 +50,9 @@ class Nodes:
 
     def wait(self):
         self._mending.result()
+
+    def _connect(self):
+        return AdminClient({"bootstrap.servers": self._cluster.address, **IMPATIENT})
 
     def _make_whole(self):
         mend, self._mend = self._mend, None
