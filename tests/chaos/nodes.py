@@ -4,6 +4,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from ctypes import c_int32
+from functools import reduce
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
@@ -15,6 +17,7 @@ from tests.chaos.stream import IMPATIENT
 
 # A lost node's partitions get new leaders after this, and not after Kafka's 9 s.
 SETTINGS = {"KAFKA_BROKER_SESSION_TIMEOUT_MS": "3000", "KAFKA_BROKER_HEARTBEAT_INTERVAL_MS": "500"}
+OFFSETS = "__consumer_offsets"
 
 
 class Nodes:
@@ -34,7 +37,7 @@ class Nodes:
         def look_up():
             """With a new client, since one that has been through outages can time out."""
             with suppress(KafkaException, KafkaError):
-                found.append(role(self._connect(), arena))
+                found[:] = {role(self._connect(), arena)} & self._cluster.nodes.keys()
             return found
 
         arena.until(look_up, "a node to have the role")
@@ -79,8 +82,13 @@ def leader(admin, arena):
 
 
 def group_coordinator(admin, arena):
-    group = f"{arena.name}.workers"
-    return admin.describe_consumer_groups([group])[group].result().coordinator.id
+    """The leader of the group's partition of offsets, which goes by Java's hash of its name.
+
+    librdkafka's own way to ask can abort the process after a broker's outage.
+    """
+    hashed = reduce(lambda h, char: c_int32(31 * h + ord(char)).value, f"{arena.name}.workers", 0)
+    partitions = admin.list_topics(OFFSETS, PATIENCE).topics[OFFSETS].partitions
+    return partitions[abs(hashed) % len(partitions)].leader
 
 
 def transaction_coordinator(_, arena):
