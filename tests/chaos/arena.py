@@ -15,7 +15,7 @@ from confluent_kafka import TopicPartition
 
 from headrace.consumers.worker.operations import Operations
 from headrace.consumers.worker.topics import Topics
-from headrace.stream.errors import StateError
+from headrace.stream.errors import HeadraceError
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import StartOver, TryAgain
 from tests.chaos import stream, verifier, victim
@@ -238,8 +238,9 @@ class Arena:
         return self._strike(how, phase)
 
     def _resharded(self):
-        # Another arena may have struck the cluster. A reshard that is done already does nothing.
-        with suppress(TryAgain, StartOver, StateError):
+        # Another arena may have struck the cluster, and a new coordinator is slow to evict the
+        # dead. A reshard that is done already does nothing.
+        with suppress(TryAgain, StartOver, HeadraceError):
             pipeline = stream.pipeline(self.name, self.version)
             return Operations(pipeline, self._connection).reshard(self.shards)
 
