@@ -11,8 +11,9 @@ install: .venv/dev
 demo: .venv/product
 	$(BIN)/headrace demo $(ARGS)
 
+# Many tests wait for Kafka, so three at a time suit even two cores.
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 long: .venv/dev
 	$(BIN)/pytest -m long $(ARGS)
