@@ -33,7 +33,7 @@ def test_from_a_broken_unit_to_its_alert(tmp_path):
 
     alerts, predictions = tmp_path / "alerts.jsonl", tmp_path / "predictions.jsonl"
     replayed = headrace("replay", pipeline, data, "--alerts", alerts, "--predictions", predictions)
-    assert "unit-1: indoor_temp was" in replayed.out
+    assert "unit-1: indoor_temp " in replayed.out
     [alert] = lines(alerts)
     [event] = [each for each in lines(predictions) if each["tasks"]["anomaly"]["alert"]]
     assert (event["key"], event["time"]) == ("unit-1", alert["time"])

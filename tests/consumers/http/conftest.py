@@ -1,3 +1,3 @@
-from tests.consumers.page.conftest import browser, console, page
+from tests.consumers.page.conftest import browser, console, page, stack
 
-__all__ = ["browser", "console", "page"]
+__all__ = ["browser", "console", "page", "stack"]
