@@ -21,6 +21,7 @@ from headrace.stream.errors import HeadraceError, PipelineError, StateError, Wou
 from headrace.stream.features.categories import agree
 from headrace.stream.migrations.format_2 import from_format_2
 from headrace.stream.migrations.format_3 import from_format_3
+from headrace.stream.migrations.format_4 import from_format_4
 from headrace.stream.migrations.snapshot import from_format_1
 from headrace.stream.parking import MOST_VERSIONS, Changes, Parked
 from headrace.stream.parts import Part
@@ -32,7 +33,7 @@ from headrace.stream.tasks.ensemble import Timer
 
 log = logging.getLogger(__name__)
 
-FORMAT = 4
+FORMAT = 5
 MAGIC = b"headrace snapshot\n"
 PREFIX = struct.Struct(f"<{len(MAGIC)}sII")
 VERSIONS = {
@@ -154,7 +155,10 @@ def _state(blob: bytes, shard: Shard, parts: Sequence[Part]) -> tuple[dict[str, 
     if head.format < 3:
         from_format_2(state, head.partition, pipeline)
     layouts = {name: task.labels.layout for name, task in shard.tasks.items()}
-    return state, from_format_3(state, layouts) if head.format < 4 else []
+    losses = from_format_3(state, layouts) if head.format < 4 else []
+    if head.format < 5:
+        from_format_4(state)
+    return state, losses
 
 
 def _unpark(state: dict[str, Any], shard: Shard) -> Iterator[dict[str, Any]]:
