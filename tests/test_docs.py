@@ -18,7 +18,7 @@ from tests.cli.calling import headrace
 from tools.cli_reference import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SPECS = {name: catalogue.load(entry) for name, entry in catalogue.MODELS.items()}
 TABLES = [
     ("pipeline", "Top level", schema.Schema),
