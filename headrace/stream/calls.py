@@ -1,11 +1,11 @@
-"""Telling an observer which call into a user's model is under way, in case it never returns.
+"""Telling an observer which call into a user's code is under way, in case it never returns.
 
 Like a shard's timer, this only reports: nothing that is learned depends on it.
 """
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias, TypeVar
 
@@ -17,21 +17,26 @@ from headrace.stream.records import Record
 T = TypeVar("T")
 Phase: TypeAlias = Literal["trial", "restore", "stream", "request"]
 LONGEST_KEY = 100
+_UNSEEN = nullcontext()
 
 
 class Call(Struct, frozen=True, array_like=True, gc=False):
     """A model's work on one event. `record` is its input, partition and offset, if it is at hand.
 
-    With no `key`, the model is being saved.
+    With no `key`, the model is being saved. With no `task`, `model` is a step's or detector's type.
     """
 
-    task: str
+    task: str | None
     model: str
     phase: Phase
     key: str | None = None
     time: float | None = None
     record: tuple[str, int, int] | None = None
     late: bool = False
+
+    @property
+    def callee(self) -> str:
+        return f"tasks.{self.task}.models.{self.model}" if self.task else self.model
 
     @property
     def subject(self) -> str:
@@ -90,22 +95,39 @@ def announced(inputs: Iterable[T], rows: Rows, task: str, model: str) -> Iterato
     if not (observer := _thread.observer):
         yield from inputs
         return
-    frame, phase, records = rows.frame, _thread.phase, _thread.records
+    frame, records = rows.frame, _thread.records
     columns = frame.serials[rows.at] - _thread.first, frame.times[rows.at], rows.predict
     places, times, asks = (column.tolist() for column in columns)
     for x, key, place, time, asked in zip(inputs, rows.keys(), places, times, asks, strict=True):
         record = records[place] if 0 <= place < len(records) else None
-        where = record and (record.source, record.partition, record.offset)
-        moment = time if time == time else None
-        observer(Call(task, model, phase, key[:LONGEST_KEY], moment, where, not asked))
+        observer(_call(task, model, key, time, record, not asked))
         yield x
     observer(None)
 
 
+def on_event(
+    type_: str, key: str, time: float | None, record: Record | None = None, late: bool = False
+) -> AbstractContextManager[None]:
+    """Around a step's or a detector's work on one event."""
+    return _making(_call(None, type_, key, time, record, late)) if _thread.observer else _UNSEEN
+
+
+def saving(task: str | None, model: str) -> AbstractContextManager[None]:
+    return _making(Call(task, model, _thread.phase))
+
+
+def _call(
+    task: str | None, model: str, key: str, time: float | None, record: Record | None, late: bool
+) -> Call:
+    where = (record.source, record.partition, record.offset) if record else None
+    moment = time if time == time else None
+    return Call(task, model, _thread.phase, key[:LONGEST_KEY], moment, where, late)
+
+
 @contextmanager
-def saving(task: str, model: str) -> Iterator[None]:
+def _making(call: Call) -> Iterator[None]:
     observer = _thread.observer or (lambda _: None)
-    observer(Call(task, model, _thread.phase))
+    observer(call)
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Keeping children alive, and suspending a user's model that hangs or kills one."""
+"""Keeping children alive, and suspending a user's code that hangs or kills one."""
 
 import logging
 import threading
@@ -60,14 +60,14 @@ class Slot:
             if self._strikes.convict(call, self.child.process.returncode):
                 self._suspend(call, f"its worker {self.child.end}")
             else:
-                log.warning("%s was busy with %s when its worker died", _name(call), call.subject)
+                log.warning("%s was busy with %s when its worker died", call.callee, call.subject)
 
     def _suspend(self, call: Call, failure: str) -> None:
         """Whoever takes the shard next obeys this before it applies any other record."""
         reason = f"{failure} {'on' if call.key is not None else 'while'} {call.subject}"
         if call.phase == "trial":
-            raise PipelineError(f"{_name(call)} cannot be used: {reason}")
-        log.error("suspending %s, since %s", _name(call), reason)
+            raise PipelineError(f"{call.callee} cannot be used: {reason}")
+        log.error("suspending %s, since %s", call.callee, reason)
         # What it learned after its last snapshot is what cannot be relearned, or saved.
         restoring = call.phase == "restore" or call.key is None
         command = Command("suspend", call.task, call.model, reason, restoring)
@@ -103,12 +103,8 @@ def _dismiss(children: list[Child]) -> None:
     while children := [child for child in children if child.process.poll() is None]:
         for child in children:
             if call := child.kill_if_hung(LAST_CALL_SECONDS):
-                log.warning("%s hangs (%s), so its worker is killed", _name(call), call.subject)
+                log.warning("%s hangs (%s), so its worker is killed", call.callee, call.subject)
             elif time.monotonic() > deadline:
                 log.warning("worker %d did not stop in time, and is killed", child.process.pid)
                 child.kill()
         time.sleep(LOOK_SECONDS / 5)
-
-
-def _name(call: Call) -> str:
-    return f"tasks.{call.task}.models.{call.model}"

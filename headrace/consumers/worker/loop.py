@@ -40,7 +40,7 @@ SHORT_FOR_SECONDS = 2.0
 # How long one transaction gathers snapshots.
 GATHER_SECONDS = 0.5
 UPLOAD_RATE = 50e6
-# Between trials of whether the models of plugins can still be saved.
+# Between trials of whether plugins can still be saved.
 TRIAL_SECONDS = 5.0
 
 
@@ -175,8 +175,8 @@ class Loop:
                 began, failures = time.monotonic(), unsaveable(live.shard)
             pause = max(TRIAL_SECONDS, SNAPSHOT_SHARE * (time.monotonic() - began))
             self._trials[live] = began + pause, live.number
-            for (task, model), why in failures.items():
-                log.warning("shard %d: tasks.%s.models.%s: %s", live.partition, task, model, why)
+            for each in failures:
+                log.warning("shard %d: %s: %s", live.partition, each.model, each.reason)
             if failures:
                 self._start([])
                 self._settle()

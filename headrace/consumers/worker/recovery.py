@@ -220,11 +220,12 @@ class Recovery:
         found.cut = "discard" if found.losses else "relearn"
 
     def _take_back_unsaveable(self, found: Recovered, generation: Generation) -> None:
-        if models := unsaveable(found.shard):
+        if suspensions := unsaveable(found.shard):
             blob = self.read(found.partition, generation)
             parts = [Part() for _ in snapshot.header(blob).parts]
             saved = self.load(blob, found, parts, park=True)
-            found.suspensions = take_back(found.shard, saved, models)
+            take_back(found.shard, saved, suspensions)
+            found.suspensions = suspensions
             found.shard = self.load(snapshot.dump(found.shard), found)
             found.cut = found.cut or "repair"
 

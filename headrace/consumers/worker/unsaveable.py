@@ -1,34 +1,57 @@
-"""Finding the models that no snapshot could bring back. Built-in ones are known to be sound."""
+"""Finding the models, steps and detectors that no snapshot could bring back.
+
+Built-in models are known to be sound.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from headrace.stream import calls, pickling, plugins
 from headrace.stream.pipeline.models import is_plugin
 from headrace.stream.records import Command
 from headrace.stream.shard import Shard
+from headrace.stream.suspensions import extensions
+from headrace.stream.tasks.contender import Contender
 
 
-def unsaveable(shard: Shard) -> dict[tuple[str, str], str]:
-    """By task and model, why each cannot be saved and loaded again."""
+def unsaveable(shard: Shard) -> list[Command]:
+    """A suspension for each that cannot be saved and loaded again."""
     found, pipeline = {}, shard.pipeline
-    for task_name, task in shard.tasks.items():
-        for name in [name for name, spec in task.spec.models.items() if is_plugin(spec.type)]:
-            try:
-                with calls.saving(task.spec.name, name):
-                    states = [each.state() for each in task.ensemble[name].copies]
-                    pickling.loads(pickling.dumps(states, pipeline, name), pipeline)
-            except Exception as error:
-                cause = plugins.describe(error.__cause__ or error)
-                found[task_name, name] = f"it can no longer be saved ({cause})"
-    return found
+    for task, name, learned in _suspects(shard):
+        try:
+            with calls.saving(task, name):
+                pickling.loads(pickling.dumps(learned(), pipeline, name), pipeline)
+        except Exception as error:
+            reason = f"it can no longer be saved ({plugins.describe(error.__cause__ or error)})"
+            found[task, name] = Command("suspend", task, name, reason)
+    return list(found.values())
 
 
-def take_back(shard: Shard, saved: Shard, models: dict[tuple[str, str], str]) -> list[Command]:
-    """Suspend these models as they are in `saved`. Returns the commands that suspend them.
+def take_back(shard: Shard, saved: Shard, suspensions: list[Command]) -> None:
+    """Suspend these as they are in `saved`.
 
-    They still refer to the tasks of `saved`, until the shard is saved and loaded again.
+    Models still refer to the tasks of `saved`, until the shard is saved and loaded again.
     """
-    commands = []
-    for (task, name), reason in models.items():
-        shard.tasks[task].ensemble[name].adopt(saved.tasks[task].ensemble[name])
-        commands.append(Command("suspend", shard.tasks[task].spec.name, name, reason))
-        shard.obey(commands[-1])
-    return commands
+    for command in suspensions:
+        for name, task in shard.tasks.items():
+            if command.model and task.spec.name == command.task:
+                task.ensemble[command.model].adopt(saved.tasks[name].ensemble[command.model])
+        for ours, theirs in zip(extensions(shard), extensions(saved), strict=True):
+            if ours.type == command.model:
+                ours.take(theirs.learned())
+        shard.obey(command)
+
+
+def _suspects(shard: Shard) -> Iterator[tuple[str | None, str, Callable[[], Any]]]:
+    """The task and name of each, and a way to get what it has learned."""
+    for task in shard.tasks.values():
+        for name, spec in task.spec.models.items():
+            if is_plugin(spec.type):
+                yield task.spec.name, name, partial(_states, task.ensemble[name])
+    for each in extensions(shard):
+        yield None, each.type, each.learned
+
+
+def _states(contender: Contender) -> list[Any]:
+    return [each.state() for each in contender.copies]
