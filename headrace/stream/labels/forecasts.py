@@ -9,10 +9,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from headrace.stream.labels.join import WILD
 from headrace.stream.labels.outcomes import Outcomes
 from headrace.stream.labels.sampler import Sampler
-from headrace.stream.labels.watermark import Watermark
+from headrace.stream.labels.watermark import WILD, Watermark
 from headrace.stream.stateful import Stateful
 
 STEPS = 9

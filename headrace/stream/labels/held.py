@@ -1,62 +1,15 @@
 """Labels that come before their events."""
 
-from collections import OrderedDict, deque
-from collections.abc import Callable, Collection
-from typing import Any
+from collections import deque
 
-from msgspec import Struct
-from msgspec.structs import astuple
-
+from headrace.stream.labels.label import Known, Label, LabelStore
 from headrace.stream.labels.outcomes import Outcomes
 from headrace.stream.labels.watermark import Watermark
-from headrace.stream.records import Target
-from headrace.stream.stateful import Stateful
 
 # Records after which a label whose event has still not come is suspect.
 SUSPICION = 100
 # Waits for which a label is held at most, while the stream has not passed its own time.
 LONGEST = 30
-
-
-class Label(Struct, gc=False):
-    """Targets by task. Its key is `sure` unless it may be just something to partition by."""
-
-    id: str
-    key: str | None
-    sure: bool
-    time: float | None
-    targets: dict[str, Target]
-    number: int = 0
-    since: float = 0.0
-    stray: bool = False
-
-    @property
-    def name(self) -> tuple[str | None, str]:
-        return self.key if self.sure else None, self.id
-
-
-class LabelStore(Stateful):
-    """Labels by name, oldest first."""
-
-    def __init__(self, watermark: Watermark, outcomes: Outcomes) -> None:
-        self._watermark, self._outcomes = watermark, outcomes
-        self.labels: OrderedDict[tuple[str | None, str], Label] = OrderedDict()
-
-    def take(self, key: str, id_: str) -> list[Label]:
-        """Those that may be for this event."""
-        names = [(key, id_), (None, id_)] if self.labels else []
-        return [self.labels.pop(name) for name in names if name in self.labels]
-
-    def retain(self, tasks: Collection[str]) -> None:
-        for label in self.labels.values():
-            label.targets = {task: y for task, y in label.targets.items() if task in tasks}
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"labels": {n: astuple(each) for n, each in self.labels.items()}}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.labels = OrderedDict((name, Label(*each)) for name, each in state["labels"].items())
 
 
 class HeldLabels(LabelStore):
@@ -92,14 +45,14 @@ class HeldLabels(LabelStore):
                 self._outcomes.label("duplicate")
             first.targets = label.targets | first.targets
 
-    def count(self, role: str, new_key: bool, known: Callable[[str], bool]) -> None:
+    def count(self, role: str, new_key: bool, known: Known) -> None:
         """After each record: judge the labels that have been held for `SUSPICION` records."""
         self.records += 1
         self.settled = 0 if new_key else self.settled + (role == "events")
         while self.suspects and self.suspects[0][0] <= self.records:
             if (label := self.labels.get(self.suspects.popleft()[1])) and not label.stray:
                 # While new keys keep coming, this label's may be among the next.
-                foreign = label.key not in (None, label.id) and not known(label.key or "")
+                foreign = label.key not in (None, label.id) and not known(label.key)
                 label.stray = foreign and self.settled >= SUSPICION / 2
                 self._outcomes.counts["wrong_partition"] += label.stray
                 self._outcomes.revise(

@@ -1,6 +1,5 @@
 """Joining labels to their events, and counting every way in which that goes wrong."""
 
-import heapq
 from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -19,7 +18,9 @@ from headrace.stream.labels.entries import (
     Entries,
     digests,
 )
-from headrace.stream.labels.held import HeldLabels, Label
+from headrace.stream.labels.expiry import Expiry
+from headrace.stream.labels.held import HeldLabels
+from headrace.stream.labels.label import Known, Label
 from headrace.stream.labels.outcomes import Outcomes
 from headrace.stream.labels.sampler import Sampler
 from headrace.stream.labels.unclaimed import Unclaimed
@@ -30,10 +31,6 @@ from headrace.stream.stateful import Stateful
 
 # Events that are remembered after their wait, to tell a second or a late label from an early one.
 REMEMBERED = 100_000
-# Each event lets so many others expire, and saves up to a number, so that no run takes long.
-EXPIRIES, SAVED_EXPIRIES = 4, 2048
-# A time this far ahead of the stream's is no time at all.
-WILD = 365 * 86_400.0
 DRAWS = 2.0**63
 
 
@@ -47,20 +44,16 @@ class Match(NamedTuple):
 
 
 class Join(Stateful):
-    """Events wait for their labels until both their deadline and their own time have passed.
+    """An event waits in `entries` until its labels come or it expires. `size` counts those.
+
+    A label that finds no event is `held` for it, or is `unclaimed` if it may be another shard's.
 
     A task with a default learns every label at its event's deadline, and until then keeps those
     that have come in `deferred`. Learning them at once would put positives a whole wait ahead of
     the negatives of their time, and bias every probability and score.
-
-    The entries before the serial `checked` have met their deadline, as will those before `passed`.
-    Those whose own time had not passed are `lingering`, each with the time of its next check.
     """
 
-    kept = (
-        *("deadlines", "sampler", "held", "unclaimed", "deferred", "lingering"),
-        *("size", "checked", "passed", "expiries"),
-    )
+    kept = ("deadlines", "sampler", "held", "unclaimed", "deferred", "size")
 
     def __init__(
         self,
@@ -74,14 +67,13 @@ class Join(Stateful):
         self._bits = {task: 1 << bit for bit, task in enumerate(tasks)}
         self.entries = Entries(tasks)
         self.deadlines = Deadlines(watermark.wait, tasks, defaults)
+        self.expiry = Expiry(self.entries, watermark)
         self.sampler = Sampler(limits.waiting)
         self.held = HeldLabels(limits.unpacked, watermark, outcomes)
         self.unclaimed = Unclaimed(watermark, outcomes)
         self.deferred: dict[int, dict[str, Target]] = {}
-        self.lingering: list[tuple[float, int]] = []
         self._closed: deque[int] = deque()
-        self.size = self.checked = self.passed = 0
-        self.expiries = SAVED_EXPIRIES
+        self.size = 0
 
     def expect(
         self, serial: int, id_: str, key: str, time: float | None, tasks: list[str]
@@ -105,7 +97,37 @@ class Join(Stateful):
             self._outcomes.prediction("admitted")
         return left + self.thin()
 
-    def admit(self, other: "Join", before: int, serial: int, age: float) -> None:
+    def claim(self, id_: str, key: str, new_key: bool, known: Known, shared: bool) -> list[Match]:
+        """After `expect`: match the labels that came before this event."""
+        labels = self.held.take(key, id_) + self.unclaimed.take(key, id_)
+        matches = [match for label in labels if (match := self._match(label, known, shared))]
+        self.held.count("events", new_key, known)
+        return matches
+
+    def label(self, label: Label, known: Known, shared: bool) -> list[Match]:
+        """Match a label as it comes. Other shards read it too if it is `shared`."""
+        labels = [label]
+        if shared:
+            labels = self.unclaimed.screen(label, known(label.key), self._has_event)
+        matches = [match for each in labels if (match := self._match(each, known, shared))]
+        self.held.count("labels", False, known)
+        return matches
+
+    def expire(self) -> list[Match]:
+        """After each event: those whose wait ends, with their deferred and default labels."""
+        self.held.expire()
+        return [self._expire(place) for place in self.expiry.due(self.deadlines.passed())]
+
+    def thin(self) -> list[int]:
+        """Keep within the limit. Gives the serials that leave."""
+        if self.size <= self.sampler.limit:
+            return []
+        places = self.entries.waiting()
+        places = places[self.sampler.thin(self.entries.ids[places] / DRAWS)]
+        self.entries.forget(left := self._give_up(places, "overflow"))
+        return left
+
+    def move_in(self, other: "Join", before: int, serial: int, age: float) -> None:
         """Copy another shard's event, which has waited for `age`. The oldest must come first."""
         self.deadlines.place(serial, self._watermark.elapsed - age)
         entries, theirs = self.entries, other.entries
@@ -120,16 +142,39 @@ class Join(Stateful):
                 if fate != WAITING:
                     self._close(place, fate)
 
-    def thin(self) -> list[int]:
-        """Keep within the limit. Gives the serials that leave."""
-        if self.size <= self.sampler.limit:
-            return []
-        places = self.entries.waiting()
-        places = places[self.sampler.thin(self.entries.ids[places] / DRAWS)]
-        self.entries.forget(left := self._give_up(places, "overflow"))
-        return left
+    def promised(self, task: str) -> list[Target]:
+        """The labels that the task may yet be given without another record bringing them."""
+        labels = *self.held.labels.values(), *self.unclaimed.labels.values()
+        sources = self.defaults, *(label.targets for label in labels), *self.deferred.values()
+        return list(dict.fromkeys(targets[task] for targets in sources if task in targets))
 
-    def find(self, id_: str, key: str | None) -> int:
+    def problems(self) -> list[str]:
+        found = self.deadlines.problems(len(self._watermark.latest))
+        return found + (self.unclaimed.problems() if self.size else [])
+
+    def waiting_for(self, task: str) -> Integers:
+        """The serials of the events that lack this task's label."""
+        places = self.entries.waiting()
+        lacking = (self.entries.open[places] & self._bits[task]).astype(bool)
+        return self.entries.serials[places[lacking]]  # type: ignore[no-any-return]
+
+    def state(self) -> dict[str, Any]:
+        closed = np.diff(np.array(self._closed, np.int64), prepend=0)
+        own = {"entries": self.entries.state(), "closed": closed}
+        return super().state() | self.expiry.state() | own
+
+    def resume(self, state: dict[str, Any], tasks: list[str]) -> None:
+        """Restore what waits for these tasks."""
+        self.restore(state)
+        self.expiry.restore(state)
+        self.entries.resume(state["entries"], tasks)
+        self._closed = deque(state["closed"].cumsum().tolist())
+        self.held.retain(tasks)
+        self.unclaimed.retain(tasks)
+        for serial, targets in self.deferred.items():
+            self.deferred[serial] = {task: y for task, y in targets.items() if task in tasks}
+
+    def _find(self, id_: str, key: str | None) -> int:
         """The place of a label's event, or `NONE`, or `SEVERAL`. No key fits any."""
         of_id, of_pair = digests(key or "", id_)
         if key is None:
@@ -137,16 +182,16 @@ class Join(Stateful):
         place = self.entries.find(of_id, of_pair)
         return self.entries.find(*digests("", id_)) if place == NONE else place
 
-    def match(self, label: Label, ours: bool) -> Match | None:
-        """The label's event, with the targets that this label is the first to give.
+    def _has_event(self, id_: str) -> bool:
+        return self._find(id_, None) != NONE
 
-        One that is not surely `ours` may be for another shard's event.
-        """
-        place, outcomes = self.find(label.id, label.key if label.sure else None), self._outcomes
+    def _match(self, label: Label, known: Known, shared: bool) -> Match | None:
+        """The label's event, with the targets that this label is the first to give."""
+        place, outcomes = self._find(label.id, label.key if label.sure else None), self._outcomes
         if not label.number:
             self.deadlines.label(label.targets)
         if self._is_early(place, label):
-            (self.held if ours else self.unclaimed).hold(label)
+            (self.unclaimed if shared and not known(label.key) else self.held).hold(label)
             return None
         self.unclaimed.streak = 0
         outcome, targets = self._judge(place, label)
@@ -157,7 +202,7 @@ class Join(Stateful):
             outcomes.label(outcome)
         if not targets:
             return None
-        match, entries = self._match(place, targets), self.entries
+        match, entries = self._event(place, targets), self.entries
         for task in targets.keys() & self.defaults.keys():
             self.deferred.setdefault(match.serial, {})[task] = targets.pop(task)
         entries.open[place] = int(entries.open[place]) & ~sum([self._bits[t] for t in targets])
@@ -165,46 +210,6 @@ class Join(Stateful):
             self._close(place, LABELLED)
             outcomes.ending("labelled")
         return match
-
-    def expire(self) -> list[Match]:
-        """After each event: those whose wait ends, with their deferred and default labels."""
-        entries, now = self.entries, self._watermark.elapsed
-        self.held.expire()
-        self.passed = self.deadlines.passed() or self.passed
-        self.expiries = min(self.expiries + EXPIRIES, SAVED_EXPIRIES)
-        places: list[int] = []
-        if self.checked < self.passed:
-            until = min(self.passed, self.checked + 16 * SAVED_EXPIRIES)
-            start, end = entries.place_of(self.checked), entries.place_of(until)
-            places = ((entries.fates[start:end] == WAITING).nonzero()[0] + start).tolist()
-            if len(places) > self.expiries:
-                places, until = places[: self.expiries], int(entries.serials[places[self.expiries]])
-            self.checked = until
-        while self.lingering and self.lingering[0][0] < now and len(places) < self.expiries:
-            found = entries.places_of([heapq.heappop(self.lingering)[1]])
-            places += found[entries.fates[found] == WAITING].tolist()
-        self.expiries -= len(places)
-        return [match for place in places if (match := self._expire(place))]
-
-    def waiting_for(self, task: str) -> Integers:
-        """The serials of the events that lack this task's label."""
-        places = self.entries.waiting()
-        lacking = (self.entries.open[places] & self._bits[task]).astype(bool)
-        return self.entries.serials[places[lacking]]  # type: ignore[no-any-return]
-
-    def state(self) -> dict[str, Any]:
-        closed = np.diff(np.array(self._closed, np.int64), prepend=0)
-        return super().state() | {"entries": self.entries.state(), "closed": closed}
-
-    def resume(self, state: dict[str, Any], tasks: list[str]) -> None:
-        """Restore what waits for these tasks."""
-        self.restore(state)
-        self.entries.resume(state["entries"], tasks)
-        self._closed = deque(state["closed"].cumsum().tolist())
-        self.held.retain(tasks)
-        self.unclaimed.retain(tasks)
-        for serial, targets in self.deferred.items():
-            self.deferred[serial] = {task: y for task, y in targets.items() if task in tasks}
 
     def _is_early(self, place: int, label: Label) -> bool:
         entries, watermark = self.entries, self._watermark
@@ -230,14 +235,8 @@ class Join(Stateful):
         targets = {task: label.targets[task] for task in lacking if task in label.targets}
         return "matched" if targets else "duplicate", targets
 
-    def _expire(self, place: int) -> Match | None:
-        match, watermark = self._match(place, {}), self._watermark
-        # Its deadline was by the stream's time, which may have been behind when it came.
-        left = watermark.until(match.key, match.time + watermark.wait)
-        if left >= 0 and match.time - watermark.now < WILD:
-            check = watermark.elapsed + min(left, watermark.wait / 8)
-            heapq.heappush(self.lingering, (check, match.serial))
-            return None
+    def _expire(self, place: int) -> Match:
+        match = self._event(place, {})
         given, lacking = self.deferred.pop(match.serial, {}), self._lacking(place)
         known = {**self.defaults, **given}
         match.targets.update({task: known[task] for task in lacking if task in known})
@@ -252,7 +251,7 @@ class Join(Stateful):
         bits = int(self.entries.open[place])
         return [task for task, bit in self._bits.items() if bits & bit]
 
-    def _match(self, place: int, targets: dict[str, Target]) -> Match:
+    def _event(self, place: int, targets: dict[str, Target]) -> Match:
         entries = self.entries
         return Match(
             int(entries.serials[place]), entries.keys[place], float(entries.times[place]), targets

@@ -37,7 +37,7 @@ def gather(pending: Pending, origins: Sequence[Origin], first: int) -> tuple[Int
     for serial, (index, old, age) in enumerate(moved, first):
         renamed[index][old] = serial
         if pending.joins:
-            pending.join.admit(origins[index].pending.join, old, serial, age)
+            pending.join.move_in(origins[index].pending.join, old, serial, age)
     for origin, names in zip(origins, renamed, strict=True):
         _move_forecasts(pending, origin, names)
         _copy_held(pending.join, origin.pending.join)
@@ -75,7 +75,7 @@ def _ages(pending: Pending, serials: Integers) -> Floats:
     times = np.array([*(last for _, last, _ in groups), now])
     ages = now - times[np.searchsorted([end for *_, end in groups], serials, "right")]
     overdue = max(now - times[0], 2 * pending.watermark.wait)
-    return np.where(serials < pending.join.passed, overdue, ages)
+    return np.where(serials < pending.join.expiry.passed, overdue, ages)
 
 
 def _move_forecasts(pending: Pending, origin: Origin, names: dict[int, int]) -> None:

@@ -1,6 +1,6 @@
 """Which predictions wait for a label, and which of them the labels of a run are for."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,9 @@ from headrace.stream.columns import Integers
 from headrace.stream.events.paths import ABSENT, find
 from headrace.stream.keys import Keys
 from headrace.stream.labels.clock import Clock
-from headrace.stream.labels.entries import NONE
 from headrace.stream.labels.forecasts import Forecasts
-from headrace.stream.labels.held import Label
 from headrace.stream.labels.join import Join, Match
+from headrace.stream.labels.label import Label
 from headrace.stream.labels.matches import Matches
 from headrace.stream.labels.outcomes import ELSEWHERE, FEWEST, OUTCOMES, Outcomes
 from headrace.stream.labels.watermark import Watermark
@@ -58,32 +57,28 @@ class Pending(Stateful):
         matches, events = {task: Matches() for task in batch.targets}, 0
         self.clock.advance(batch.events().times)
 
-        def known(key: str) -> bool:
-            return keys.knew(key, first + events)
+        def known(key: str | None) -> bool:
+            return key is not None and keys.knew(key, first + events)
 
         for row, role in enumerate(batch.roles if self.joins or self.forecasts else ()):
             id_, key, time = batch.ids[row], batch.keys[row], batch.times[row]
             given = {t: y for t, column in batch.targets.items() if (y := column[row]) is not None}
             shared = batch.records[row].shards > 1
-            labels, new_key = [], role == "events" and not known(key)
             if role == "events":
+                new_key = not known(key)
                 events += 1
                 self._event(first + events - 1, id_, key, time, given, events, matches)
-                labels = self.join.held.take(key, id_) + self.join.unclaimed.take(key, id_)
-            elif role == "labels" and given:
+                if self.joins:
+                    for match in self.join.claim(id_, key, new_key, known, shared):
+                        self._labelled(match, events, matches)
+                    for match in self.join.expire():
+                        self._labelled(match, events, matches)
+                        self._release([match.serial], matches)
+            elif role == "labels" and self.joins and given:
                 sure = key is not None and (known(key) or self._names_its_key(batch.fields[row]))
-                labels = [Label(id_, key, sure, time if self._input.time else None, given)]
-                labels = self._among_shards(labels[0], known) if shared else labels
-            if not self.joins or role not in ("events", "labels"):
-                continue
-            for label in labels:
-                ours = not shared or (label.key is not None and known(label.key))
-                if match := self.join.match(label, ours):
+                label = Label(id_, key, sure, time if self._input.time else None, given)
+                for match in self.join.label(label, known, shared):
                     self._labelled(match, events, matches)
-            self.join.held.count(role, new_key, known)
-            for match in self.join.expire() if role == "events" else ():
-                self._labelled(match, events, matches)
-                self._release([match.serial], matches)
         return matches
 
     def counts(self) -> dict[str, int]:
@@ -102,11 +97,7 @@ class Pending(Stateful):
         return self.join.waiting_for(task)
 
     def promised(self, task: str) -> list[Target]:
-        """The labels that the task may yet be given without another record bringing them."""
-        labels = *self.join.held.labels.values(), *self.join.unclaimed.labels.values()
-        held = [label.targets for label in labels]
-        sources = self.join.defaults, *held, *self.join.deferred.values()
-        return list(dict.fromkeys(targets[task] for targets in sources if task in targets))
+        return self.join.promised(task)
 
     def retain(self, keys: Container[str]) -> None:
         self.watermark.retain(keys)
@@ -115,8 +106,7 @@ class Pending(Stateful):
 
     def problems(self) -> list[str]:
         found, endings = self.outcomes.problems() + self.watermark.problems(), self.outcomes.endings
-        found += self.join.deadlines.problems(len(self.watermark.latest))
-        found += self.join.unclaimed.problems() if self.join.size else []
+        found += self.join.problems()
         for task, (value, count) in self.streaks.items():
             alone = self._tasks[task].family == "classification" and task not in self.join.defaults
             if alone and count >= FEWEST and endings.count("expired") > len(endings) / 2:
@@ -153,24 +143,9 @@ class Pending(Stateful):
         count = len(left) + sum(len(each.thin()) for each in self.forecasts.values())
         return [f"{count:,} predictions that wait: limits.waiting was lowered"] * bool(count)
 
-    def _among_shards(self, label: Label, known: Callable[[str], bool]) -> list[Label]:
-        """The label, and any that it lets be matched anew. Its Kafka key may be another shard's."""
-        unclaimed = self.join.unclaimed
-        if label.key is None or label.key == label.id:
-            return [label]
-        unclaimed.keyed |= known(label.key)
-        if label.sure or not unclaimed.trusts_keys:
-            return [label]
-        released = unclaimed.misfit() if self.join.find(label.id, None) != NONE else []
-        label.sure = label.stray = unclaimed.trusts_keys
-        return [*released, label]
-
     def _names_its_key(self, fields: Any) -> bool:
-        return bool(self._input.key) and find(fields, self._input.key or "") not in (
-            ABSENT,
-            None,
-            "",
-        )
+        name = self._input.key
+        return name is not None and find(fields, name) not in (ABSENT, None, "")
 
     def _event(
         self,

@@ -1,8 +1,10 @@
 """Labels that may be another shard's. Where there are several shards, each reads every label."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
-from headrace.stream.labels.held import Label, LabelStore
+from headrace.stream.labels.label import Label, LabelStore
 from headrace.stream.labels.outcomes import ELSEWHERE, RECENT, Outcomes
 from headrace.stream.labels.watermark import Watermark
 
@@ -42,13 +44,22 @@ class Unclaimed(LabelStore):
         while labels and (len(labels) > LIMIT or next(iter(labels.values())).since < oldest):
             labels.popitem(last=False)
 
-    def misfit(self) -> list[Label]:
-        """Count one. Once there are enough, gives the strays, to be matched by id alone."""
-        self.misfits += not self.keyed
+    def screen(self, label: Label, known: bool, has_event: Callable[[str], bool]) -> list[Label]:
+        """Decide whether to go by the label's Kafka key, which this shard may have `known`.
+
+        Gives the label, after any strays that are now to be matched by their ids alone.
+        """
+        if label.key in (None, label.id):
+            return [label]
+        self.keyed |= known
+        if label.sure or not self.trusts_keys:
+            return [label]
+        self.misfits += not self.keyed and has_event(label.id)
         if self.trusts_keys:
-            return []
-        strays = [name for name, label in self.labels.items() if label.stray]
-        return [replace(self.labels.pop(name), sure=False, stray=False) for name in strays]
+            label.sure = label.stray = True
+            return [label]
+        strays = [name for name, each in self.labels.items() if each.stray]
+        return [*(replace(self.labels.pop(n), sure=False, stray=False) for n in strays), label]
 
     def problems(self) -> list[str]:
         return [

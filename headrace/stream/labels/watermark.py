@@ -16,6 +16,8 @@ SHORTEST_JUMP, SHORTEST_LEAP = 5, 100
 NEWCOMERS, FIRST_EVENTS = 1000, 200
 # Shares of the wait: a step beyond which time has jumped, and a gap beyond which a key is skewed.
 STEP, SKEW = 1 / 8, 1 / 4
+# A time this far ahead of the stream's is no time at all.
+WILD = 365 * 86_400.0
 
 
 class Watermark(Stateful):
