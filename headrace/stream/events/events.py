@@ -17,6 +17,8 @@ from headrace.stream.pipeline.inputs import Pivot
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import own_fields
 from headrace.stream.records import Record, Unusable
+from headrace.stream.schemas.read import unset
+from headrace.stream.schemas.schema import Framed
 from headrace.stream.tasks.commands import read_command
 
 # The `source` of a record that says that a file has no more. No input can have this name.
@@ -29,6 +31,7 @@ class EventReader(InputReader):
         self._pivot = pivot = spec.pivot
         self._links = {name: each.on for name, each in pipeline.sources.items() if each.on}
         self._target_names = [task.target for task in pipeline.tasks.values()]
+        self._late = _late_targets(pipeline)
         self._triggers = set(pipeline.triggers)
         others = [*listed(spec.id), *listed(spec.key), *spec.time_fields, *self._target_names]
         parts = [pivot.name, pivot.value] if pivot else []
@@ -50,6 +53,11 @@ class EventReader(InputReader):
         roles: list[Any] = [self._roles.get(record.source) for record in records]
         fields, rows = self.parse(records, faults)
         unmarked = self._choose(rows, roles, faults)
+        if self._late and Framed in {type(record.value) for record in records}:
+            rows = [
+                self._without_unset(record, row) if row and role == "events" else row
+                for record, row, role in zip(records, rows, roles, strict=True)
+            ]
         if self._pivot:
             fields = rows = self._pivoted(rows, roles, self._pivot, faults)
         events = rows
@@ -112,6 +120,17 @@ class EventReader(InputReader):
                 else:
                     unmarked.append(row)
         return unmarked
+
+    def _without_unset(self, record: Record, row: dict[str, Any]) -> dict[str, Any]:
+        """Protobuf's zero is no label in an event, and no feature in a label among the events."""
+        zeros = unset(record.value, row, (*self._late, *self._own))
+        is_label = (
+            not self._pipeline.labels_topic
+            and any(row.get(name) is not None for name in self._late)
+            and all(name in zeros or row.get(name) is None for name in self._own)
+        )
+        absent = self._own if is_label else [name for name in self._late if name in zeros]
+        return row | dict.fromkeys(absent)
 
     def _pivoted(
         self, rows: list[dict[str, Any]], roles: list[Any], pivot: Pivot, faults: Faults
@@ -190,6 +209,14 @@ class EventReader(InputReader):
             lack = f"the record lacks {what} of the pipeline, such as {names[0]!r}"
             hints = misspellings(fields, names, self._pipeline)[:1]
             raise Unusable("fields", ": ".join([lack, *hints]))
+
+
+def _late_targets(pipeline: Pipeline) -> list[str]:
+    """Those whose labels are known to come late. Of several, some might come in their events."""
+    targets = {name: task.target for name, task in pipeline.tasks.items()}
+    if pipeline.labels and len({*targets.values()}) == 1:
+        return [*{*targets.values()}]
+    return [targets[name] for name in pipeline.default_labels]
 
 
 def _is_featureless(batch: Batch, row: int) -> bool:

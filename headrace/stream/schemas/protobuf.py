@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -17,7 +17,7 @@ from headrace.stream.records import Unusable
 from headrace.stream.schemas import logical
 from headrace.stream.schemas.logical import NANOS, Convert
 from headrace.stream.schemas.nesting import deeper, too_deep
-from headrace.stream.schemas.schema import Schema
+from headrace.stream.schemas.schema import CACHED_SCHEMAS, Schema
 
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String")
 _KNOWN: dict[str, Convert] = {
@@ -37,10 +37,45 @@ _MESSAGES = {name: logical.lenient(convert) for name, convert in _KNOWN.items()}
 
 
 def reader(schema: Schema) -> Callable[[bytes, Limits], Any]:
+    class_at, plan = _classes(schema), cache(_plan)
+
+    def read(data: bytes, limits: Limits) -> Any:
+        rest = iter(data)
+        message = class_at(_indexes(rest)).FromString(bytes(rest))
+        return _Walk(plan, limits).value(message, limits.nesting)
+
+    return read
+
+
+def zeros(schema: Schema, data: bytes, paths: tuple[str, ...]) -> dict[str, Any]:
+    """For those of the dotted paths that cannot be missing, what they are read as when not set."""
+    return _zeros(schema, _indexes(iter(data)), paths)
+
+
+@lru_cache(CACHED_SCHEMAS)
+def _zeros(schema: Schema, indexes: tuple[int, ...], paths: tuple[str, ...]) -> dict[str, Any]:
+    root, found = _classes(schema)(indexes).DESCRIPTOR, {}
+    for path in paths:
+        # A change event has its row under `after`.
+        field = _field_at(root, path) or _field_at(root, f"after.{path}")
+        if field and not field.is_repeated and not _can_be_missing(field):
+            convert = _scalar(field)
+            found[path] = convert(field.default_value) if convert else field.default_value
+    return found
+
+
+def _field_at(message: Any, path: str) -> Any:
+    name, _, rest = path.partition(".")
+    field = message and message.fields_by_name.get(name)
+    return _field_at(field.message_type, rest) if field and rest else field
+
+
+@lru_cache(CACHED_SCHEMAS)
+def _classes(schema: Schema) -> Callable[[tuple[int, ...]], Any]:
+    """Gives the class of the message at these indexes."""
     pool = DescriptorPool()
     for file in FileDescriptorSet.FromString(schema.descriptors).file:
         pool.Add(file)
-    plan = cache(_plan)
 
     @cache
     def class_at(indexes: tuple[int, ...]) -> Any:
@@ -52,13 +87,11 @@ def reader(schema: Schema) -> Callable[[bytes, Limits], Any]:
             messages = messages[index].nested_type
         return GetMessageClass(pool.FindMessageTypeByName(".".join(filter(None, names))))
 
-    def read(data: bytes, limits: Limits) -> Any:
-        rest = iter(data)
-        indexes = tuple(_varint(rest) for _ in range(_varint(rest)))
-        message = class_at(indexes or (0,)).FromString(bytes(rest))
-        return _Walk(plan, limits).value(message, limits.nesting)
+    return class_at
 
-    return read
+
+def _indexes(data: Iterator[int]) -> tuple[int, ...]:
+    return tuple(_varint(data) for _ in range(_varint(data))) or (0,)
 
 
 def _varint(data: Iterator[int]) -> int:
@@ -83,9 +116,13 @@ def _plan(message: Descriptor) -> list[_Field]:
         shape, item = "list" if field.is_repeated else "one", field
         if field.message_type and field.message_type.GetOptions().map_entry:
             shape, item = "map", field.message_type.fields_by_name["value"]
-        optional = field.has_presence and not field.has_default_value
+        optional = _can_be_missing(field)
         fields.append((field.name, optional, shape, bool(item.message_type), _scalar(item)))
     return fields
+
+
+def _can_be_missing(field: Any) -> bool:
+    return bool(field.has_presence and not field.has_default_value)
 
 
 def _scalar(field: Any) -> Convert | None:

@@ -60,6 +60,20 @@ def read(data: Framed, limits: Limits) -> Any:
     return value
 
 
+def unset(value: object, row: dict[str, Any], paths: tuple[str, ...]) -> list[str]:
+    """Those of the paths whose value in `row` may only mean that the writer did not set them.
+
+    Protobuf writes the same bytes for an ordinary field that is 0 and for one that is not set.
+    """
+    schema = value.schema if type(value) is Framed else None
+    if not isinstance(schema, Schema) or schema.type != "PROTOBUF":
+        return []
+    from headrace.stream.schemas.protobuf import zeros
+
+    found = zeros(schema, cast(bytes, value)[HEADER_BYTES:], paths)
+    return [path for path, zero in found.items() if row.get(path) == zero]
+
+
 @lru_cache(CACHED_SCHEMAS)
 def reader_of(schema: Schema) -> Reader:
     """Raises whatever its library does, if the schema is not sound."""

@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.payload import parse
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.schema import Limits
-from headrace.stream.records import Unusable
+from headrace.stream.records import Record, Unusable
 from headrace.stream.schemas.schema import Framed, Reference, Schema
 from headrace.stream.transport.registry.protoc import compiled
 from tests.serializers import message_class
@@ -137,3 +139,37 @@ def test_an_import_is_written_nowhere_but_in_its_own_folder(name, tmp_path):
     with pytest.raises(ValueError, match="not a relative path"):
         compiled(Schema("PROTOBUF", TEXT, (link,)))
     assert not list(tmp_path.iterdir())
+
+
+def decoded(schema, messages, labels, target="on"):
+    """Each message is an input's name and its fields."""
+    task = {"kind": "classification", "target": target}
+    document = {"name": "p", "input": {"id": "word"}, "features": {"power": "number"}}
+    pipeline = Pipeline.from_dict(document | {"tasks": {"y": task}} | labels)
+    plain = message_class(schema, "plant.Plain")
+    records = [
+        Record(Framed(HEADER + b"\0" + plain(word="e", **fields).SerializeToString(), schema), name)
+        for name, fields in messages
+    ]
+    batch = Decoder(pipeline).decode(records)
+    return list(zip(batch.roles, batch.targets["y"], strict=True))
+
+
+@pytest.mark.parametrize(("target", "zero"), [("on", False), ("mode", "off")])
+def test_a_target_that_is_not_set_is_no_label_if_labels_come_late(schema, target, zero):
+    messages = [("events", {"power": 2}), ("events", {}), ("labels", {})]
+    late = decoded(schema, messages, {"labels": {"topic": "l"}}, target)
+    assert late == [("events", None), ("events", None), ("labels", zero)]
+    assert decoded(schema, messages[:1], {}, target) == [("events", zero)]
+
+
+def test_an_optional_zero_is_a_label_wherever_it_comes(schema):
+    messages = [("events", {"power": 2, "people": 0}), ("events", {"power": 2})]
+    late = decoded(schema, messages, {"labels": {"topic": "l"}}, "people")
+    assert late == [("events", 0), ("events", None)]
+
+
+def test_labels_among_the_events_may_have_the_same_schema(schema):
+    messages = [("events", fields) for fields in ({"power": 2}, {"on": True}, {"on": False})]
+    found = decoded(schema, messages, {"labels": {}})
+    assert found == [("events", None), ("labels", True), ("labels", False)]
