@@ -17,12 +17,20 @@ class Deleted(Unusable):
         self.row = row
 
 
+class Truncated(Unusable):
+    """A change event that deletes every row of a table. `change` is the whole event."""
+
+    def __init__(self, change: dict[str, Any]) -> None:
+        super().__init__("tombstone", "the record says that its table was truncated")
+        self.change = change
+
+
 class Envelope(UserDict[str, Any]):
     """A part of what was around a row. A path reaches into it, but it has none of the columns."""
 
 
 def unwrapped(record: dict[str, Any]) -> dict[str, Any]:
-    """The row's columns, and beside them the envelope's own fields. Raises `Deleted`."""
+    """The row's columns, and beside them the envelope's own fields. Raises `Unusable`."""
     if is_wrapper(record):
         if record["payload"] is None:
             raise Deleted({})
@@ -64,7 +72,9 @@ def _changed(record: dict[str, Any]) -> dict[str, Any]:
         raise Deleted(record)
     before, after, operation = record.get("before"), record.get("after"), record.get("op")
     if operation in ("t", "m") and "connector" in _mapping(record.get("source")):
-        raise Unusable("shape", "the change event is a truncation or a message, and has no row")
+        if operation == "t":
+            raise Truncated(record)
+        raise Unusable("shape", "the change event is a message, and has no row")
     if operation == "d" and after is None and "before" in record:
         raise Deleted(_mapping(before))
     if operation not in ("c", "r", "u") or type(after) is not dict:

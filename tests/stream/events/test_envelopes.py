@@ -90,7 +90,7 @@ def test_a_delete_is_a_tombstone(record, row):
 
 
 def test_a_truncation_is_no_row():
-    with pytest.raises(Unusable, match="truncation"):
+    with pytest.raises(Unusable, match="truncated"):
         read(change("t"))
 
 
