@@ -63,6 +63,8 @@ def _title(name: str, task: Mapping[str, Any]) -> Text:
     facts = [task["kind"], f"{served['n']:,} scored"]
     if task["positive"] is not None:
         facts.append(f"positive class {task['positive']}")
+    if task["threshold"] not in (None, 0.5):
+        facts.append(f"threshold {task['threshold']:.3g}")
     if served.get("coverage") is not None:
         facts.append(f"intervals cover {served['coverage']:.1%}")
     if task["drifts"]:

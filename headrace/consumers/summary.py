@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from headrace.consumers.anomalies import anomaly_summary
@@ -52,11 +53,13 @@ def _task(task: str, views: Sequence[ShardView]) -> dict[str, Any]:
     served_by = [(best, view.events) for view in views if (best := view.tasks[task].champion)]
     champions = Counter(name for name, events in served_by if events)
     votes = added({name: events} for name, events in served_by)
+    thresholds = [shard.threshold for shard in shards if shard.threshold is not None]
     return {
         "kind": scores.kind,
         "champion": max(votes, key=votes.__getitem__, default=None),
         "champions": dict(champions),
         "positive": scores.positive,
+        "threshold": fmean(thresholds) if thresholds else None,
         "drifts": sum(shard.drifts for shard in shards),
         "unlabelled": sum(shard.unlabelled for shard in shards),
         "served": served,

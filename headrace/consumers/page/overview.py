@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 from operator import add, itemgetter
-from statistics import fmean
 from typing import Any
 
 from msgspec.structs import asdict
@@ -108,7 +107,6 @@ def _task(
     shards = [view.tasks[name] for view in views]
     scores = Scores([shard.scores for shard in shards])
     frozen = {model for shard in shards for model, each in shard.models.items() if each.frozen}
-    thresholds = [shard.threshold for shard in shards if shard.threshold is not None]
     return {
         "name": name,
         "table": spec.name,
@@ -123,7 +121,7 @@ def _task(
         "costs": spec.costs and spec.costs.model_dump(),
         "classes": scores.classes,
         "balance": [*scores.balance().values()],
-        "threshold": fmean(thresholds) if thresholds else None,
+        "threshold": summary["threshold"],
         "pinned": all(shard.pinned for shard in shards),
         "served": {span: _with_matrix(metrics) for span, metrics in summary["served"].items()},
         "models": [
