@@ -2,7 +2,10 @@
 
 import math
 import random
+from collections import defaultdict
+from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest import mock
 
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.features.frame import FORMS
@@ -83,13 +86,28 @@ def seen(shard, values):
     ensemble, caught = shard.tasks["y"].ensemble, []
     run = ensemble.run
 
-    def watched(rows):
-        events = rows.take(rows.predict)
+    def watched(rows, done):
+        events = rows.take(slice(0) if done else rows.predict)
         forms = zip(*map(events.dicts, FORMS), strict=True)
         caught.extend(SimpleNamespace(**dict(zip(FORMS, x, strict=True))) for x in forms)
-        return run(rows)
+        return run(rows, done)
 
     ensemble.run = watched
     apply(shard, records(values))
     del ensemble.run
     return caught
+
+
+@contextmanager
+def judged(shard):
+    """Collects, by model, what was said of each event that has a label."""
+    selector, said = shard.tasks["y"].selector, defaultdict(list)
+    add = selector.add
+
+    def watched(outcomes):
+        for name, column in outcomes.items():
+            said[name] += column.tolist()
+        add(outcomes)
+
+    with mock.patch.object(selector, "add", watched):
+        yield said

@@ -16,6 +16,7 @@ from tests.shards import (
     NUMBERS,
     answers,
     apply,
+    judged,
     pinned,
     pipeline,
     predictions,
@@ -57,12 +58,9 @@ def outdated(shard):
 
 def trace(shard, data):
     """What each model says of these events."""
-    ensemble, said = shard.tasks["y"].ensemble, []
-    run = ensemble.run
-    ensemble.run = lambda rows: said.append(run(rows)) or dict(said[-1])
-    apply(shard, records(data))
-    del ensemble.run
-    return {name: np.concatenate([each[name] for each in said]).tolist() for name in MODELS}
+    with judged(shard) as said:
+        apply(shard, records(data))
+    return {name: said[name] for name in MODELS}
 
 
 @pytest.fixture(scope="module")

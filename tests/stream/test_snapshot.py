@@ -71,7 +71,7 @@ def test_settings_that_can_change_do_so_under_what_was_learned(blob):
     )
     level = edited.explain("y", "level").levels["level"]
     predictions(edited, [{"a": 0, "y": 100}])
-    live = edited.tasks["y"].ensemble.models
+    live = {name: each.model for name, each in edited.tasks["y"].ensemble.items()}
     assert edited.explain("y", "level").levels["level"] == pytest.approx((level + 100) / 2)
     assert (live["m"].estimator.optimizer.learning_rate, live["tree"].estimator.tau) == (0.2, 0.3)
     assert [label for _, label in live["knn"].engine.items][-10:-1] == [
@@ -158,7 +158,7 @@ def test_a_tree_at_its_greatest_depth_survives_a_snapshot(kind):
     ]
     original = pinned(Shard(spec))
     predictions(original, data[:3900])
-    assert original.tasks["y"].ensemble.models["m"].estimator.height > 25
+    assert original.tasks["y"].ensemble["m"].model.estimator.height > 25
     restored = snapshot.load(snapshot.dump(original), spec)
     assert predictions(restored, data[3900:]) == predictions(original, data[3900:])
 

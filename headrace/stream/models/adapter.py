@@ -91,5 +91,4 @@ class Adapter(Model):
                 errors.append((len(answers), plugins.describe(error)))
             answers.append(answer)
         predictions, absurd = self.objective.table(answers)
-        serials = rows.frame.serials
-        return Result(predictions, [(int(serials[rows.at[r]]), why) for r, why in errors + absurd])
+        return Result(predictions, errors + absurd)

@@ -41,11 +41,11 @@ class Balanced(Wrapper):
             repeats = np.maximum(weights, 1).astype(int)
             firsts = repeats.cumsum() - repeats
             sampled = replace(rows, y=np.where(weights, rows.y, np.nan))
-            sampled = sampled.take(np.arange(len(rows)).repeat(repeats))
+            sampled = sampled.take(origins := np.arange(len(rows)).repeat(repeats))
             sampled.predict[:] = False
             sampled.predict[firsts] = rows.predict
-            chances, failures = inner(sampled)
-            chances = chances[firsts]
+            chances, failed = inner(sampled)
+            chances, failures = chances[firsts], [(int(origins[row]), why) for row, why in failed]
         # Bayes' rule, from the rates that were taught to the rates that were seen.
         chances = chances * [[each.get(c, 1) for c in range(chances.shape[1])] for each in odds]
         return Result(chances / chances.sum(axis=1, keepdims=True), failures)

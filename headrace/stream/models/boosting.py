@@ -69,8 +69,7 @@ class Boosting(Model):
                 try:
                     self._learn(x[part][learns], y[part][learns])
                 except Exception as error:
-                    serial = int(rows.frame.serials[rows.at[part][-1]])
-                    failures.append((serial, plugins.describe(error)))
+                    failures.append((range(len(rows))[part][-1], plugins.describe(error)))
         return Result(predictions if sizes is None else predictions * sizes[:, None], failures)
 
     def _read(self, rows: Rows) -> tuple[Array, Floats, Floats | None]:

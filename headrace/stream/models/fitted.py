@@ -55,7 +55,7 @@ class Fitted(Model):
                 # One event that it cannot take must not cost the others their predictions.
                 work += np.array_split(places, 2) if len(places) > 1 else []
                 absurd = [(0, plugins.describe(error))] * (len(places) == 1)
-            failures += [(int(rows.frame.serials[asked.at[row]]), why) for row, why in absurd]
+            failures += [(int(places[row]), why) for row, why in absurd]
         return Result(predictions, failures)
 
     def explain(self, context: Context, key: str | None) -> Explanation:

@@ -61,6 +61,12 @@ class Rows(Struct):
             self.frame, self.at[index], self.last[index], self.predict[index], self.y[index]
         )
 
+    def until(self, labels: int) -> "Rows":
+        """The rows as far as so many labels."""
+        if len(self) > labels and len(labelled := self.learn.nonzero()[0]) >= labels:
+            return self.take(slice(labelled[labels - 1] + 1))
+        return self
+
     def keys(self) -> list[str]:
         return self.frame.keys[self.at].tolist()  # type: ignore[no-any-return]
 
@@ -72,11 +78,16 @@ class Rows(Struct):
 class Result(NamedTuple):
     """For each row a number, or a probability of each class. NaN abstains.
 
-    `failures` has the serial of each event on which the model failed, with the cause.
+    `failures` has each row on which the model failed, with the cause.
     """
 
     predictions: Floats
     failures: Sequence[tuple[int, str]] = ()
+
+    def after(self, count: int) -> "Result":
+        """The result for the rows that follow the first `count`."""
+        failures = [(row - count, why) for row, why in self.failures if row >= count]
+        return Result(self.predictions[count:], failures)
 
 
 class Model(Stateful, abc.ABC):

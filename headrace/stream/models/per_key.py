@@ -52,7 +52,7 @@ class PerKey(Model):
             if model is None:
                 own.y[:] = np.nan
             predictions[index], failed = call(model)(own) if model else self.cold.predict(own)
-            failures += failed
+            failures += [(group[row], why) for row, why in failed]
         return Result(predictions, failures)
 
     def _learner(self, key: str) -> Model | None:

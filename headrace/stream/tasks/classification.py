@@ -128,7 +128,7 @@ class Classification(Objective):
 
     def errors(self, outcomes: Columns) -> Floats:
         """From the probabilities, so that a moving threshold is not taken for a drift."""
-        served, labels = fitted(outcomes, SERVED, (self.width,)), outcomes[LABEL].astype(int)
+        served, labels = fitted(outcomes, SERVED, (len(self.classes),)), outcomes[LABEL].astype(int)
         return (1 - served[np.arange(len(labels)), labels]) ** 2  # type: ignore[no-any-return]
 
     def review(self, outcomes: Columns, span: int) -> None:

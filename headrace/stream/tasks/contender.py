@@ -13,7 +13,7 @@ from headrace.stream.features.layout import Layout
 from headrace.stream.features.projection import Projection
 from headrace.stream.models.baseline import LastLabel
 from headrace.stream.models.build import build
-from headrace.stream.models.model import Context, Model, Rows, abstentions, unlabelled
+from headrace.stream.models.model import Context, Model, Result, Rows, abstentions, unlabelled
 from headrace.stream.models.per_key import PerKey
 from headrace.stream.models.projected import Projected
 from headrace.stream.pipeline.models import BASELINE
@@ -47,10 +47,10 @@ class Status(Stateful):
     def resting(self) -> bool:
         return self.frozen or bool(self.suspended)
 
-    def fail(self, failures: Sequence[tuple[int, str]]) -> None:
+    def fail(self, serial: int, why: str) -> None:
         """The last error is that of the latest event, in whatever order they are told."""
-        self.errors += len(failures)
-        self.last_error = max([*failures, self.last_error or failures[0]])
+        self.errors += 1
+        self.last_error = max((serial, why), self.last_error or (serial, why))
 
 
 class Contender:
@@ -74,20 +74,17 @@ class Contender:
     def copies(self) -> list[Model]:
         return [self.model] if self.challenger is None else [self.model, self.challenger]
 
-    def run(self, model: Model, rows: Rows) -> Floats:
+    def run(self, model: Model, rows: Rows) -> Result:
         """Take one of the `copies` through the rows."""
         if self.status.suspended:
-            return abstentions(len(rows), self.context.objective)
+            return Result(abstentions(len(rows), self.context.objective))
         if self.status.frozen:
             rows = unlabelled(rows)
         elif rows.stale >= 0 and model.reads_features and not self._is_older(model):
             rows = replace(
                 rows, y=np.where(rows.frame.serials[rows.at] > rows.stale, rows.y, np.nan)
             )
-        predictions, failures = model.run(rows)
-        if failures and model is self.model:
-            self.status.fail(failures)
-        return predictions
+        return model.run(rows)
 
     def predict(self, rows: Rows) -> Floats:
         if self.status.suspended:
@@ -102,7 +99,7 @@ class Contender:
             try:
                 self.challenger, self.trial = self._build(), Trial(f"{self.name}+{serial}")
             except PipelineError as error:
-                self.status.fail([(serial, str(error))])
+                self.status.fail(serial, str(error))
 
     def judge(self, losses: dict[str, Floats], span: int) -> float | None:
         """Swap the two if these losses decide it, and then give what that gains."""

@@ -31,9 +31,10 @@ class ErrorDrift(Stateful):
         self.usual = self.recent = 0.0
         self.labels, self.blocks = 0, Blocks()
 
-    def jumped(self, errors: Floats) -> bool:
-        """Whether these latest errors look like a sudden drift. Changes nothing."""
-        return bool(np.minimum(errors, CEILING * self.usual).mean() > JUMP * self.usual)
+    def jumped(self, errors: Floats) -> list[bool]:
+        """Whether each row of errors looks like a sudden drift. Changes nothing."""
+        totals = np.minimum(errors, CEILING * self.usual).sum(axis=1).tolist()
+        return [total / errors.shape[1] > JUMP * self.usual for total in totals]
 
     def risen(self, errors: Floats, span: int) -> bool:
         """Take the errors since the last review. Gives whether they raise an alarm."""

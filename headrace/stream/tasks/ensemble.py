@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from headrace.stream.columns import Columns, Floats
+from headrace.stream.columns import Columns, Floats, Index, fitted
 from headrace.stream.features.projection import Projection
-from headrace.stream.models.model import Context, Model, Rows
+from headrace.stream.models.model import Context, Model, Result, Rows
 from headrace.stream.plugins import describe
 from headrace.stream.tasks.contender import BASELINES, Contender
 from headrace.stream.tasks.settings import change
@@ -16,6 +16,7 @@ from headrace.stream.tasks.settings import change
 log = logging.getLogger(__name__)
 
 Timer: TypeAlias = Callable[[], float]
+Results: TypeAlias = dict[Model, Result]
 
 
 class Ensemble(dict[str, Contender]):
@@ -33,10 +34,6 @@ class Ensemble(dict[str, Contender]):
         super().__init__({name: Contender(name, context) for name in names})
 
     @property
-    def models(self) -> dict[str, Model]:
-        return {name: each.model for name, each in self.items()}
-
-    @property
     def trials(self) -> list[str]:
         """The columns of the challengers' predictions."""
         return [each.trial.column for each in self.values() if each.trial]
@@ -47,16 +44,34 @@ class Ensemble(dict[str, Contender]):
         shadows = self.context.objective.spec.shadows
         return any(e.trial and not e.outdated and n not in shadows for n, e in self.items())
 
-    def run(self, rows: Rows) -> Columns:
-        """Each model goes through all the rows in turn, which keeps it in the processor's cache."""
-        predictions = {}
-        for name, each in self.items():
+    def run(self, rows: Rows, done: Results) -> Results:
+        """Take every copy through the rows, unless it has `done` them already.
+
+        What a copy says does not depend on whether it is served, so it need not stop for reviews.
+        """
+        results = {}
+        for each in self.values():
             began = self.timer()
-            predictions[name] = each.run(each.model, rows)
-            if each.trial and each.challenger is not None:
-                predictions[each.trial.column] = each.run(each.challenger, rows)
+            for model in each.copies:
+                results[model] = done.get(model) or each.run(model, rows)
             each.status.seconds += self.timer() - began
-        return predictions
+        return results
+
+    def predictions(self, results: Results, index: Index) -> Columns:
+        """Some rows of the results, by the names under which the copies stand now."""
+        columns = {}
+        for name, each in self.items():
+            columns[name] = results[each.model].predictions[index]
+            if each.trial and each.challenger is not None:
+                columns[each.trial.column] = results[each.challenger].predictions[index]
+        return {name: fitted(columns, name, (self.context.objective.width,)) for name in columns}
+
+    def count_failures(self, results: Results, rows: Rows) -> None:
+        """Those among the results' first `rows`. A challenger's are not reported."""
+        for each in self.values():
+            for row, why in results[each.model].failures:
+                if row < len(rows):
+                    each.status.fail(int(rows.frame.serials[rows.at[row]]), why)
 
     def predict(self, rows: Rows) -> Columns:
         return {name: each.predict(rows) for name, each in self.items()}

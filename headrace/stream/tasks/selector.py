@@ -37,10 +37,11 @@ class Selector(Stateful):
     _unreviewed: list[Columns]
     _count: int
     _period: int
-    _stride: int
+    _glances: bool
 
     def __init__(self, objective: Objective, late: bool) -> None:
         self.spec = spec = objective.spec
+        self._late = late
         self.names = [name for name in spec.contenders if name not in spec.shadows]
         self._baselines = [self.names.index(name) for name in spec.baselines]
         self.ranking = Ranking(self.names, objective.memory * spec.window, objective.luck)
@@ -90,25 +91,35 @@ class Selector(Stateful):
 
     @property
     def due(self) -> int:
-        """The labels that are left until there may be a review."""
-        return min(self._period - self._count, self._stride - self._count % self._stride)
+        """The labels that are left until the next review, unless a glance brings it forward."""
+        return self._period - self._count
+
+    @property
+    def reach(self) -> int:
+        """How many labels' events may be answered before `glance` has seen their outcomes.
+
+        Answers past a review are thrown away and made again, but those that wait cannot be.
+        """
+        until_glance = GLANCE - self._count % GLANCE
+        return max(min(self.due, until_glance) if self._late and self._glances else self.due, 1)
+
+    def glance(self, objective: Objective, outcomes: Columns) -> None:
+        """Bring the review forward to where the errors of these next outcomes jump, if they do."""
+        first = self._count // GLANCE
+        end = min(self._count + length(outcomes), self._period - 1) // GLANCE
+        if self._glances and first < end:
+            errors = np.concatenate([*map(objective.errors, [*self._merged(), outcomes])])
+            jumps = self.drift.jumped(errors[first * GLANCE : end * GLANCE].reshape(-1, GLANCE))
+            if any(jumps):
+                self._period = (first + 1 + jumps.index(True)) * GLANCE
 
     def add(self, outcomes: Columns) -> None:
         self._unreviewed.append(outcomes)
         self._count += length(outcomes)
 
-    def ready(self, objective: Objective) -> bool:
-        """Whether to review now, after the labels that were just added."""
-        if self._count >= self._period:
-            return True
-        if self._count % self._stride:
-            return False
-        self._unreviewed = [concatenate(self._unreviewed)]
-        return self.drift.jumped(objective.errors(self._unreviewed[0])[-self._stride :])
-
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
-        outcomes, self.reviewed = concatenate(self._unreviewed), moment[1]
+        [outcomes], self.reviewed = self._merged(), moment[1]
         names = [*self.names, *self.spec.shadows, *ensemble.trials, SERVED]
         tamed = objective.tamed(outcomes, names)
         errors = objective.errors(tamed)
@@ -178,6 +189,12 @@ class Selector(Stateful):
         self.stacking = other.stacking
         self._begin()
 
+    def _merged(self) -> list[Columns]:
+        """The unreviewed outcomes, in one piece or none."""
+        if len(self._unreviewed) > 1:
+            self._unreviewed = [concatenate(self._unreviewed)]
+        return self._unreviewed
+
     def _credit(self, name: str, gain: float) -> None:
         if name in self.names:
             self.stacking.scale(name, self.ranking.credit(name, gain))
@@ -186,8 +203,7 @@ class Selector(Stateful):
         self._unreviewed = []
         self._count, self._period = 0, min(1 + self.ranking.labels // 8, LONGEST_REVIEW)
         # Errors that overlap jump by chance.
-        glances = self.spec.drift == "respond" and self.overlap.span == 1
-        self._stride = GLANCE if glances else LONGEST_REVIEW
+        self._glances = self.spec.drift == "respond" and self.overlap.span == 1
         self.weights = np.empty(0)
         if self.spec.blend:
             stacked = self.stacking.weights(min(self.ranking.concentration * self.overlap.span, 1))

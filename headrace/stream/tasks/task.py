@@ -1,11 +1,11 @@
 """One target: run every model, serve the champion, and score."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.stream.columns import Columns, Floats, concatenate, take
+from headrace.stream.columns import Columns, Floats, Integers, concatenate, take
 from headrace.stream.explain.sample import Sample
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
@@ -24,7 +24,7 @@ from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.baselines import seasonal
 from headrace.stream.tasks.contender import Status
-from headrace.stream.tasks.ensemble import Ensemble, Timer
+from headrace.stream.tasks.ensemble import Ensemble, Results, Timer
 from headrace.stream.tasks.latest import Latest
 from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, TIME
 from headrace.stream.tasks.selector import Selector
@@ -72,20 +72,7 @@ class Task(Stateful):
             self.waiting.put(rows, matches.waiting)
         if due := matches.due:
             rows = self.waiting.among(rows, due, self.objective.encode(due.targets))
-        waiting = set(matches.waiting)
-
-        answers = []
-        for part in self._until_reviews(rows):
-            learns = not self.selector.frozen
-            taught = self.waiting.learnable(part) if learns else unlabelled(part)
-            predictions = self.ensemble.run(taught)
-            predictions = take(predictions, part.predict) if due else predictions
-            predictions, said = self._serve(part, predictions, earlier)
-            if matches.waiting or due:
-                predictions[SEEN] = np.full(len(said), float(self.selector.overlap.labels))
-                predictions = self.waiting.exchange(part, predictions, waiting)
-            self._judge(part, predictions)
-            answers += said
+        answers = self._answer(rows, earlier, matches)
         self.objective.widen()
         self.waiting.drop(matches.released)
         if self.spec.horizons:
@@ -107,16 +94,32 @@ class Task(Stateful):
         y, labels = self.objective.encode(targets), self.labels.fork(events.keys.tolist())
         return labels.run(events, y, Labels(), self.objective)
 
-    def _until_reviews(self, rows: Rows) -> Iterator[Rows]:
-        """Cut where the next review may be, since it can change the models and what is served."""
-        start = 0
-        if len(rows) > self.selector.due:
-            ends = (rows.learn.nonzero()[0] + 1).tolist()
-            while len(ends) >= (count := max(self.selector.due, 1)):
-                yield rows.take(slice(start, ends[count - 1]))
-                start, ends = ends[count - 1], ends[count:]
-        if start < len(rows):
-            yield rows.take(slice(start, None)) if start else rows
+    def _answer(self, rows: Rows, earlier: Floats | None, matches: Matches) -> list[Answer]:
+        """Models take all the rows at once. Serving stops at each review, which may change it."""
+        answers: list[Answer] = []
+        results: Results = {}
+        waiting = set(matches.waiting)
+        while len(rows):
+            taught = unlabelled(rows) if self.selector.frozen else self.waiting.learnable(rows)
+            results = self.ensemble.run(taught, results)
+            part = rows.until(self.selector.reach)
+            asked = part.predict.nonzero()[0] if matches.due else slice(len(part))
+            predictions = self.ensemble.predictions(results, asked)
+            predictions, said = self._serve(part, predictions, earlier)
+            if waiting or matches.due:
+                predictions[SEEN] = np.full(len(said), float(self.selector.overlap.labels))
+                predictions = self.waiting.exchange(part, predictions, waiting)
+            part, outcomes, scored = self._outcomes(part, predictions)
+            answers += said[: len(part)]
+            self.objective.widen(part.y)
+            self.ensemble.count_failures(results, part)
+            if len(scored):
+                self._judge(outcomes, part.frame.serials[part.at[scored[-1]]])
+            if len(part) == len(rows):
+                break
+            rows = rows.take(slice(len(part), None))
+            results = {model: result.after(len(part)) for model, result in results.items()}
+        return answers
 
     def _serve(
         self, rows: Rows, predictions: Columns, earlier: Floats | None
@@ -137,23 +140,26 @@ class Task(Stateful):
             answers = [each if each.model else Answer(None, None) for each in answers]
         return predictions, answers
 
-    def _judge(self, rows: Rows, predictions: Columns) -> None:
-        """Score what was said of these rows' events, before any model had learned their labels."""
-        self.objective.widen(rows.y)
+    def _outcomes(self, rows: Rows, predictions: Columns) -> tuple[Rows, Columns, Integers]:
+        """The rows up to any review, what was said of those with labels, and which they are."""
         outcomes = predictions | {LABEL: rows.y, KEY: rows.frame.keys[rows.at]}
         scored = np.isfinite(rows.y + predictions[DECISION]).nonzero()[0]
-        if not len(scored):
-            return
         outcomes = take(outcomes, scored) if len(scored) < len(rows) else outcomes
+        self.selector.glance(self.objective, outcomes)
+        if 0 < (due := self.selector.due) <= len(scored) and scored[due - 1] + 1 < len(rows):
+            return rows.take(slice(scored[due - 1] + 1)), take(outcomes, slice(due)), scored[:due]
+        return rows, outcomes, scored
+
+    def _judge(self, outcomes: Columns, serial: int) -> None:
+        """Score what was said before any model had learned these labels. `serial` is the last's."""
         self._unscored.append(outcomes)
         if len(self._unscored) >= SCORING_PARTS:
             self._score()
         self.selector.add(outcomes)
-        if self.selector.ready(self.objective):
-            time, serial = float(outcomes[TIME][-1]), int(rows.frame.serials[rows.at[scored[-1]]])
-            self.selector.review(
-                self.objective, self.ensemble, (time if time == time else None, serial)
-            )
+        if self.selector.due <= 0:
+            time = float(outcomes[TIME][-1])
+            moment = time if time == time else None, int(serial)
+            self.selector.review(self.objective, self.ensemble, moment)
 
     def _score(self) -> None:
         objective = self.objective

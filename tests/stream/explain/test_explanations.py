@@ -144,7 +144,7 @@ def test_rules_and_weights_are_about_the_positive_class_whichever_came_first(fir
     assert weights["1: a"] > 0 and weights[f"1: {lag}"] > 2
     assert parts(learner, {"a": 0})["earlier y"].derived == {lag: labels[-1]}
     ensemble = learner.tasks["y"].ensemble
-    estimator, (mean, deviation) = ensemble.models["l"].estimator, ensemble.context.units()["a"]
+    estimator, (mean, deviation) = ensemble["l"].model.estimator, ensemble.context.units()["a"]
     for last in (0, 1):
         odds = weights["1: (intercept)"] + weights["1: a"] * 2 + weights[f"1: {lag}"] * last
         x = {"a": (2 - mean) / deviation, "label lag(y, 1)": float(last != first)}
@@ -163,7 +163,7 @@ def test_a_model_that_remembers_the_sample_does_not_seem_to_need_every_feature()
 def test_a_suspended_model_is_never_asked():
     learner = trained(rows(300), EXACT | {"k": {"type": "knn"}}, task={"blend": True})
     apply(pinned(learner, "blend"), [command("suspend", "y", "m")])
-    learner.tasks["y"].ensemble.models["m"].predict = pytest.fail
+    learner.tasks["y"].ensemble["m"].model.predict = pytest.fail
     assert learned(learner, "m").effects is None
     assert next(iter(learned(learner).effects.features)) == "a"
     assert parts(learner, {"a": 2})["a"].contribution > 2

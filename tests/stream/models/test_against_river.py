@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tests.shards import NUMBERS, answers, pinned, predictions, rows, shard
+from tests.shards import NUMBERS, answers, judged, pinned, predictions, rows, shard
 
 OFF = {"drift": "off"}
 
@@ -44,16 +44,11 @@ def compare(table, reference, form, count=700, classes=0, category=False):
     data = stream(count, classes, category)
     inputs = features_of(data, form)
     # What is served is calibrated, so the model's own probabilities are taken on their way there.
-    model, own = pinned(shard({"m": table}, kind, features, OFF)), []
-    ensemble = model.tasks["y"].ensemble
-    run = ensemble.run
-
-    def watched(rows):
-        own.extend((predictions := run(rows))["m"].tolist())
-        return predictions
-
-    ensemble.run = watched
-    ours = answers(model, data)
+    model = pinned(shard({"m": table}, kind, features, OFF))
+    with judged(model) as said:
+        ours = answers(model, data)
+    # The first event is not judged, since no model can answer it.
+    own = [None] * (count - len(said["m"])) + said["m"]
     order = list(dict.fromkeys(row["y"] for row in data))
     for i, (x, row, answer) in enumerate(zip(inputs, data, ours, strict=True)):
         if i > 20 and classes:

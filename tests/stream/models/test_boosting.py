@@ -130,7 +130,7 @@ def test_a_model_takes_in_the_keys_of_another(model):
     whole, even, odd = (pinned(shard({"m": model}, input={"key": "k"})) for _ in range(3))
     for learner, part in (whole, data[:80]), (even, data[:80:2]), (odd, data[1:80:2]):
         predictions(learner, part)
-    even.tasks["y"].ensemble.models["m"].absorb(odd.tasks["y"].ensemble.models["m"])
+    even.tasks["y"].ensemble["m"].model.absorb(odd.tasks["y"].ensemble["m"].model)
     assert predictions(even, data[80:]) == pytest.approx(predictions(whole, data[80:]))
 
 

@@ -100,7 +100,7 @@ def test_keys_past_the_limit_do_not_evict_busy_ones_but_take_an_idle_ones_place(
     in_turn = answers(limited, [row | {"k": "abc"[i % 3]} for i, row in enumerate(rows(30))])
     assert [answer.model for answer in in_turn[-3:]] == ["m", "m", "running_mean"]
     assert answers(limited, [row | {"k": "c"} for row in rows(30)])[-1].model == "m"
-    assert len(limited.tasks["y"].ensemble.models["m"].models) == 2
+    assert len(limited.tasks["y"].ensemble["m"].model.models) == 2
 
 
 def test_stop_after_ends_learning():
@@ -133,7 +133,7 @@ def test_a_projection_keeps_what_matters_in_wide_data():
     ]
     narrow = shard({"m": {"type": "knn", "dimensions": 5}}, features=features)
     predictions(narrow, data)
-    assert len(narrow.tasks["y"].ensemble.models["m"].window.points) == 5
+    assert len(narrow.tasks["y"].ensemble["m"].model.window.points) == 5
     assert scores(narrow, "m")["r2"] > 0.9
 
 
