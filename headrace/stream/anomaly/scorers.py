@@ -13,11 +13,11 @@ from river.base import AnomalyDetector, SupervisedAnomalyDetector
 
 from headrace.stream import plugins
 from headrace.stream.errors import PipelineError
+from headrace.stream.extension import Extension
 from headrace.stream.health import LATELY
 from headrace.stream.pipeline.models import Plugin
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Reason
-from headrace.stream.stateful import Stateful
 
 # Values are scaled so that this many deviations span 0 to 1, as HalfSpaceTrees needs.
 SPAN = 8
@@ -26,15 +26,14 @@ YOUNG = 50
 FIRST = 20
 
 
-class Scorers(Stateful):
+class Scorers(Extension):
     """`each` has a key's detector, its fields' moments, and their first values.
 
     `trouble` lasts for `lately` events.
     """
 
-    kept = ("each", "trouble", "lately")
-
     def __init__(self, spec: Plugin, fields: list[str], pipeline: Pipeline) -> None:
+        super().__init__(spec.type, pipeline)
         self._blank = plugins.create(spec.type, spec.arguments, pipeline)
         self._of_one = isinstance(self._blank, SupervisedAnomalyDetector)
         if not self._of_one and not isinstance(self._blank, AnomalyDetector):
@@ -96,7 +95,7 @@ class Scorers(Stateful):
 
     def _call(self, method: str, key: str, values: dict[str, float]) -> Any:
         tame = {name: _tamed(values[name], each) for name, each in self.each[key][1].items()}
-        if not (scores := self._z_scores(key, tame)):
+        if self.suspended or not (scores := self._z_scores(key, tame)):
             return math.nan
         row = {name: 0.5 + scores.get(name, 0.0) / SPAN for name in self._fields}
         try:
@@ -109,6 +108,13 @@ class Scorers(Stateful):
     def _fail(self, trouble: str) -> float:
         self.trouble, self.lately = trouble, LATELY
         return math.nan
+
+    def learned(self) -> dict[str, Any]:
+        return {"each": self.each, "trouble": self.trouble, "lately": self.lately}
+
+    def take(self, learned: dict[str, Any]) -> None:
+        self.each, self.trouble = learned["each"], learned["trouble"]
+        self.lately = learned["lately"]
 
     def fork(self, keys: Sequence[str]) -> Self:
         fork = copy(self)

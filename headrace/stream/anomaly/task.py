@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from headrace.stream import calls
 from headrace.stream.anomaly.detection import Detection
 from headrace.stream.anomaly.detector import ENDINGS, OPEN, OPENED, Detector, Findings
 from headrace.stream.anomaly.episodes import Cause, Episodes
@@ -114,11 +115,14 @@ class AnomalyTask(Stateful):
             yield 0, detector.run(events.keys, values, times, local, self.frozen)
         for row, key in enumerate(events.keys if scorers else ()):
             named, at = self._named(values[row]), slice(row, row + 1)
-            score = np.array([[self.parts["scorers"].score(key, named)]])
+            call = self.parts["scorers"].type, key, events.times[row], events.records[row]
+            with calls.on_event(*call):
+                score = np.array([[self.parts["scorers"].score(key, named)]])
             findings = detector.run([key], score, times[at], local[at], self.frozen)
             yield row, findings
             if not (self.frozen or findings.verdicts["phase"][0]):
-                self.parts["scorers"].learn(key, named)
+                with calls.on_event(*call):
+                    self.parts["scorers"].learn(key, named)
 
     def _named(self, values: Floats) -> dict[str, float]:
         return dict(zip(self.fields, values.tolist(), strict=True))

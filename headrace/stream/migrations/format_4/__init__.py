@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from headrace.stream.migrations.format_4.scorers import pickle_scorers_apart
+
 
 def from_format_4(state: dict[str, Any]) -> None:
     """Bring a shard's state up to date, in place."""
+    pickle_scorers_apart(state)
