@@ -22,6 +22,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Alert, Answer, Command, Prediction, Rejection, Unusable
 from headrace.stream.repeats import Repeats
 from headrace.stream.stateful import Stateful
+from headrace.stream.suspensions import Suspensions, unreadable
 from headrace.stream.tasks.commands import check_names
 from headrace.stream.tasks.ensemble import Timer
 from headrace.stream.tasks.horizons import combined
@@ -47,7 +48,7 @@ class Shard(Stateful):
     and `notices` are problems that only the driver can see.
     """
 
-    kept = ("events", "serial", "ownership", "repeats", "keys", "features", "health")
+    kept = ("events", "serial", "ownership", "repeats", "keys", "features", "health", "suspensions")
 
     def __init__(self, pipeline: Pipeline, partition: int = 0, timer: Timer | None = None) -> None:
         self.pipeline, self.partition = pipeline, partition
@@ -63,6 +64,7 @@ class Shard(Stateful):
         self.pending = Pending(pipeline)
         self.tasks = {name: Task(name, pipeline, self.features, timer) for name in pipeline.tasks}
         self.anomalies = AnomalyTasks(pipeline)
+        self.suspensions = Suspensions()
         self._expect_labels()
 
     def apply(self, batch: Batch) -> list[Output]:
@@ -166,6 +168,8 @@ class Shard(Stateful):
         ]
 
     def obey(self, command: Command) -> None:
+        if self.suspensions.obey(command, self):
+            return
         for name, task in self.tasks.items():
             if command.task in (None, name, task.spec.name):
                 task.obey(command)
@@ -214,6 +218,8 @@ class Shard(Stateful):
         watched = [each["anomalies"] for each in parked]
         changes.parked.extend(self.anomalies.resume(state["anomalies"], watched))
         kept = resume_tasks(self.tasks, state["tasks"], [each["tasks"] for each in parked], changes)
+        changes.unreadable.extend(unreadable(self))
+        self.suspensions.enforce(self)
         changes.lost.extend(self.pending.resume(state["pending"], kept) + self.pending.thin())
         for name, task in self.tasks.items() if any(changes) or parked else ():
             task.waiting.retain(self.pending.serials(name))
@@ -238,6 +244,7 @@ class Shard(Stateful):
         for name, task in self.tasks.items():
             task.adopt(other.tasks[name])
         self.anomalies.adopt(other.anomalies, self.keys)
+        self.suspensions.enforce(self)
         self._freeze_features()
         self._expect_labels()
 
@@ -291,6 +298,7 @@ class Shard(Stateful):
             self.pending,
             self.keys,
             self.features,
+            self.suspensions,
             *self.tasks.values(),
             *self.anomalies.values(),
         ]

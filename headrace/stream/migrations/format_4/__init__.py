@@ -3,8 +3,10 @@
 from typing import Any
 
 from headrace.stream.migrations.format_4.scorers import pickle_scorers_apart
+from headrace.stream.migrations.format_4.suspensions import add_suspensions
 
 
 def from_format_4(state: dict[str, Any]) -> None:
     """Bring a shard's state up to date, in place."""
     pickle_scorers_apart(state)
+    add_suspensions(state)
