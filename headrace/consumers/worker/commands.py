@@ -12,10 +12,12 @@ from headrace.stream.tasks.commands import read_command
 from headrace.stream.transport.kafka.connection import Connection
 
 
-def send(connection: Connection, sharding: Sharding, command: Command) -> None:
-    """Put the command in every shard's records."""
+def send(
+    connection: Connection, sharding: Sharding, command: Command, only: int | None = None
+) -> None:
+    """Put the command in the records of every shard, or of only one."""
     with closing(connection.producer()) as producer:
-        for number in range(sharding.count):
+        for number in range(sharding.count) if only is None else [only]:
             producer.send(sharding.topics.commands, None, msgspec.json.encode(command), number)
         producer.flush()
 

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import msgspec
 
-from headrace.consumers.worker import store
+from headrace.consumers.worker import commands, store
 from headrace.consumers.worker.generations import CHUNK
 from headrace.consumers.worker.sharding import Sharding
 from headrace.stream import snapshot
@@ -29,9 +29,9 @@ class Offer(msgspec.Struct):
     positions: list[tuple[str, int, int]]
 
 
-def among(commands: Mapping[int, Command]) -> dict[int, Offer]:
+def among(given: Mapping[int, Command]) -> dict[int, Offer]:
     found = {}
-    for offset, command in commands.items():
+    for offset, command in given.items():
         with suppress(msgspec.ValidationError):
             found[offset] = msgspec.convert(command.offer, Offer)
     return found
@@ -54,6 +54,5 @@ def make(
         for n, key in enumerate(store.keys_of(name, len(blob))):
             producer.send(topics.state, key, blob[n * CHUNK : (n + 1) * CHUNK], number)
         producer.flush()
-        command = Command("relearn", offer=msgspec.to_builtins(offer))
-        producer.send(topics.commands, None, msgspec.json.encode(command), number)
-        producer.flush()
+    command = Command("relearn", offer=msgspec.to_builtins(offer))
+    commands.send(connection, sharding, command, only=number)
