@@ -182,6 +182,9 @@ def import_(
     skip_backlog: Annotated[
         bool, Option("--skip-backlog", help="Leave unread what the input topics hold now.")
     ] = False,
+    learn_backlog: Annotated[
+        bool, Option("--learn-backlog", help="Learn what they hold, though the file may have too.")
+    ] = False,
     partitions: Annotated[
         int | None,
         Option(
@@ -194,9 +197,11 @@ def import_(
     registry: Registry = None,
 ) -> None:
     """Give a live pipeline the models in a file. Stop the workers first."""
-    snapshots = read_state(file, shard)
+    if skip_backlog and learn_backlog:
+        raise UsageError("give --skip-backlog or --learn-backlog, not both")
+    snapshots, skip = read_state(file, shard), False if learn_backlog else skip_backlog or None
     live = operations(pipeline, broker, client, kafka_option, registry)
-    count = live.take_in(snapshots, partitions, skip_backlog, discard_state)
+    count = live.take_in(snapshots, partitions, skip, discard_state)
     print(f"{_shards(count)} took the models of {file}")
 
 

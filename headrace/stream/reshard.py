@@ -14,6 +14,8 @@ from headrace.stream.ownership import shard_of
 from headrace.stream.rowlog import PART_ROWS
 from headrace.stream.shard import Shard
 
+CHANCE = 0.001
+
 
 class Share:
     """The keys of an old shard that go to one new shard. One without events goes by its shard."""
@@ -58,8 +60,8 @@ def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
         yield new
 
 
-def losses(old: Sequence[Shard], count: int) -> list[str]:
-    """What a reshard cannot keep, and why."""
+def losses(old: Sequence[Shard], count: int, partitions: int) -> list[str]:
+    """What a reshard cannot keep, and why. The events have so many `partitions`."""
     found = [
         loss
         for base, *others in (_shares(old, number, count) for number in range(count))
@@ -67,7 +69,31 @@ def losses(old: Sequence[Shard], count: int) -> list[str]:
         for name, task in (base.shard.tasks.items() if share.known else ())
         for loss in task.unabsorbed(share.shard.tasks[name])
     ]
+    if count > 1:
+        found += _unplaced_keys(old, partitions) + _shared_ids(old)
     return list(dict.fromkeys(found))
+
+
+def _unplaced_keys(old: Sequence[Shard], partitions: int) -> list[str]:
+    """Added partitions have the highest numbers, and many keys do not all miss those by chance."""
+    places = [partition for shard in old for partition in shard.keys.partitions.values()]
+    used = max(places, default=0) + 1
+    if used >= partitions or (used / partitions) ** len(places) > CHANCE:
+        return []
+    return [
+        f"the history and own models of each key that moves: there are {partitions} partitions, "
+        f"and no key has come on one above {used - 1}. If you have just added them, first let one "
+        "shard run until every key has sent an event"
+    ]
+
+
+def _shared_ids(old: Sequence[Shard]) -> list[str]:
+    count = sum(shard.pending.outcomes.labels.count("ambiguous") for shard in old)
+    return [
+        f"the check that a label fits one event only: {count:,} of the latest labels have no key, "
+        "and an id that several keys use. Each shard would learn them as its own, so first give "
+        "each label its event's key"
+    ] * bool(count)
 
 
 def _shares(old: Sequence[Shard], number: int, count: int) -> list[Share]:

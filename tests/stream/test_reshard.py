@@ -119,8 +119,20 @@ def test_predictions_that_move_are_scored_by_their_own_classes():
 def test_a_keys_own_classifier_that_cannot_move_is_named(task, lost):
     made = late({"own": {"type": "logistic", "per_key": True}}, "classification", task)
     run(shards := with_opposite_classes(made), stream(200, y=lambda n: "pq"[n % 2]))
-    assert [line.partition(":")[0] for line in losses(shards, 1)] == ["tasks.y.models.own"] * lost
-    assert not losses(shards, 4)
+    assert [line.partition(":")[0] for line in losses(shards, 1, 6)] == ["tasks.y.models.own"] * lost
+    assert not losses(shards, 4, 6)
+
+
+def test_keys_that_have_not_been_seen_since_partitions_were_added_are_named():
+    shards, _ = through(late(), [1], stream(24))
+    assert "no key has come on one above 5" in losses(shards, 4, 24)[0]
+    assert not losses(shards, 4, 7) + losses(shards, 1, 24)
+
+
+def test_labels_that_several_shards_would_take_for_their_own_are_named():
+    records = stream(120, label_key=lambda key, id_: "", id_of=lambda n: f"e{n // 2}")
+    shards, _ = through(late(), [1], records)
+    assert "an id that several keys use" in losses(shards, 2, PARTITIONS)[0]
 
 
 @pytest.mark.parametrize("counts", [(1, 2), (3, 1)])

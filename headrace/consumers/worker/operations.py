@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 
-from headrace.consumers.worker import commands, offers
+from headrace.consumers.worker import backlog, commands, offers
 from headrace.consumers.worker.consent import consent
 from headrace.consumers.worker.generations import Generation, moment
 from headrace.consumers.worker.history import History, Offsets
@@ -146,10 +146,13 @@ class Operations:
         self,
         snapshots: Mapping[int, bytes],
         partitions: int | None = None,
-        skip_backlog: bool = False,
+        skip_backlog: bool | None = None,
         discard: bool = False,
     ) -> int:
-        """Give every shard the models of the only snapshot, or each shard those of its own."""
+        """Give every shard the models of the only snapshot, or each shard those of its own.
+
+        Unless `skip_backlog` decides it, a backlog that they may have learned is refused.
+        """
         for blob in snapshots.values():
             snapshot.header(blob)
 
@@ -164,11 +167,12 @@ class Operations:
             if events := found.shard.view().events:
                 found.lose(f"its own models, learned from {events:,} events")
             blob = snapshots.get(found.partition) or next(iter(snapshots.values()))
-            found.shard.adopt(recovery.load(blob, found))
             if skip_backlog:
-                for where in recovery.sharding.partitions(found.partition):
-                    if self._topics.inputs[where.topic].role in ("events", "labels"):
-                        found.positions[where] = recovery.spans[where].stable
+                backlog.skip(found, recovery)
+            elif skip_backlog is None:
+                with closing(RangeReader(self._connection)) as ranges:
+                    backlog.check(found, recovery, ranges, snapshot.header(blob).clock)
+            found.shard.adopt(recovery.load(blob, found))
 
         # A new pipeline takes the file's count of shards.
         sized = self.pipeline.model_copy(update={"shards": self.pipeline.shards or len(snapshots)})
@@ -181,13 +185,14 @@ class Operations:
                 return count
         if (most := sharding.event_partitions) < count:
             raise UsageError(
-                f"{count} shards need as many partitions of events, and there are {most}; add some "
-                "with `kafka-topics.sh --alter --partitions`"
+                f"{count} shards need as many partitions of events, and there are {most}. Add some "
+                "with `kafka-topics.sh --alter --partitions`, and let the workers run until every "
+                "key has sent an event. Then stop them, and reshard"
             )
         with take_over(self.pipeline, self._connection, "reshard", room=count) as takeover:
             sharding = takeover.recovery.sharding
             old = [takeover.recovery.recover(number) for number in range(sharding.count)]
-            lost = reshard.losses([found.shard for found in old], count)
+            lost = reshard.losses([found.shard for found in old], count, most)
             consent([loss for found in old for loss in found.losses] + lost, discard)
             save_resharded(takeover, old, count)
         return len(old)

@@ -94,6 +94,30 @@ def test_an_import_can_skip_the_history_that_it_was_trained_on(rig):
     assert rig.level() == smoothed(8, 2, 5)
 
 
+def test_an_import_asks_before_it_learns_a_history_twice(rig):
+    rig.create()
+    rig.labelled(8, 2)
+    with pytest.raises(UsageError, match="may have learned.*--skip-backlog.*--learn-backlog"):
+        rig.operations.take_in({0: trained(rig, 8, 2)})
+    rig.operations.take_in({0: trained(rig, 4)}, skip_backlog=False)
+    rig.run()
+    assert rig.level() == smoothed(4, 8, 2)
+
+
+def test_an_import_does_not_ask_about_events_that_are_newer_than_the_file(rig):
+    def until(end):
+        shard = Shard(rig.pipeline)
+        apply(shard, [Record({"t": 1.7e9 + n, "y": 1}, key=b"k") for n in range(end)])
+        return {0: snapshot.dump(shard)}
+
+    rig.edit(input={"time": "t"})
+    rig.create()
+    rig.send({"t": 1.7e9 + n, "y": 1} for n in range(50, 100))
+    with pytest.raises(UsageError, match="holds unread ones from 2023-11-14T22:14:10"):
+        rig.operations.take_in(until(80))
+    assert rig.operations.take_in(until(50)) == 1
+
+
 def test_a_freeze_survives_a_crash_and_a_replay(rig, crash):
     rig.create()
     for command, y in [(None, 8), ("freeze", 1000), (None, 1000), ("thaw", 2)]:
