@@ -1,7 +1,9 @@
 """Making another number of shards out of those that a pipeline has."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from math import inf
 
 import numpy as np
 
@@ -20,12 +22,13 @@ CHANCE = 0.001
 class Share:
     """The keys of an old shard that go to one new shard. One without events goes by its shard."""
 
-    def __init__(self, shard: Shard, number: int, count: int) -> None:
-        self.shard, self._number, self._count = shard, number, count
-        self.known = [key for key in shard.keys.known if key in self]
+    def __init__(self, shard: Shard, homes: Mapping[str, Shard], number: int, count: int) -> None:
+        self.shard, self._homes, self._number, self._count = shard, homes, number, count
+        self.known = [key for key in shard.keys.known if homes[key] is shard and key in self]
 
     def __contains__(self, key: object) -> bool:
-        partition = self.shard.keys.partitions.get(str(key), self.shard.partition)
+        home = self._homes.get(str(key), self.shard)
+        partition = home.keys.partitions.get(str(key), home.partition)
         return shard_of(partition, self._count) == self._number
 
 
@@ -36,23 +39,22 @@ def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
     """
     models = {shard: snapshot.split(shard)[0] for shard in old}
 
-    def copy(share: Share, taken: Container[str] = ()) -> Shard:
+    def copy(share: Share) -> Shard:
         shard = snapshot.load_models(models[share.shard], share.shard.pipeline)
-        shard.keep([key for key in share.known if key not in taken])
+        shard.keep(share.known)
         shard.assembly.retain(share)
         return shard
 
     scored: set[Shard] = set()
-    for number in range(count):
-        shares = _shares(old, number, count)
+    for number, shares in enumerate(_shares(old, count)):
         new = copy(shares[0])
         new.partition, new.ownership.answered = number, {}
         for share in shares[1:]:
             if share.known or shard_of(share.shard.partition, count) == number:
-                new.absorb(copy(share, new.keys))
+                new.absorb(copy(share))
         new.parking.extend(shares[0].shard.parking)
         _move_waiting(new, shares)
-        new.recode([share.shard.features.codes() for share in shares if share.known])
+        new.recode([shard.features.codes() for shard in old])
         _take_counts(new, [shard for shard in old if shard_of(shard.partition, count) == number])
         if shares[0].shard in scored:
             new.reset_scores()
@@ -64,7 +66,7 @@ def losses(old: Sequence[Shard], count: int, partitions: int) -> list[str]:
     """What a reshard cannot keep, and why. The events have so many `partitions`."""
     found = [
         loss
-        for base, *others in (_shares(old, number, count) for number in range(count))
+        for base, *others in _shares(old, count)
         for share in others
         for name, task in (base.shard.tasks.items() if share.known else ())
         for loss in task.unabsorbed(share.shard.tasks[name])
@@ -76,7 +78,7 @@ def losses(old: Sequence[Shard], count: int, partitions: int) -> list[str]:
 
 def _unplaced_keys(old: Sequence[Shard], partitions: int) -> list[str]:
     """Added partitions have the highest numbers, and many keys do not all miss those by chance."""
-    places = [partition for shard in old for partition in shard.keys.partitions.values()]
+    places = [home.keys.partitions[key] for key, home in _homes(old).items()]
     used = max(places, default=0) + 1
     if used >= partitions or (used / partitions) ** len(places) > CHANCE:
         return []
@@ -96,10 +98,29 @@ def _shared_ids(old: Sequence[Shard]) -> list[str]:
     ] * bool(count)
 
 
-def _shares(old: Sequence[Shard], number: int, count: int) -> list[Share]:
-    """First the one whose shared models the new shard takes."""
-    shares = [Share(shard, number, count) for shard in old]
-    return sorted(shares, key=lambda share: (not share.known, -share.shard.events))
+def _shares(old: Sequence[Shard], count: int) -> Iterator[list[Share]]:
+    """Those of each new shard. First the one whose shared models it takes."""
+    homes = _homes(old)
+    for number in range(count):
+        shares = [Share(shard, homes, number, count) for shard in old]
+        yield sorted(shares, key=lambda share: (not share.known, -share.shard.events))
+
+
+def _homes(old: Sequence[Shard]) -> dict[str, Shard]:
+    """The shard that had each key's latest event. Others know a key that moved or was imported.
+
+    Only a shard with waiting predictions keeps times. Else a key has likely moved to an added
+    partition, or from the 0 that a file gave it.
+    """
+
+    def heard(shard: Shard, key: str) -> tuple[float, int]:
+        return shard.pending.watermark.latest.get(key, (-inf,))[0], shard.keys.partitions[key]
+
+    homes: dict[str, Shard] = {}
+    for shard in old:
+        for key in shard.keys.known:
+            homes[key] = max(homes.get(key, shard), shard, key=partial(heard, key=key))
+    return homes
 
 
 def _move_waiting(new: Shard, shares: Sequence[Share]) -> None:

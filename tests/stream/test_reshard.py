@@ -87,6 +87,16 @@ def test_a_reshard_keeps_each_keys_state_and_every_waiting_prediction(counts):
         assert sum(key in shard.keys for shard in shards) == 1
 
 
+def test_a_key_that_two_shards_know_goes_on_from_its_latest_event():
+    made, records = late(), stream(600)
+    moved = [replace(r, partition=int(r.offset >= 400)) for r in records]
+    before = [r for r in moved if r.offset < 400]
+    run(shards := [Shard(made, n) for n in range(2)], before + [r for r in moved if r not in before])
+    [merged] = reshard(shards, 1)
+    assert shards[0].events > shards[1].events
+    assert merged.explain("y", "m") == shards[1].explain("y", "m")
+
+
 def test_every_new_shard_starts_with_the_shared_model():
     [old], _ = through(late({"m": {"type": "ridge"}}), [1], stream(300))
     assert old.explain("y", "m").weights["a"]
