@@ -1,6 +1,6 @@
 """How many shards a pipeline has, and what each of them reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -8,7 +8,10 @@ from headrace.consumers.worker import store
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.topics import Topics, ensure
 from headrace.stream.errors import UsageError
+from headrace.stream.labels import unclaimed
+from headrace.stream.labels.outcomes import ELSEWHERE
 from headrace.stream.ownership import shard_of
+from headrace.stream.shard import Shard
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Admin, Assignment, Partition
 
@@ -87,6 +90,18 @@ def with_count(admin: Admin, topics: Topics, count: int) -> Sharding:
         if size < count:
             admin.grow(topic, count)
     return Sharding(topics, count, admin.partition_counts(topics.inputs))
+
+
+def patience_spent(shards: Iterable[Shard]) -> float:
+    """Rises by 1 in the time that a label and its event wait for each other.
+
+    They are lost if so much is committed while one of them lies in a partition that is not known.
+    """
+    return sum(
+        each.watermark.elapsed / each.watermark.wait
+        + each.outcomes.counts[ELSEWHERE] / unclaimed.LIMIT
+        for each in (shard.pending for shard in shards)
+    )
 
 
 def check_count(sharding: Sharding) -> None:
