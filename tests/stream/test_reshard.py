@@ -91,7 +91,9 @@ def test_a_key_that_two_shards_know_goes_on_from_its_latest_event():
     made, records = late(), stream(600)
     moved = [replace(r, partition=int(r.offset >= 400)) for r in records]
     before = [r for r in moved if r.offset < 400]
-    run(shards := [Shard(made, n) for n in range(2)], before + [r for r in moved if r not in before])
+    run(
+        shards := [Shard(made, n) for n in range(2)], before + [r for r in moved if r not in before]
+    )
     [merged] = reshard(shards, 1)
     assert shards[0].events > shards[1].events
     assert merged.explain("y", "m") == shards[1].explain("y", "m")
@@ -129,7 +131,9 @@ def test_predictions_that_move_are_scored_by_their_own_classes():
 def test_a_keys_own_classifier_that_cannot_move_is_named(task, lost):
     made = late({"own": {"type": "logistic", "per_key": True}}, "classification", task)
     run(shards := with_opposite_classes(made), stream(200, y=lambda n: "pq"[n % 2]))
-    assert [line.partition(":")[0] for line in losses(shards, 1, 6)] == ["tasks.y.models.own"] * lost
+    assert [line.partition(":")[0] for line in losses(shards, 1, 6)] == [
+        "tasks.y.models.own"
+    ] * lost
     assert not losses(shards, 4, 6)
 
 

@@ -97,7 +97,7 @@ def test_an_import_can_skip_the_history_that_it_was_trained_on(rig):
 def test_an_import_asks_before_it_learns_a_history_twice(rig):
     rig.create()
     rig.labelled(8, 2)
-    with pytest.raises(UsageError, match="may have learned.*--skip-backlog.*--learn-backlog"):
+    with pytest.raises(UsageError, match=r"may have learned.*--skip-backlog.*--learn-backlog"):
         rig.operations.take_in({0: trained(rig, 8, 2)})
     rig.operations.take_in({0: trained(rig, 4)}, skip_backlog=False)
     rig.run()
