@@ -17,7 +17,7 @@ from headrace.stream.records import Command, Record, Target, Unusable
 # `end` says that a file has no more records.
 RowRole: TypeAlias = Role | Literal["reading", "skipped", "unmarked", "end"]
 _LISTS = ("records", "roles", "faults", "commands", "fields", "ids", "keys", "times", "updates")
-_TABLES = ("categories", "targets", "links")
+_TABLES = ("categories", "targets", "links", "carried")
 
 
 class Update(Struct, gc=False):
@@ -41,7 +41,8 @@ class Batch(Struct):
 
     `numbers` has a column for each of `names`. `categories` are by feature, and `targets` by task.
     `fields` has each record's parsed value, whole. Only a pipeline with sources has `updates`, and
-    `links`, which are by source the values that events are matched on.
+    `links`, which are by source the values that events are matched on. `carried` has, for a
+    watched field that an event took from an earlier record of its key, that record's time.
     """
 
     records: Sequence[Record]
@@ -58,6 +59,7 @@ class Batch(Struct):
     targets: dict[str, list[Target | None]]
     links: dict[str, list[str | None]] = {}
     updates: list[Update | None] = []
+    carried: dict[str, list[float | None]] = {}
 
     def __len__(self) -> int:
         return len(self.records)
@@ -86,6 +88,7 @@ class Batch(Struct):
             {task: of(column) for task, column in self.targets.items()},
             {source: of(column) for source, column in self.links.items()},
             of(self.updates),
+            {name: of(column) for name, column in self.carried.items()},
         )
 
     def blank(self, records: Sequence[Record]) -> "Batch":
