@@ -100,7 +100,8 @@ class Health(Stateful):
                     rejections[row] = Rejection(record, fault.kind, str(fault))
                     self.rejected[fault.kind] = self.rejected.get(fault.kind, 0) + 1
                     self.recent.append((record.source, record.offset, fault.kind, str(fault)))
-                    self.crowded = first + row + LATELY if fault.kind == "classes" else self.crowded
+                    if fault.kind == "classes":
+                        self.crowded = max(self.crowded, first + row + LATELY)
                     self.moments += [first + row + 1] * (fault.kind != REPEAT)
         for name in list(self.unseen):
             if any(
@@ -134,7 +135,7 @@ class Health(Stateful):
             sentences.append(f"no record so far is an event: {self.skipping()}")
         if self.crowded > self.records:
             sentences.append(
-                "records with further classes are being rejected; raise limits.classes"
+                "labels of further classes are not being learned; raise limits.classes"
             )
         return sentences
 

@@ -13,7 +13,7 @@ from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.batch import Batch
 from headrace.stream.columns import dicts
 from headrace.stream.features.features import Features
-from headrace.stream.health import Health
+from headrace.stream.health import LATELY, Health
 from headrace.stream.keys import Keys
 from headrace.stream.labels.pending import Pending
 from headrace.stream.ownership import Ownership
@@ -80,6 +80,10 @@ class Shard(Stateful):
         return outputs
 
     def _run(self, run: Batch) -> list[Output]:
+        for name, task in self.tasks.items():
+            # An event is predicted even if there is no room for its class.
+            for row in task.objective.refusals(run.targets[name]):
+                self.health.crowded = max(self.health.crowded, self.health.records + row + LATELY)
         rejections = self.health.inspect(run)
         events, first = run.events(), self.serial
         self.events, self.serial = self.events + len(events), first + len(events)
@@ -121,7 +125,8 @@ class Shard(Stateful):
     def _screen(self, batch: Batch) -> Batch:
         """Reject what only the shard can know to be unusable."""
         for name, task in self.tasks.items():
-            batch = batch.rejecting(task.objective.refusals(batch.targets[name]))
+            refused = task.objective.refusals(batch.targets[name]).items()
+            batch = batch.rejecting({n: why for n, why in refused if batch.roles[n] != "events"})
         return batch.rejecting(self.pending.refusals(batch))
 
     def _cut(self, batch: Batch) -> Batch:
@@ -134,7 +139,8 @@ class Shard(Stateful):
             rooms.append(batch.roles.index("commands") + 1)
         run = batch.take(range(min([self.keys.room(batch), *rooms])))
         for name, task in self.tasks.items() if run.roles[-1] else ():
-            task.objective.register(run.targets[name][-1])
+            if not task.objective.refusals(run.targets[name][-1:]):
+                task.objective.register(run.targets[name][-1])
         return run
 
     def _outputs(
@@ -184,7 +190,8 @@ class Shard(Stateful):
 
     def _expect_labels(self) -> None:
         for name, task in self.tasks.items():
-            task.expect(self.pending.promised(name))
+            refused = task.objective.refusals(promised := self.pending.promised(name))
+            task.expect(each for n, each in enumerate(promised) if n not in refused)
 
     def _retain(self, keys: Container[str]) -> None:
         self.features.retain(keys)

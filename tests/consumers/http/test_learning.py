@@ -106,10 +106,10 @@ def test_labels_are_refused_by_a_pipeline_that_takes_none():
     assert (response.status_code, "[labels]" in response.text) == (409, True)
 
 
-def test_a_class_past_the_shards_limit_is_refused_as_the_stream_would():
+def test_a_class_past_the_shards_limit_is_predicted_as_the_stream_would():
     tasks = {"mode": {"kind": "classification"}}
     pipeline = Pipeline.from_dict(document(tasks=tasks, limits={"classes": 2}))
     rows = [{"temp": 1, "mode": mode} for mode in ("cool", "heat")]
     with served(hosting({0: rows}, pipeline=pipeline)) as client:
         response = client.post("/predict", json={"temp": 1, "mode": "fan"})
-    assert (response.status_code, "classes" in response.text) == (422, True)
+    assert response.json()["tasks"]["mode"]["prediction"] in ("cool", "heat")

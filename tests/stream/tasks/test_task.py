@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from headrace.stream import snapshot
 from headrace.stream.pipeline.tasks import TaskSpec
 from headrace.stream.tasks.threshold import Threshold
-from tests.shards import answers, apply, command, pinned, predictions, records, rows, scores, shard
+from tests.shards import answers, apply, command, pinned, predictions, rows, scores, shard
 
 SMOOTHING = {"type": "smoothing"}
 EXACT = {"type": "ridge", "solver": "exact"}
@@ -179,13 +180,18 @@ def test_a_fixed_threshold_applies_to_the_declared_positive_class():
         assert (answer.prediction == "p") == (answer.probabilities["p"] >= 0.2)
 
 
-def test_a_class_past_the_limit_is_rejected():
-    model = shard(kind="classification", features={}, limits={"classes": 3})
-    outputs = apply(model, records([{"y": f"c{i}"} for i in range(500)] + [{"y": "c0"}]))
-    assert model.view().rejected == {"classes": 497}
-    assert "limits.classes" in outputs[3].reason
-    assert len(outputs[-1].tasks["y"].probabilities) == 3
-    assert "most records are being rejected" in model.problems()[0]
+@pytest.mark.parametrize("late", [{}, {"labels": {"wait": "10s", "default": {"y": "c0"}}}])
+def test_an_event_with_a_class_past_the_limit_is_predicted_and_not_learned(late):
+    tables = {"limits": {"classes": 3}, "input": {"id": "t", "time": "t"}} | late
+    model = shard({"m": {"type": "logistic"}}, "classification", {"a": "number"}, **tables)
+    labels = [f"c{i % 3 if i % 2 else i}" for i in range(500)]
+    said = answers(model, [{"t": 1e9 + t, "a": 1, "y": y} for t, y in enumerate(labels)])
+    assert len(said) == 500 and said[-1].probabilities.keys() == {"c0", "c1", "c2"}
+    assert (
+        len(snapshot.load(snapshot.dump(model), model.pipeline).tasks["y"].objective.classes) == 3
+    )
+    assert 230 < scores(model)["n"] < 253
+    assert any("not being learned; raise limits.classes" in each for each in model.problems())
 
 
 def test_freezing_holds_the_blend_and_the_transformers_too():
