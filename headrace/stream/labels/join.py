@@ -1,7 +1,6 @@
 """Joining labels to their events, and counting every way in which that goes wrong."""
 
 from collections import deque
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +20,12 @@ from headrace.stream.labels.entries import (
 from headrace.stream.labels.expiry import Expiry
 from headrace.stream.labels.held import HeldLabels
 from headrace.stream.labels.label import Known, Label
+from headrace.stream.labels.lateness import IN_TIME, UNKNOWN, Lateness
 from headrace.stream.labels.outcomes import Outcomes
 from headrace.stream.labels.sampler import Sampler
 from headrace.stream.labels.unclaimed import Unclaimed
 from headrace.stream.labels.watermark import Watermark
-from headrace.stream.pipeline.schema import Limits
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Target
 from headrace.stream.stateful import Stateful
 
@@ -55,19 +55,18 @@ class Join(Stateful):
 
     kept = ("deadlines", "sampler", "held", "unclaimed", "deferred", "size")
 
-    def __init__(
-        self,
-        tasks: list[str],
-        defaults: Mapping[str, Target],
-        limits: Limits,
-        watermark: Watermark,
-        outcomes: Outcomes,
-    ) -> None:
-        self.defaults, self._watermark, self._outcomes = defaults, watermark, outcomes
+    def __init__(self, pipeline: Pipeline, watermark: Watermark, outcomes: Outcomes) -> None:
+        tasks, limits = list(pipeline.tasks), pipeline.limits
+        self.defaults, self._watermark, self._outcomes = (
+            pipeline.default_labels,
+            watermark,
+            outcomes,
+        )
         self._bits = {task: 1 << bit for bit, task in enumerate(tasks)}
         self.entries = Entries(tasks)
-        self.deadlines = Deadlines(watermark.wait, tasks, defaults)
-        self.expiry = Expiry(self.entries, watermark)
+        self.deadlines = Deadlines(watermark.wait, tasks, self.defaults)
+        self.expiry = Expiry(pipeline, self.entries, watermark)
+        self.lateness = Lateness(pipeline, watermark.wait)
         self.sampler = Sampler(limits.waiting)
         self.held = HeldLabels(limits.unpacked, watermark, outcomes)
         self.unclaimed = Unclaimed(watermark, outcomes)
@@ -82,8 +81,11 @@ class Join(Stateful):
         entries, hashes, left = self.entries, digests(key, id_), []
         self.deadlines.event(serial, tasks, self._watermark.elapsed)
         if (place := entries.find(*hashes)) != NONE:
+            overdue = entries.serials[place] < self.expiry.passed
+            self.expiry.reused += bool(overdue)
             if entries.fates[place] == WAITING:
-                left += self._give_up([place], "repeated_id")
+                expired = overdue and self.expiry.open_ended
+                left += self._give_up([place], "expired" if expired else "repeated_id")
             entries.forget([int(entries.serials[place])])
         if tasks and not self.sampler.admits(hashes[0] / DRAWS, self.size):
             self._outcomes.prediction("overflow")
@@ -101,7 +103,7 @@ class Join(Stateful):
         """After `expect`: match the labels that came before this event."""
         labels = self.held.take(key, id_) + self.unclaimed.take(key, id_)
         matches = [match for label in labels if (match := self._match(label, known, shared))]
-        self.held.count("events", new_key, known)
+        self._suspect(self.held.count("events", new_key, known))
         return matches
 
     def label(self, label: Label, known: Known, shared: bool) -> list[Match]:
@@ -110,13 +112,14 @@ class Join(Stateful):
         if shared:
             labels = self.unclaimed.screen(label, known(label.key), self._has_event)
         matches = [match for each in labels if (match := self._match(each, known, shared))]
-        self.held.count("labels", False, known)
+        self._suspect(self.held.count("labels", False, known))
         return matches
 
     def expire(self) -> list[Match]:
         """After each event: those whose wait ends, with their deferred and default labels."""
         self.held.expire()
-        return [self._expire(place) for place in self.expiry.due(self.deadlines.passed())]
+        places = self.expiry.due(self.deadlines.passed(), self.size)
+        return [self._expire(place) for place in places]
 
     def thin(self) -> list[int]:
         """Keep within the limit. Gives the serials that leave."""
@@ -148,8 +151,17 @@ class Join(Stateful):
         sources = self.defaults, *(label.targets for label in labels), *self.deferred.values()
         return list(dict.fromkeys(targets[task] for targets in sources if task in targets))
 
+    def mostly_unlabelled(self) -> bool:
+        """Whether most events get no label: they expire, or wait on while later ones get theirs."""
+        endings, entries = self._outcomes.endings, self.entries
+        if self.expiry.open_ended and self._closed:
+            end = entries.place_of(min(self.expiry.passed, self._closed[-1]))
+            if np.count_nonzero(entries.fates[:end] == WAITING) > self._outcomes.counts["matched"]:
+                return True
+        return endings.count("expired") > len(endings) / 2
+
     def problems(self) -> list[str]:
-        found = self.deadlines.problems(len(self._watermark.latest))
+        found = self.lateness.problems() + self.deadlines.problems(len(self._watermark.latest))
         return found + (self.unclaimed.problems() if self.size else [])
 
     def waiting_for(self, task: str) -> Integers:
@@ -160,13 +172,14 @@ class Join(Stateful):
 
     def state(self) -> dict[str, Any]:
         closed = np.diff(np.array(self._closed, np.int64), prepend=0)
-        own = {"entries": self.entries.state(), "closed": closed}
+        own = {"entries": self.entries.state(), "closed": closed, "lateness": self.lateness.state()}
         return super().state() | self.expiry.state() | own
 
     def resume(self, state: dict[str, Any], tasks: list[str]) -> None:
         """Restore what waits for these tasks."""
         self.restore(state)
         self.expiry.restore(state)
+        self.lateness.resume(state["lateness"], tasks)
         self.entries.resume(state["entries"], tasks)
         self._closed = deque(state["closed"].cumsum().tolist())
         self.held.retain(tasks)
@@ -199,7 +212,10 @@ class Join(Stateful):
             outcomes.counts.update(["early", outcome])
             outcomes.revise(label.number, "early" if outcome == "matched" else outcome)
         else:
-            outcomes.label(outcome)
+            label.number = outcomes.label(outcome)
+        if outcome in ("matched", "late"):
+            delay = IN_TIME if targets else self._delay(place, label)
+            self.lateness.note(label.number, label.targets, delay)
         if not targets:
             return None
         match, entries = self._event(place, targets), self.entries
@@ -228,12 +244,27 @@ class Join(Stateful):
             return "dropped" if place == NONE else "ambiguous", {}
         if entries.fates[place] != WAITING:
             return "late" if entries.fates[place] == EXPIRED else "duplicate", {}
-        if label.time is not None and label.time - entries.times[place] > self._watermark.wait:
-            return "late", {}
         had = self.deferred.get(int(entries.serials[place]), ())
         lacking = [task for task in self._lacking(place) if task not in had]
         targets = {task: label.targets[task] for task in lacking if task in label.targets}
+        slow = label.time is not None and label.time - entries.times[place] > self._watermark.wait
+        # To refuse one that has a default would be to learn what is known to be wrong.
+        if slow and not self.expiry.open_ended and not targets.keys() & self.defaults.keys():
+            return "late", {}
         return "matched" if targets else "duplicate", targets
+
+    def _delay(self, place: int, label: Label) -> float:
+        """How long after its event a label came, by the stream's time or by its own if later."""
+        time = self.entries.times[place]
+        waited = -self._watermark.until(self.entries.keys[place], time)
+        return float(np.nanmax([0.0, waited, (label.time or time) - time]))
+
+    def _suspect(self, labels: list[Label]) -> None:
+        """These have long been held. Their events may have expired, and been forgotten."""
+        counts = self._outcomes.counts
+        if labels and len(self._closed) >= REMEMBERED and counts["expired"] + counts["defaulted"]:
+            for label in () if self._outcomes.come_early() else labels:
+                self.lateness.note(label.number, label.targets, UNKNOWN)
 
     def _expire(self, place: int) -> Match:
         match = self._event(place, {})

@@ -4,9 +4,11 @@ from collections import Counter, deque
 
 from headrace.stream.stateful import Stateful
 
+# Users' queries know it by this name, although a label may come on any partition.
+UNKNOWN_KEY = "wrong_partition"
 OUTCOMES = (
     *("matched", "early", "duplicate", "late", "ambiguous", "dropped", "unmatched"),
-    *("wrong_partition", "defaulted", "expired", "overflow", "repeated_id", "no_reading"),
+    *(UNKNOWN_KEY, "defaulted", "expired", "overflow", "repeated_id", "no_reading"),
 )
 # Only where there are several shards.
 ELSEWHERE = "elsewhere"
@@ -15,10 +17,9 @@ FEWEST = 10
 
 # For each outcome, the share of the latest labels at which it is a problem, and its sentence.
 OF_LABELS = {
-    "late": (0.1, "came after their predictions had expired; raise labels.wait"),
     "duplicate": (0.75, "were for events that had theirs already; see that ids are not used again"),
     "ambiguous": (0.01, "have an id that several keys use; give each label its event's key"),
-    "wrong_partition": (
+    UNKNOWN_KEY: (
         0.1,
         "have found no event, and have a key that no event has had; see that they have their "
         "event's id and key",
@@ -28,7 +29,7 @@ OF_LABELS = {
         "have found no event; see that they have their event's id and key, unless their events "
         "came before the pipeline began to read",
     ),
-    "dropped": (0.01, "were for predictions that had no room to wait; raise limits.waiting"),
+    "dropped": (0.01, "had no room to be held, or their predictions to wait; raise limits.waiting"),
 }
 OF_PREDICTIONS = {
     "overflow": (0.01, "had no room to wait, so only a sample is learned; raise limits.waiting"),
@@ -76,6 +77,9 @@ class Outcomes(Stateful):
         self.counts[outcome] += count
         self.endings += [outcome] * min(count, RECENT)
 
+    def come_early(self) -> bool:
+        return self.labels.count("early") >= FEWEST
+
     def problems(self) -> list[str]:
         sentences = []
         for what, latest, table in (
@@ -85,7 +89,7 @@ class Outcomes(Stateful):
         ):
             for outcome, (share, sentence) in table.items():
                 # Where labels are known to come early, many are bound to be held.
-                share = 0.9 if outcome == "unmatched" and latest.count("early") >= FEWEST else share
+                share = 0.9 if outcome == "unmatched" and self.come_early() else share
                 if (count := latest.count(outcome)) >= max(FEWEST, share * len(latest)):
                     sentences.append(f"{count:,} of the last {len(latest):,} {what} {sentence}")
         return sentences

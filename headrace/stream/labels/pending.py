@@ -36,7 +36,7 @@ class Pending(Stateful):
         self.clock, self.outcomes = Clock(), Outcomes()
         self.watermark = Watermark((pipeline.labels or Labels()).wait)
         shared = self.watermark, self.outcomes
-        self.join = Join(list(self._tasks), pipeline.default_labels, limits, *shared)
+        self.join = Join(pipeline, *shared)
         self.forecasts = Parts(
             {
                 n: Forecasts(t.horizon, limits.unpacked, *shared)
@@ -105,11 +105,10 @@ class Pending(Stateful):
             forecasts.retain(keys)
 
     def problems(self) -> list[str]:
-        found, endings = self.outcomes.problems() + self.watermark.problems(), self.outcomes.endings
-        found += self.join.problems()
+        found = self.outcomes.problems() + self.watermark.problems() + self.join.problems()
         for task, (value, count) in self.streaks.items():
             alone = self._tasks[task].family == "classification" and task not in self.join.defaults
-            if alone and count >= FEWEST and endings.count("expired") > len(endings) / 2:
+            if alone and count >= FEWEST and self.join.mostly_unlabelled():
                 found.append(
                     f"the last {count:,} labels of {task!r} are all {value!r}, and most "
                     "predictions get none, so its models and scores mean nothing; if no label "

@@ -113,6 +113,20 @@ class Labels(Table):
     wait: Duration = 86_400.0
     default: Annotated[dict[str, Class | float], BeforeValidator(dotted)] = {}
 
+    @property
+    def open_ended(self) -> bool:
+        """Whether `wait` is only the least that a prediction waits, as no one has chosen it."""
+        return "wait" not in self.model_fields_set
+
+    @model_validator(mode="after")
+    def _default_has_a_wait(self) -> Self:
+        if self.default and self.open_ended:
+            raise ValueError(
+                "default needs wait, the time after which no label means the default; make it as "
+                'long as the slowest labels take, as in wait = "30d"'
+            )
+        return self
+
 
 def inputs_of(
     name: str, events: Input, labels: Labels | None, sources: Mapping[str, Source]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from headrace.stream.migrations.format_4.labels import add_lateness
 from headrace.stream.migrations.format_4.scorers import pickle_scorers_apart
 from headrace.stream.migrations.format_4.suspensions import add_suspensions
 
@@ -10,3 +11,4 @@ def from_format_4(state: dict[str, Any]) -> None:
     """Bring a shard's state up to date, in place."""
     pickle_scorers_apart(state)
     add_suspensions(state)
+    add_lateness(state)
