@@ -1,25 +1,21 @@
 """Everything that is learned from one share of a stream, as a fold over its batches."""
 
 from collections.abc import Container, Sequence
-from datetime import datetime
-from itertools import repeat
 from typing import Any, TypeAlias
-
-import msgspec
 
 from headrace.stream import calls
 from headrace.stream.anomaly.tasks import AnomalyTasks
 from headrace.stream.assembly.assembly import Assembly
 from headrace.stream.batch import Batch
-from headrace.stream.columns import dicts
 from headrace.stream.features.features import Features
 from headrace.stream.health import LATELY, Health
 from headrace.stream.keys import Keys
 from headrace.stream.labels.pending import Pending
+from headrace.stream.outputs import in_order, predictions
 from headrace.stream.ownership import Ownership
 from headrace.stream.parking import Changes, Parking
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.records import Alert, Answer, Command, Prediction, Rejection, Unusable
+from headrace.stream.records import Alert, Command, Prediction, Rejection, Unusable
 from headrace.stream.repeats import Repeats
 from headrace.stream.stateful import Stateful
 from headrace.stream.suspensions import Suspensions, unreadable
@@ -28,17 +24,12 @@ from headrace.stream.tasks.ensemble import Timer
 from headrace.stream.tasks.horizons import combined
 from headrace.stream.tasks.stored_tasks import resume_tasks
 from headrace.stream.tasks.task import Task
+from headrace.stream.tasks.views import explanation, task_view
 from headrace.stream.view import Explanation, Mark, RecentRejection, ShardView
 
 # Each stage takes at most this many rows at a time, so that its data stays in the caches.
 RUN = 512
 Output: TypeAlias = Prediction | Alert | Rejection
-
-
-class _Moments(msgspec.Struct, array_like=True):
-    """msgspec makes datetimes of epoch seconds in bulk, and remembers how only for a struct."""
-
-    times: list[datetime | None]
 
 
 class Shard(Stateful):
@@ -105,7 +96,9 @@ class Shard(Stateful):
             if closed := self.anomalies.abandon(self.keys, events):
                 alerts.setdefault(len(events) - 1, []).extend(closed)
             self._retain(self.keys)
-        return self._outputs(run, events, tasks | verdicts, rejections, alerts)
+        return in_order(
+            run, predictions(events, tasks | verdicts, self.version), alerts, rejections
+        )
 
     def predict(self, batch: Batch) -> list[Output]:
         """What `apply` would give for each of these events, were it the next. Changes nothing."""
@@ -120,7 +113,7 @@ class Shard(Stateful):
         frame = self.features.fork(event.keys).run(event, self.serial)
         answers = [task.predict(frame, event.targets[name]) for name, task in self.tasks.items()]
         tasks = combined(self.pipeline.tasks, answers, event.times)
-        return self._outputs(event, event, tasks | self.anomalies.predict(event, tasks), {}, {})[0]
+        return predictions(event, tasks | self.anomalies.predict(event, tasks), self.version)[0]
 
     def _screen(self, batch: Batch) -> Batch:
         """Reject what only the shard can know to be unusable."""
@@ -142,36 +135,6 @@ class Shard(Stateful):
             if not task.objective.refusals(run.targets[name][-1:]):
                 task.objective.register(run.targets[name][-1])
         return run
-
-    def _outputs(
-        self,
-        run: Batch,
-        events: Batch,
-        tasks: dict[str, list[Answer]],
-        rejections: dict[int, Any],
-        alerts: dict[int, list[Alert]],
-    ) -> list[Output]:
-        predictions = map(
-            Prediction,
-            *(
-                events.ids,
-                events.keys,
-                msgspec.convert([events.times], _Moments, strict=False).times,
-            ),
-            [record.partition for record in events.records],
-            [record.offset for record in events.records],
-            dicts(list(tasks), tasks.values(), len(events)),
-            repeat(self.version),
-        )
-        if not rejections and not alerts:
-            return list(predictions)
-        each = ([prediction, *alerts.get(n, ())] for n, prediction in enumerate(predictions))
-        return [
-            output
-            for row, role in enumerate(run.roles)
-            if role in ("events", None)
-            for output in (next(each) if role else [rejections[row]])
-        ]
 
     def obey(self, command: Command) -> None:
         if self.suspensions.obey(command, self):
@@ -296,7 +259,7 @@ class Shard(Stateful):
     def explain(self, task: str, model: str | None = None, key: str | None = None) -> Explanation:
         """What a model, or else the champion, has learned."""
         check_names(self.pipeline, task, model)
-        return self.tasks[task].explain(model, key)
+        return explanation(self.tasks[task], model, key)
 
     def problems(self) -> list[str]:
         parts: list[Any] = [
@@ -325,7 +288,7 @@ class Shard(Stateful):
             evicted_keys=self.keys.evicted,
             features=self.features.view(),
             marks=[Mark(*mark) for mark in self.features.drift.marks],
-            tasks={name: task.view(detail) for name, task in self.tasks.items()},
+            tasks={name: task_view(task, detail) for name, task in self.tasks.items()},
             anomalies={name: task.view() for name, task in self.anomalies.items()},
             problems=self.problems(),
             absent=self.health.absent() + self.assembly.absent(),

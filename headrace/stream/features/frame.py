@@ -40,7 +40,7 @@ class Frame:
         self.layout, self.serials, self.keys, self.times = layout, serials, keys, times
         self.numbers, self.categories, self.codes = numbers, categories, codes
         self.tokens = tokens
-        self.projections: dict[tuple[str, ...], Frame] = {}
+        self.projections: dict[str, Frame] = {}
         self._dicts: dict[Form, Array] = {}
 
     def __len__(self) -> int:

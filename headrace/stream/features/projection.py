@@ -1,6 +1,7 @@
 """Giving events other columns than they have: those from before an edit, or from after it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -45,9 +46,13 @@ class Projection:
         theirs, ours = _names(source), _names(self.layout)
         return all({*ours[kind]} <= {*theirs[kind], *usual} for kind, usual in self.usual.items())
 
+    @cached_property
+    def _identity(self) -> str:
+        return repr((self.layout.signature, self.usual, self.units))
+
     def frame(self, frame: Frame) -> Frame:
-        """Models of one layout share the result, and so the dicts that are made of it."""
-        if (key := tuple(self.layout.signature)) not in frame.projections:
+        """Equal projections share the result, and so the dicts that are made of it."""
+        if (key := self._identity) not in frame.projections:
             columns = self.columns(frame.columns(), frame.layout)
             frame.projections[key] = Frame(self.layout, **columns)
         return frame.projections[key]

@@ -23,12 +23,10 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Answer, Command, Target
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.baselines import seasonal
-from headrace.stream.tasks.contender import Status
 from headrace.stream.tasks.ensemble import Ensemble, Results, Timer
 from headrace.stream.tasks.latest import Latest
 from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, TIME
 from headrace.stream.tasks.selector import Selector
-from headrace.stream.view import Explanation, Mark, ModelView, TaskView
 
 # Scoring is cheap only in bulk.
 SCORING_PARTS = 32
@@ -154,14 +152,15 @@ class Task(Stateful):
         """Score what was said before any model had learned these labels. `serial` is the last's."""
         self._unscored.append(outcomes)
         if len(self._unscored) >= SCORING_PARTS:
-            self._score()
+            self.score()
         self.selector.add(outcomes)
         if self.selector.due <= 0:
             time = float(outcomes[TIME][-1])
             moment = time if time == time else None, int(serial)
             self.selector.review(self.objective, self.ensemble, moment)
 
-    def _score(self) -> None:
+    def score(self) -> None:
+        """Bring `scores` up to date."""
         objective = self.objective
         self.scores.name_classes(objective.classes[: objective.width], objective.positive)
         if self._unscored:
@@ -220,7 +219,7 @@ class Task(Stateful):
         return self.spec.model_dump(include={"kind", "target", "horizon"})
 
     def state(self) -> dict[str, Any]:
-        self._score()
+        self.score()
         return super().state() | {
             "settings": self.settings(),
             "waiting": self.waiting.state(),
@@ -266,7 +265,7 @@ class Task(Stateful):
 
     def adopt(self, other: "Task") -> None:
         """Take over what the other has learned. Scores stay, unless classes are renumbered."""
-        self._score()
+        self.score()
         if self.objective.classes != other.objective.classes[: len(self.objective.classes)]:
             self.waiting.forget_predictions()
             self.reset_scores()
@@ -285,44 +284,6 @@ class Task(Stateful):
         for target in targets:
             self.objective.register(target)
         self.objective.widen()
-
-    def explain(self, model: str | None, key: str | None) -> Explanation:
-        if (name := model or self.selector.champion) in self.ensemble:
-            return self.ensemble[name].model.explain(self.ensemble.context, key)
-        if name != BLEND:
-            return Explanation(
-                note=f"Repeats the key's label at this time {name.replace('_', ' ')}."
-            )
-        shares = (self.selector.weights / self.selector.weights.sum()).round(6).tolist()
-        weights = dict(zip(self.selector.names[:-1], shares, strict=True))
-        return Explanation(weights=weights, note="A weighted mean of the other models.")
-
-    def view(self, detail: bool) -> TaskView:
-        self._score()
-        selector, models = self.selector, {}
-        losses = dict(zip(selector.names, selector.ranking.losses.tolist(), strict=True))
-        for name in self.spec.contenders:
-            contender = self.ensemble.get(name)
-            each = contender.status if contender else Status()
-            models[name] = ModelView(
-                losses.get(name) if selector.ranking.labels else None,
-                *(each.errors, each.last_error and each.last_error[1], each.seconds, each.size),
-                frozen=each.frozen or selector.frozen,
-                shadow=name not in losses,
-                outdated=bool(contender and contender.outdated),
-            )
-        return TaskView(
-            kind=self.objective.family,
-            champion=selector.champion,
-            pinned=selector.pinned is not None,
-            threshold=self.objective.threshold,
-            unlabelled=self.unlabelled,
-            drifts=selector.drifts,
-            marks=[Mark(*mark) for mark in selector.marks],
-            models=models,
-            scores=self.scores.view(detail),
-            forecasts=dict(self.latest.forecasts) if detail else {},
-        )
 
 
 def _asking(events: Frame, last: Floats, y: Floats) -> Rows:
