@@ -12,7 +12,7 @@ from headrace.stream.counts import added
 
 LISTED = 5
 # Faults of which one value says little.
-MOVEMENTS = ("variance", "shape", "stuck")
+MOVEMENTS = ("variance", "shape")
 
 
 def anomaly_summary(shards: Sequence[AnomalyView]) -> dict[str, Any]:
@@ -50,10 +50,11 @@ def anomaly_lines(task: Mapping[str, Any]) -> Iterator[str]:
         yield ", ".join([f"{found['found']:,} of {found['faults']:,} faults found{late}", *shares])
     for episode in task["episodes"][:LISTED]:
         reason, state = episode["reasons"][0], episode["ended"] or "open"
-        what = "silent"
-        if reason["field"]:
+        what = f"{reason['field']} stopped coming (silent)" if reason["field"] else "silent"
+        if reason["kind"] != "silent":
             said = "was {value:.4g}, expected {expected:.4g}"
             said = "moved unusually, at {value:.4g}" if reason["kind"] in MOVEMENTS else said
+            said = "stayed at {value:.4g}" if reason["kind"] == "stuck" else said
             what = f"{{field}} {said} ({{kind}})".format(**reason)
         key = f"{episode['key']}: " * bool(episode["key"])
         yield f"  {key}{what}; {episode['events']:,} events, {state}"

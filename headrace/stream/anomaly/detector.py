@@ -1,8 +1,7 @@
 """The detector: every key's normal as rows of arrays, and the loop that judges events by them."""
 
 import math
-from collections.abc import Container, Sequence
-from copy import copy
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,11 +9,12 @@ from numba import njit
 
 from headrace.stream.anomaly import steps
 from headrace.stream.anomaly.ranges import RANGE, WARM_UP
+from headrace.stream.anomaly.relation import learn_relation
 from headrace.stream.anomaly.signals import FIELD, SIGNALS, VALUE
 from headrace.stream.anomaly.silence import PULSE, has_stopped, hear
+from headrace.stream.anomaly.tables import KeyTables
 from headrace.stream.columns import Array, Floats
 from headrace.stream.features.local_time import DAY
-from headrace.stream.stateful import Stateful
 
 # An episode ends after so many normal events in a row.
 CALM = 12
@@ -47,9 +47,17 @@ def _awaits_values(fields: Any) -> bool:
 
 
 @njit(cache=True)
+def _lacks_a_field(silences: Any) -> bool:
+    lacks = False
+    for field in silences:
+        lacks |= OPENED <= field.phase <= OPEN
+    return lacks
+
+
+@njit(cache=True)
 def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
     all_fields, all_ranges, covariances, pulses, episodes = tables
-    rows, known, values, times, local = events
+    rows, known, silences, values, times, local = events
     turn, odds, accept_after, frozen, is_score = settings
     verdicts, evidence, before = findings
     count = values.shape[1]
@@ -67,15 +75,17 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
             episode.age = 0
         elapsed = hear(pulse, times[n], turn + n)
 
-        steps.measure(
-            fields, ranges, values[n], local[n] if pulse.span > DAY else np.nan, signals, gaps
-        )
+        hour = local[n] if pulse.span > DAY else np.nan
+        steps.measure(fields, ranges, values[n], silences[n], hour, signals, gaps)
         if count > 1:
             steps.relate(fields, covariances[row], gaps, work, signals)
         verdict.score, anomalous = steps.judge(fields, ranges, signals, odds, is_score, evidence[n])
         if not frozen:
             elapsed = elapsed if local[n] == local[n] else 0.0
-            steps.learn(fields, ranges, covariances[row], signals, gaps, local[n], elapsed)
+            whole = steps.learn(fields, ranges, signals, gaps, local[n], elapsed)
+            # Were some centres to move while others stood still, relations would never come right.
+            if whole and count > 1 and not _lacks_a_field(silences[n]):
+                learn_relation(fields, covariances[row], gaps)
 
         if anomalous or episode.age:
             verdict.phase = OPEN if episode.age else OPENED
@@ -100,19 +110,17 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
             pulses[other].silent, verdict.silent, verdict.heard = True, other, pulses[other].time
 
 
-class Detector(Stateful):
-    """`keys` has the key of each row of the tables, which may have spare rows after those."""
+class Detector(KeyTables):
+    """`turn` counts the events of all keys."""
 
-    kept = ("keys", "turn", "tables")
+    kept = ("turn",)
 
     def __init__(
         self, fields: int, false_alerts: float, accept_after: int, is_score: bool = False
     ) -> None:
         self._settings = math.log(1 / false_alerts - 1), accept_after, is_score
-        self.keys: list[str] = []
-        self.rows: dict[str, int] = {}
         self.turn = 0
-        self.tables: tuple[Array, ...] = (
+        super().__init__(
             np.zeros((0, fields), FIELD),
             np.zeros((0, fields, SIGNALS), RANGE),
             np.zeros((0, fields, fields)),
@@ -124,11 +132,15 @@ class Detector(Stateful):
         self,
         keys: Sequence[str],
         values: Floats,
+        silences: Array,
         times: Floats,
         local: Floats,
-        frozen: bool = False,
+        frozen: bool,
     ) -> Findings:
-        """Judge each event, then learn from it. `local` has the times by the zone's clocks."""
+        """Judge each event, then learn from it.
+
+        `silences` are what `SilentFields` found. `local` has the times by the zone's clocks.
+        """
         before, rows = len(self.keys), self._rows(keys)
         known = np.maximum(np.maximum.accumulate(rows) + 1, before)
         findings = Findings(
@@ -137,24 +149,13 @@ class Detector(Stateful):
             np.empty((*values.shape, BEFORE), np.float32),
         )
         odds, accept_after, is_score = self._settings
-        events = rows, known, *(np.array(each, float, order="C") for each in (values, times, local))
+        numbers = (np.array(each, float, order="C") for each in (values, times, local))
+        events = rows, known, np.array(silences, order="C"), *numbers
         _run(
             self.tables, events, (self.turn, odds, accept_after, frozen, is_score), tuple(findings)
         )
         self.turn += len(rows)
         return findings
-
-    def _rows(self, keys: Sequence[str]) -> Array:
-        for key in dict.fromkeys(keys):
-            if key not in self.rows:
-                self.rows[key] = len(self.keys)
-                self.keys.append(key)
-        if len(self.keys) > (size := len(self.tables[0])):
-            old, room = self.tables, len(self.keys) * 5 // 4
-            self.tables = tuple(np.zeros((room, *each.shape[1:]), each.dtype) for each in old)
-            for table, rows in zip(self.tables, old, strict=True):
-                table[:size] = rows
-        return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
 
     def learning(self) -> int:
         """How many keys have no field with a normal yet."""
@@ -165,39 +166,8 @@ class Detector(Stateful):
         """Whether any key has had a value of this field."""
         return bool(self.tables[0]["count"][:, field].any())
 
-    def fork(self, keys: Sequence[str]) -> Self:
-        """A copy that knows only these keys."""
-        fork = copy(self)
-        fork._keep([key for key in dict.fromkeys(keys) if key in self.rows])  # noqa: SLF001
-        return fork
-
-    def retain(self, keys: Container[str]) -> None:
-        self._keep([key for key in self.keys if key in keys])
-
-    def _keep(self, keys: list[str]) -> None:
-        rows = np.array([self.rows[key] for key in keys], int)
-        self._hold(keys, tuple(table[rows] for table in self.tables))
-
     def absorb(self, other: Self) -> None:
-        ours, theirs = self.state()["tables"], other.state()["tables"]
-        pairs = zip(ours, theirs, strict=True)
-        self._hold(
-            self.keys + other.keys, tuple(np.concatenate(p, dtype=p[0].dtype) for p in pairs)
-        )
+        super().absorb(other)
         # Among other keys, each has to learn again how many events pass between its own.
         pulses = self.tables[3]
         pulses["turn"], pulses["turns"], pulses["pauses"] = self.turn, 0, 0
-
-    def _hold(self, keys: list[str], tables: tuple[Array, ...]) -> None:
-        self.keys, self.tables = keys, tables
-        self.rows = {key: row for row, key in enumerate(keys)}
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"tables": [table[: len(self.keys)] for table in self.tables]}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.turn = state["turn"]
-        self._hold(
-            list(state["keys"]),
-            tuple(np.require(t, None, ["C", "W", "A"]) for t in state["tables"]),
-        )

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Container
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import msgspec
 
@@ -15,6 +15,8 @@ from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.horizons import EPOCH
 
 SHOWN, VALUES = 12, 144
+# A key, and the field that is silent. Each silent field has an episode beside that of its key.
+Subject: TypeAlias = tuple[str, str | None]
 
 
 class Cause(NamedTuple):
@@ -36,7 +38,7 @@ class Episodes(Stateful):
 
     def __init__(self, task: str) -> None:
         self._task = task
-        self.open: dict[str, Episode] = {}
+        self.open: dict[Subject, Episode] = {}
         self.closed: deque[Episode] = deque(maxlen=SHOWN)
         self.opened: dict[str, int] = {}
         self.orphans: list[tuple[str, Episode]] = []
@@ -52,20 +54,24 @@ class Episodes(Stateful):
         """`before` has the first reason's latest values. A silence began earlier, at `since`."""
         self.opened[reasons[0].kind] = self.opened.get(reasons[0].kind, 0) + 1
         id_ = f"{self._task}:{key}:{cause.partition}:{cause.offset}:{sum(self.opened.values())}"
-        self.open[key] = episode = Episode(
-            id_, key, cause.time if since is None else since, reasons, before, len(before)
-        )
+        since = cause.time if since is None else since
+        episode = Episode(id_, key, since, reasons, before, len(before))
+        self.open[_subject(episode)] = episode
         return _alert(self._task, episode, cause)
 
     def extend(self, key: str, values: dict[str, float]) -> None:
-        episode = self.open[key]
+        episode = self.open[key, None]
         episode.events += 1
         value = values[episode.reasons[0].field or ""]
         if len(episode.values) < VALUES and value == value:
             episode.values.append(value)
 
-    def end(self, key: str, why: str, cause: Cause) -> Alert:
-        return self._end(self._task, self.open.pop(key), why, cause)
+    def end(self, subject: Subject, why: str, cause: Cause) -> Alert:
+        return self._end(self._task, self.open.pop(subject), why, cause)
+
+    def busy(self) -> set[str]:
+        """The keys that are in an episode."""
+        return {key for key, _ in self.open}
 
     def inherit(self, task: str, state: dict[str, Any]) -> None:
         """Take on closing the episodes in the state of a task that an edit has ended."""
@@ -87,7 +93,7 @@ class Episodes(Stateful):
         return [msgspec.structs.replace(each, values=each.values.copy()) for each in shown]
 
     def retain(self, keys: Container[str]) -> None:
-        self.open = {key: episode for key, episode in self.open.items() if key in keys}
+        self.open = {subject: each for subject, each in self.open.items() if each.key in keys}
 
     def absorb(self, other: Self) -> None:
         self.open |= other.open
@@ -100,10 +106,15 @@ class Episodes(Stateful):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         episodes = msgspec.msgpack.decode(state["episodes"], type=list[Episode])
-        self.open = {each.key: each for each in episodes if not each.ended}
+        self.open = {_subject(each): each for each in episodes if not each.ended}
         self.closed = deque((each for each in episodes if each.ended), SHOWN)
         if "orphans" in state:
             self.orphans = msgspec.msgpack.decode(state["orphans"], type=list[tuple[str, Episode]])
+
+
+def _subject(episode: Episode) -> Subject:
+    reason = episode.reasons[0]
+    return episode.key, reason.field if reason.kind == "silent" else None
 
 
 def _alert(task: str, episode: Episode, cause: Cause) -> Alert:

@@ -28,7 +28,7 @@ DAY_SLOTS, WEEK_SLOTS, DAYS, WEEKS = 48, 84, 7, 4
 # is to that at each lag. A slot of `day` or `week` has a level and a count of visits. A field is
 # `held` while an episode keeps it from learning. Relations have a `centre` of their own, from
 # `paired` values; they leave the `rest` of the latest, whose variance should be `doubt`. `odd` is
-# the count at the latest anomalous value: no shape is compared with a stretch that holds one.
+# the count at the latest anomalous value or gap: no shape is compared with a stretch with one.
 FIELD = np.dtype(
     [
         *[("centre", "f8"), ("paired", "i8"), ("related", "i8"), ("rest", "f8"), ("doubt", "f8")],
@@ -64,18 +64,23 @@ def _smoothed(field: Any, signal: int, value: float, span: int) -> Any:
 
 
 @njit(cache=True)
-def of_values(field: Any, usual: Any, value: float, signals: Any) -> None:
-    """Take the field's next value, and fill in the signals that need nothing else."""
+def of_values(field: Any, usual: Any, value: float, resumed: bool, signals: Any) -> None:
+    """Take the field's next value, and fill in the signals that need nothing else.
+
+    One that has `resumed` after a gap may lie anywhere from the last, so it makes no step or shape.
+    """
     field.count += 1
     tame = tamed(usual, value, WILD)
     furthest = (1 + 2 * WILD) * width(usual) or np.inf
-    count, last = field.count, field.last if field.count > 1 else tame
+    count, last = field.count, field.last if field.count > 1 and not resumed else tame
     short = _smoothed(field, SHORT_MEAN, tame, min(count, SHORT))
     long = _smoothed(field, LONG_MEAN, tame, min(count, LONG))
     spread = _smoothed(field, SPREAD, abs(tame - last), min(count, LONG))
     field.repeats = field.repeats + 1 if count > 1 and value == field.raw else 0
     signals[REPEATS], field.raw = field.repeats, value
     signals[VALUE], signals[STEP], field.last = tame, tame - last, tame
+    if resumed:
+        signals[STEP], field.odd = np.nan, count
     if count > LONG // 2:
         signals[SHORT_MEAN], signals[LONG_MEAN], signals[SPREAD] = short, long, math.sqrt(spread)
 

@@ -8,7 +8,7 @@ from numba import njit
 
 from headrace.stream.anomaly import ranges as r
 from headrace.stream.anomaly import signals as s
-from headrace.stream.anomaly.relation import learn_relation, unexplained
+from headrace.stream.anomaly.relation import unexplained
 
 # Variances are kept in single precision.
 LARGEST = 1e15
@@ -21,14 +21,16 @@ EVIDENCE = np.dtype([("strength", "f8"), ("expected", "f8"), ("signal", "i8")])
 
 
 @njit(cache=True)
-def measure(fields: Any, ranges: Any, values: Any, time: float, signals: Any, gaps: Any) -> None:
+def measure(
+    fields: Any, ranges: Any, values: Any, silences: Any, time: float, signals: Any, gaps: Any
+) -> None:
     """Fill in each field's own signals, and its gap from its centre. `time` may be NaN."""
     signals.fill(np.nan)
     gaps.fill(np.nan)
     for f in range(len(values)):
         if values[f] == values[f]:
             value, usual = min(max(values[f], -LARGEST), LARGEST), ranges[f, s.VALUE]
-            s.of_values(fields[f], usual, value, signals[f])
+            s.of_values(fields[f], usual, value, silences[f].resumed, signals[f])
             gaps[f] = signals[f, s.VALUE] - fields[f].centre
             if time == time:
                 s.of_season(fields[f], time, signals[f])
@@ -99,10 +101,8 @@ def _expected(field: Any, ranges: Any, signals: Any) -> Any:
 
 
 @njit(cache=True)
-def learn(
-    fields: Any, ranges: Any, covariance: Any, signals: Any, gaps: Any, time: float, elapsed: float
-) -> None:
-    """Take the event as normal, but for the fields that are held."""
+def learn(fields: Any, ranges: Any, signals: Any, gaps: Any, time: float, elapsed: float) -> bool:
+    """Take the event as normal, but for the fields that are held. Says whether none is."""
     whole = True
     for f in range(len(fields)):
         field, level = fields[f], ranges[f, s.VALUE]
@@ -118,9 +118,7 @@ def learn(
         if level.count == s.LONG and _has_a_wild_start(field, level):
             restart(fields, ranges, f)
             gaps[f] = np.nan
-    # Were some centres to move while others stood still, the relations would never come right.
-    if whole and len(fields) > 1:
-        learn_relation(fields, covariance, gaps)
+    return whole
 
 
 @njit(cache=True)

@@ -2,20 +2,22 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from copy import copy, deepcopy
+from itertools import product
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from headrace.stream import calls
 from headrace.stream.anomaly.detection import Detection
-from headrace.stream.anomaly.detector import ENDINGS, OPEN, OPENED, Detector, Findings
+from headrace.stream.anomaly.detector import ENDINGS, OPEN, OPENED, RECOVERED, Detector, Findings
 from headrace.stream.anomaly.episodes import Cause, Episodes
 from headrace.stream.anomaly.forecasts import Forecasts
 from headrace.stream.anomaly.scorers import Scorers
 from headrace.stream.anomaly.signals import KINDS
+from headrace.stream.anomaly.silent_fields import SilentFields
 from headrace.stream.anomaly.views import AnomalyView
 from headrace.stream.batch import Batch
-from headrace.stream.columns import Floats, floats
+from headrace.stream.columns import Array, Floats, floats
 from headrace.stream.counts import added
 from headrace.stream.features.local_time import LocalTime
 from headrace.stream.health import LATELY
@@ -45,6 +47,7 @@ class AnomalyTask(Stateful):
         width = 1 if spec.detector else len(self.fields)
         self.parts: Parts[Any] = Parts(
             detector=Detector(width, spec.false_alerts, spec.accept_after, bool(spec.detector)),
+            silent_fields=SilentFields(len(self.fields), spec.accept_after),
             episodes=Episodes(name),
             detection=Detection(),
         )
@@ -71,20 +74,29 @@ class AnomalyTask(Stateful):
         alerts: list[Raised] = []
         if self.episodes.orphans and len(events):
             alerts += [(0, alert) for alert in self.episodes.end_orphans(Cause.of(events, 0))]
-        for first, findings in self._judge(events, values - base):
+        times = floats(events.times)
+        silences = self.parts["silent_fields"].run(
+            events.keys, values, self._carried(events), times, self.frozen
+        )
+        values[silences["stale"]] = np.nan
+        lacking = silences["phase"].any(axis=1).tolist()
+        for first, findings in self._judge(events, values - base, silences, times):
             for row, (score, phase, silent, heard) in enumerate(findings.verdicts.tolist(), first):
                 answers.append(
                     answer := Answer(bool(phase), None, alert=phase == OPENED, score=score)
                 )
                 answer.reasons, key = [], events.keys[row]
-                if not (phase or silent >= 0 or key in self.episodes.open):
+                if not (phase or silent >= 0 or lacking[row] or (key, None) in self.episodes.open):
                     continue
                 cause = Cause.of(events, row)
-                if phase <= OPENED and key in self.episodes.open:
-                    alerts.append((row, self.episodes.end(key, "recovered", cause)))
+                if phase <= OPENED and (key, None) in self.episodes.open:
+                    alerts.append((row, self.episodes.end((key, None), "recovered", cause)))
                 if phase:
                     event = Findings(*(each[row - first] for each in findings))
                     own = self._follow(key, answer, event, values[row], base[row, 0], cause)
+                    alerts += [(row, alert) for alert in own]
+                if lacking[row]:
+                    own = self._follow_fields(key, answer, silences[row], cause)
                     alerts += [(row, alert) for alert in own]
                 if silent >= 0:
                     alerts += [(row, alert) for alert in self._silence(silent, heard, cause)]
@@ -96,6 +108,14 @@ class AnomalyTask(Stateful):
             return events.number(name)
         return _numbers(events.targets[self._tasks[name]])
 
+    def _carried(self, events: Batch) -> Floats:
+        """The time of each value that an event took from an earlier record."""
+        carried = np.full((len(events), len(self.fields)), np.nan)
+        for place, name in enumerate(self.fields):
+            if name in events.carried and name not in self._tasks:
+                carried[:, place] = floats(events.carried[name])
+        return carried
+
     def _predicted(self, events: Batch, others: Mapping[str, list[Answer]]) -> Floats:
         """What the task that is watched said of each event, or 0 if fields are watched."""
         if not self.spec.residual_of:
@@ -103,22 +123,22 @@ class AnomalyTask(Stateful):
         made = _numbers([answer.prediction for answer in others[self.spec.residual_of]])
         return (self.parts["forecasts"].run(events, made) if self._horizon else made)[:, None]
 
-    def _judge(self, events: Batch, values: Floats) -> Iterator[tuple[int, Findings]]:
+    def _judge(
+        self, events: Batch, values: Floats, silences: Array, times: Floats
+    ) -> Iterator[tuple[int, Findings]]:
         """The findings from each first row on. One of river's detectors goes event by event."""
-        detector, scorers, times = (
-            self.parts["detector"],
-            self.parts.get("scorers"),
-            floats(events.times),
-        )
+        detector, scorers = self.parts["detector"], self.parts.get("scorers")
         local = self._local.of(times)
         if not scorers and len(events):
-            yield 0, detector.run(events.keys, values, times, local, self.frozen)
+            yield 0, detector.run(events.keys, values, silences, times, local, self.frozen)
         for row, key in enumerate(events.keys if scorers else ()):
             named, at = self._named(values[row]), slice(row, row + 1)
             call = self.parts["scorers"].type, key, events.times[row], events.records[row]
             with calls.on_event(*call):
                 score = np.array([[self.parts["scorers"].score(key, named)]])
-            findings = detector.run([key], score, times[at], local[at], self.frozen)
+            findings = detector.run(
+                [key], score, silences[at, :1], times[at], local[at], self.frozen
+            )
             yield row, findings
             if not (self.frozen or findings.verdicts["phase"][0]):
                 with calls.on_event(*call):
@@ -141,10 +161,29 @@ class AnomalyTask(Stateful):
             lead = self.fields.index(reasons[0].field or "")
             before = [] if self.spec.detector else event.before[lead, :0:-1].tolist()
             yield self.episodes.begin(key, reasons, before, cause)
-        answer.reasons = reasons or self.episodes.open[key].reasons
+        answer.reasons = reasons or self.episodes.open[key, None].reasons
         self.episodes.extend(key, named)
         if phase > OPEN:
-            yield self.episodes.end(key, ENDINGS[phase], cause)
+            yield self.episodes.end((key, None), ENDINGS[phase], cause)
+
+    def _follow_fields(
+        self, key: str, answer: Answer, silences: Array, cause: Cause
+    ) -> Iterator[Alert]:
+        """Take the event into the episodes of its key's silent fields."""
+        for name, (phase, _, _, heard) in zip(self.fields, silences.tolist(), strict=True):
+            if phase == OPENED:
+                answer.alert, since = True, None if cause.time is None else heard
+                yield self.episodes.begin(
+                    key, [Reason(name, None, None, "silent")], [], cause, since
+                )
+            if phase and phase != RECOVERED:
+                episode = self.episodes.open[key, name]
+                episode.events += 1
+                self.anomalous += not answer.prediction
+                reasons = [*episode.reasons, *(answer.reasons or ())]
+                answer.prediction, answer.score, answer.reasons = True, 1.0, reasons[:REASONS]
+            if phase > OPEN:
+                yield self.episodes.end((key, name), ENDINGS[phase], cause)
 
     def _reasons(self, key: str, event: Findings, values: dict[str, float]) -> list[Reason]:
         said = event.evidence.tolist()
@@ -160,8 +199,8 @@ class AnomalyTask(Stateful):
     def _silence(self, row: int, heard: float, cause: Cause) -> Iterator[Alert]:
         """The silence of the key in this row of the detector takes the place of any episode."""
         key = self.parts["detector"].keys[row]
-        if key in self.episodes.open:
-            yield self.episodes.end(key, "silent", cause)
+        if (key, None) in self.episodes.open:
+            yield self.episodes.end((key, None), "silent", cause)
         yield self.episodes.begin(key, [Reason(None, None, None, "silent")], [], cause, heard)
 
     def _score(self, events: Batch, answers: list[Answer]) -> None:
@@ -175,9 +214,8 @@ class AnomalyTask(Stateful):
     def fork(self, keys: Sequence[str]) -> Self:
         """A copy that knows only these keys, and may be run without changing this one."""
         fork, episodes = copy(self), Episodes(self.name)
-        episodes.open = {
-            k: deepcopy(self.episodes.open[k]) for k in keys if k in self.episodes.open
-        }
+        subjects, open_ = product(keys, [None, *self.fields]), self.episodes.open
+        episodes.open = {each: deepcopy(open_[each]) for each in subjects if each in open_}
         fork.parts = Parts(episodes=episodes, detection=Detection())
         for name in self.parts.keys() - fork.parts.keys():
             fork.parts[name] = self.parts[name].fork(keys)
@@ -185,8 +223,8 @@ class AnomalyTask(Stateful):
 
     def abandon(self, keys: Container[str], cause: Cause) -> list[Alert]:
         """Close the episodes of all other keys, which are about to be forgotten."""
-        gone = [key for key in self.episodes.open if key not in keys]
-        return [self.episodes.end(key, "forgotten", cause) for key in gone]
+        gone = [subject for subject in self.episodes.open if subject[0] not in keys]
+        return [self.episodes.end(subject, "forgotten", cause) for subject in gone]
 
     def retain(self, keys: Container[str]) -> None:
         for part in self.parts.values():
@@ -238,7 +276,7 @@ class AnomalyTask(Stateful):
         return AnomalyView(
             keys=len(detector.keys),
             learning=detector.learning(),
-            open=len(episodes.open),
+            open=len(episodes.busy()),
             opened=dict(episodes.opened),
             anomalous=self.anomalous,
             frozen=self.frozen,

@@ -45,7 +45,7 @@ class AnomalyTasks(dict[str, "AnomalyTask"]):
         """Take the `known` keys' normals. One with an episode keeps ours, so that it can close."""
         for name, task in self.items():
             theirs = other[name]
-            busy = task.episodes.open.keys() | theirs.episodes.open.keys()
+            busy = task.episodes.busy() | theirs.episodes.busy()
             taken = [
                 key for key in theirs.parts["detector"].keys if key in known and key not in busy
             ]
@@ -76,6 +76,6 @@ class AnomalyTasks(dict[str, "AnomalyTask"]):
 
 def _unpark(name: str, task: "AnomalyTask", closed: bool) -> None:
     """The keys that were in an episode start anew. Another task may have `closed` those since."""
-    episodes, stale = task.episodes, task.episodes.open
+    episodes, stale, busy = task.episodes, task.episodes.open, task.episodes.busy()
     episodes.open, episodes.orphans = {}, [] if closed else [(name, e) for e in stale.values()]
-    task.retain({*task.parts["detector"].keys} - stale.keys())
+    task.retain({*task.parts["detector"].keys} - busy)

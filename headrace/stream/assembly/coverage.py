@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from headrace.stream.assembly.pauses import Pauses
+from headrace.stream.assembly.pauses import ALL, Pauses, for_keys
 from headrace.stream.assembly.versions import Version, Versions
 from headrace.stream.batch import Update
 from headrace.stream.errors import nearest
@@ -26,14 +26,14 @@ class Coverage(Stateful):
 
     kept = ("records", "matched", "outcomes", "example", "filled", "names", "pauses")
 
-    def __init__(self, name: str, spec: Source, fields: list[str]) -> None:
+    def __init__(self, name: str, spec: Source, fields: list[str], keys: int) -> None:
         self._name, self._spec, self._fields = name, spec, fields
         self.records = self.matched = 0
         self.outcomes: deque[int] = deque(maxlen=RECENT)
         self.example: str | None = None
         self.filled: set[str] = set()
         self.names: list[str] = []
-        self.pauses = Pauses()
+        self.pauses = Pauses(keys)
 
     def record(self, update: Update, fields: Mapping[str, Any]) -> None:
         self.records += 1
@@ -42,7 +42,9 @@ class Coverage(Stateful):
         if update.values and not self.filled.issuperset(self._fields):
             values = zip(self._fields, msgspec.msgpack.decode(update.values), strict=True)
             self.filled.update(n for n, value in values if value is not None and value == value)
-        self.pauses.record(update.known)
+        if update.values is None:
+            self.pauses.forget(update.key)
+        self.pauses.record(update.key, update.known)
 
     def event(
         self,
@@ -52,10 +54,12 @@ class Coverage(Stateful):
         ahead: float,
         versions: Versions,
     ) -> None:
+        self.pauses.event(key, time)
         if found:
             self.matched += 1
-            self.pauses.event(time)
-            stale = self.pauses.overdue and not self._spec.max_age
+            if self._spec.max_age:
+                self.pauses.overdue.pop(key or ALL, None)
+            stale = ALL in self.pauses.overdue and not self._spec.max_age
             self.outcomes.append(STALE if stale else MATCHED)
         elif key is None or key not in versions.series:
             self.outcomes.append(UNKNOWN)
@@ -96,12 +100,14 @@ class Coverage(Stateful):
             return [
                 f"events no longer find the records of the source {self._name!r}: {self._cause()}"
             ]
-        if stale < max(FEWEST, len(self.outcomes) / 10):
+        stopped = self.pauses.stopped()
+        if stale < max(FEWEST, len(self.outcomes) / 10) and not {*stopped} - {ALL}:
             return []
+        whose = for_keys(stopped) if stopped else ""
         effect = "no record within max_age" if self._spec.max_age else "only records from long ago"
         return [
-            f"the source {self._name!r} is stale: recent events have found {effect}; check what "
-            "writes it"
+            f"the source {self._name!r} is stale{whose}: recent events have found {effect}; check "
+            "what writes it"
         ]
 
     def _cause(self) -> str:

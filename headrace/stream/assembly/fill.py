@@ -4,17 +4,18 @@ import math
 from collections.abc import Container
 from typing import Any
 
-from headrace.stream.assembly.pauses import Pauses
+from headrace.stream.assembly.pauses import Pauses, for_keys
 from headrace.stream.assembly.versions import ALWAYS, Bounds, Versions
 from headrace.stream.batch import Batch
+from headrace.stream.pipeline.anomalies import watched_fields
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import own_fields
 from headrace.stream.stateful import Parts, Stateful
 
 # Replaced values of each field that are kept for events that come out of order.
 SPARE = 500
-# A sensor's silence is a problem once so many events have found it too long.
-OVERDUE = 20
+# Among the fields' pauses, those of the readings that make a pivot's events.
+TRIGGERS = ""
 
 
 class Fill(Stateful):
@@ -30,12 +31,19 @@ class Fill(Stateful):
         self._types = {name: (field.is_numeric, field.order) for name, field in own.items()}
         bounds = Bounds(2 * (self._limit + SPARE), SPARE, self._age)
         self.versions = Parts({name: Versions(bounds) for name in own})
-        self.pauses = Parts({name: Pauses() for name in own if spec.pivot})
+        self.pauses = Parts({n: Pauses(self._limit) for n in (*own, TRIGGERS) if spec.pivot})
+        self._triggers = pipeline.triggers
+        self._watched = [name for name in watched_fields(pipeline) if name in own]
 
     def run(self, batch: Batch) -> None:
         """Note the values of events and readings, and fill the events' gaps in place."""
         rows = [row for row, role in enumerate(batch.roles) if role in ("events", "reading")]
         lasting = self._age < math.inf
+        batch.carried = {name: [None] * len(batch) for name in self._watched}
+        if triggers := self.pauses.get(TRIGGERS):
+            for row in rows:
+                note = triggers.record if batch.roles[row] == "events" else triggers.event
+                note(batch.keys[row], batch.times[row])
         for name, versions in self.versions.items():
             column, pauses = _column(batch, name), self.pauses.get(name)
             values = column if isinstance(column, list) else column.tolist()
@@ -45,22 +53,23 @@ class Fill(Stateful):
                     versions.asked = time
                 given = value is not None and value == value
                 if pauses and given:
-                    pauses.record(time)
+                    pauses.record(batch.keys[row], time)
                 elif pauses and is_event:
-                    pauses.event(time)
+                    pauses.event(batch.keys[row], time)
                 if given or (not lasting and name in batch.fields[row]):
                     time = ALWAYS if time is None else time
                     versions.put(batch.keys[row], (time, time, value))
                 elif is_event:
-                    column[row] = self._last(versions, batch.keys[row], time, value)
+                    self._carry(batch, name, row, column)
 
     def complete(self, events: Batch) -> None:
         """As `run`, for events alone, noting nothing."""
-        for name, versions in self.versions.items():
+        events.carried = {name: [None] * len(events) for name in self._watched}
+        for name in self.versions:
             column = _column(events, name)
             for row, value in enumerate(column):
                 if value is None or value != value:
-                    column[row] = self._last(versions, events.keys[row], events.times[row], value)
+                    self._carry(events, name, row, column)
 
     def retain(self, keys: Container[str]) -> None:
         for versions in self.versions.values():
@@ -74,11 +83,10 @@ class Fill(Stateful):
         return not any(versions.series for versions in self.versions.values())
 
     def problems(self) -> list[str]:
-        advice = "" if self._age < math.inf else ", and set input.fill to limit how long one lasts"
         found = [
-            f"{name!r} has had no reading for much longer than usual; check what writes it{advice}"
+            self._silence(name, keys)
             for name, pauses in self.pauses.items()
-            if pauses.overdue >= OVERDUE
+            if (keys := pauses.stopped())
         ]
         if any(each.lost and len(each.series) > self._limit for each in self.versions.values()):
             found.append(
@@ -94,10 +102,23 @@ class Fill(Stateful):
         if state["key"] == self._key:
             super().restore(state | {"versions": {name: state["versions"][name] for name in same}})
 
-    def _last(self, versions: Versions, key: str, time: float | None, missing: Any) -> Any:
+    def _carry(self, batch: Batch, name: str, row: int, column: Any) -> None:
+        """Put the key's last value in the field's column, unless it is too old."""
+        time = batch.times[row]
         now = math.inf if time is None else time
-        version = versions.find(key, now, now)
-        return missing if not version or self._age < now - version[0] < math.inf else version[2]
+        version = self.versions[name].find(batch.keys[row], now, now)
+        if version and not self._age < now - version[0] < math.inf:
+            column[row] = version[2]
+            if name in batch.carried and version[0] > ALWAYS:
+                batch.carried[name][row] = version[0]
+
+    def _silence(self, name: str, keys: list[str]) -> str:
+        names = " or ".join(map(repr, [name] if name else self._triggers))
+        said = f"{names} has had no reading{for_keys(keys)} in much longer than usual"
+        if name == TRIGGERS:
+            return f"{said}, so the other readings make no events; check what writes it"
+        advice = "" if self._age < math.inf else ", and set input.fill to limit how long one lasts"
+        return f"{said}; check what writes it{advice}"
 
 
 def _column(batch: Batch, name: str) -> Any:

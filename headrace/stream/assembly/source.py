@@ -37,7 +37,7 @@ class Source(Stateful):
         self._max_age = self._spec.max_age or math.inf
         self.versions = Versions(Bounds(pipeline.limits.source_rows, SPARE, self._max_age))
         self.aliases: dict[str, str] = {}
-        self.coverage = Coverage(name, self._spec, list(fields))
+        self.coverage = Coverage(name, self._spec, list(fields), pipeline.limits.keys)
 
     def run(self, batch: Batch) -> None:
         """Take the source's rows, and give each event in place what was known at its row."""

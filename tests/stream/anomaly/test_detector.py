@@ -138,3 +138,51 @@ def test_what_the_other_fields_leave_unexplained_is_a_regression_residual():
         weights = np.linalg.solve(ridged[np.ix_(rest, rest)], ridged[rest, field])
         assert out[field] == pytest.approx(gaps[field] - weights @ gaps[rest])
     assert np.isnan(out[1])
+
+
+def episodes(alerts):
+    return [(a.offset, a.reasons[0].field, a.reasons[0].kind, a.ended) for a in alerts]
+
+
+@pytest.mark.parametrize("tables", [None, {"input": {"key": "k"}}])
+def test_a_field_that_stops_has_an_episode_that_hides_no_other_fault(tables):
+    rows = spoiled(readings(700), "a", 400, 600, lambda *_: None)
+    answers, alerts = run(watching(tables=tables), spoiled(rows, "c", 500, 501, lambda *_: 9.0))
+    opening, spike, _, closing = episodes(alerts)
+    assert (opening, closing) == ((403, "a", "silent", None), (600, "a", "silent", "recovered"))
+    assert spike[:2] == (500, "c")
+    assert [n for n, each in enumerate(answers) if each.alert] == [403, 500]
+    assert [n for n, each in enumerate(answers) if each.prediction] == [*range(403, 600)]
+    assert tables or alerts[0].since.timestamp() == rows[399]["t"]
+
+
+def test_a_field_that_is_gone_for_good_is_accepted_once():
+    _, alerts = run(
+        watching(accept_after=50), spoiled(readings(400), "a", 100, 400, lambda *_: None)
+    )
+    assert episodes(alerts) == [(103, "a", "silent", None), (153, "a", "silent", "accepted")]
+
+
+def test_a_pivots_sensor_is_silent_although_its_value_is_carried_forward():
+    source = {"key": "k", "time": "t", "pivot": {"name": "n", "value": "v"}}
+    task = {"y": {"kind": "regression", "target": "c"}}
+    messages = [
+        {"k": "x", "t": row["t"] + delay, "n": name, "v": row[name]}
+        for n, row in enumerate(readings(600))
+        for delay, name in enumerate("abc")
+        if name != "a" or not 400 <= n < 500
+    ]
+    _, alerts = run(watching(task, {"input": source}), messages)
+    assert [each[1:] for each in episodes(alerts)] == [
+        ("a", "silent", None),
+        ("a", "silent", "recovered"),
+    ]
+    assert alerts[0].time.timestamp() - START == 403 * 60 + 2
+
+
+def test_the_step_across_a_gap_is_no_spike():
+    rows, only = readings(700), watching(fields=["c"])
+    after = rows[:416] + rows[432:]
+    assert run(only, after)[1] == []
+    without_gap = [row | {"t": START + 60 * n} for n, row in enumerate(after)]
+    assert run(only, without_gap)[1][0].offset == 416

@@ -31,7 +31,11 @@ def broken(turns=420):
 
 @pytest.mark.parametrize("name", PIPELINES)
 def test_batches_snapshots_and_previews_change_nothing(name):
-    pipeline, rows = PIPELINES[name], records(broken())
+    # `y` lacks a field for a while.
+    rows = [
+        r | {"a": None} if r["k"] == "y" and 930 < n < 1000 else r for n, r in enumerate(broken())
+    ]
+    pipeline, rows = PIPELINES[name], records(rows)
     whole, shard, outputs = apply(Shard(pipeline), rows), Shard(pipeline), []
     for start in range(0, len(rows), 47):
         before = snapshot.dump(shard)
@@ -41,7 +45,7 @@ def test_batches_snapshots_and_previews_change_nothing(name):
         outputs += (own := apply(shard, rows[start : start + 47]))
         assert own[0] == foreseen
     assert wire.encode_all(outputs) == wire.encode_all(whole)
-    assert {each.key for each in whole if isinstance(each, Alert)} == {"x", "z"}
+    assert {each.key for each in whole if isinstance(each, Alert)} == {"x", "y", "z"}
 
 
 def test_a_key_keeps_its_normal_and_its_episode_through_a_reshard():
@@ -184,7 +188,8 @@ def test_a_fault_in_a_field_that_seldom_comes_is_one_episode():
 def test_a_field_that_dies_in_its_fault_has_not_recovered():
     rows = spoiled(readings(700), "c", 400, 700, lambda _, n: 9.0 if n < 410 else None)
     _, alerts = run(watching(accept_after=100), rows)
-    assert [(each.offset, each.ended) for each in alerts] == [(400, None), (509, "missing")]
+    own = [each for each in alerts if each.reasons[0].kind != "silent"]
+    assert [(each.offset, each.ended) for each in own] == [(400, None), (509, "missing")]
 
 
 @pytest.mark.parametrize("wild", [None, 0, 100])

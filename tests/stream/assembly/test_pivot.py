@@ -171,3 +171,16 @@ def test_a_sensor_that_stops_is_a_problem_until_it_reports_again(input_):
     assert ("input.fill" in problem) == ("fill" not in input_)
     apply(shard, [reading(100, "a", 1)])
     assert not shard.assembly.problems()
+
+
+@pytest.mark.parametrize(("dead", "effect"), [("a", "input.fill"), ("y", "make no events")])
+def test_one_rooms_dead_sensor_is_named_even_if_it_is_the_target(dead, effect):
+    records = [
+        reading(t, name, t, room)
+        for t in range(1, 70)
+        for room in "pqr"
+        for name in "aby"
+        if (room, name) != ("q", dead) or t < 30
+    ]
+    [problem] = after(made(), records).assembly.problems()
+    assert f"{dead!r} has had no reading for 'q' " in problem and effect in problem

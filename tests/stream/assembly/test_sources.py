@@ -145,10 +145,28 @@ def test_a_source_that_gives_nothing_is_a_problem_until_it_does(spec, records, p
     shard = after(joining(spec), records + [event(t=1000 + t, city="a") for t in range(90)])
     [found] = shard.assembly.problems()
     assert problem in found
-    for t in range(2000, 2200, 50):
+    for t in range(2000, 2250, 50):
         fresh = source(at=t, city="a", temp=1, sky="p")
         apply(shard, [fresh, *(event(t=t + n, city="a") for n in range(50))])
     assert not shard.assembly.problems()
+
+
+@pytest.mark.parametrize("spec", [TIMED, TIMED | {"max_age": "3s"}])
+def test_one_dead_sensor_among_many_is_named_while_events_ask_for_it(spec):
+    def rounds(times, dead="", gone=""):
+        cities = [f"c{n}" for n in range(15) if f"c{n}" != gone]
+        for t in times:
+            yield from (source(at=t, city=c, temp=1, sky="p") for c in cities if c != dead)
+            yield from (event(t=t, city=c) for c in cities)
+
+    shard = after(joining(spec), [*rounds(range(25)), *rounds(range(25, 60), dead="c7")])
+    [problem] = shard.assembly.problems()
+    assert "is stale for 'c7':" in problem
+    apply(shard, [*rounds(range(60, 100), gone="c7")])
+    assert not shard.assembly.problems()
+    # Its first outage does not hide its second.
+    apply(shard, [*rounds([100]), *rounds(range(101, 135), dead="c7")])
+    assert shard.assembly.problems() == [problem]
 
 
 def test_replaced_records_go_but_not_those_that_events_have_yet_to_reach(monkeypatch):

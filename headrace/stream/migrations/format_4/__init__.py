@@ -3,6 +3,7 @@
 from typing import Any
 
 from headrace.stream.migrations.format_4.labels import add_lateness
+from headrace.stream.migrations.format_4.pauses import keep_pauses_by_key
 from headrace.stream.migrations.format_4.scorers import pickle_scorers_apart
 from headrace.stream.migrations.format_4.suspensions import add_suspensions
 
@@ -12,3 +13,4 @@ def from_format_4(state: dict[str, Any]) -> None:
     pickle_scorers_apart(state)
     add_suspensions(state)
     add_lateness(state)
+    keep_pauses_by_key(state)
