@@ -9,7 +9,7 @@ import numpy as np
 from headrace.stream.assembly.coverage import Coverage
 from headrace.stream.assembly.versions import ALWAYS, Bounds, Version, Versions
 from headrace.stream.batch import Batch, Update
-from headrace.stream.events.sources import source_fields
+from headrace.stream.events.sources import EVERY_ROW, source_fields
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import joined
 from headrace.stream.stateful import Stateful
@@ -103,6 +103,10 @@ class Source(Stateful):
 
     def _take(self, update: Update) -> None:
         versions, key, name = self.versions, update.key, update.kafka_key
+        if update is EVERY_ROW:
+            versions.retain(())
+            self.aliases = {}
+            return
         if update.values is None:
             versions.drop(self.aliases.pop(name or key, key))
             return

@@ -7,7 +7,7 @@ import msgspec
 
 from headrace.stream.batch import Batch, Update
 from headrace.stream.errors import nearest
-from headrace.stream.events.envelopes import Deleted
+from headrace.stream.events.envelopes import Deleted, Truncated
 from headrace.stream.events.fields import Faults, read_column
 from headrace.stream.events.payload import FAULT, key_fields, parse
 from headrace.stream.events.reader import InputReader, kafka_key, kafka_time, listed
@@ -18,6 +18,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.sources import joined
 from headrace.stream.records import Record, Unusable
 
+EVERY_ROW = Update("", None, None, None, None)
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -67,10 +68,14 @@ class SourceReader(InputReader):
         return batch.rejecting(faults)
 
     def _deletion(self, record: Record) -> Update | None:
-        """Of the key that a change event's last row names, or else its Kafka key."""
+        """Of the key that a change event's last row names, or else its Kafka key; or of all."""
         named = [key_fields(record.key)]
         try:
             parse(record.value, self._limits)
+        except Truncated as error:
+            # It has no columns, so only a field such as `source.table` can rule it out.
+            differs = self.where.unmet([self._paths.lifted(error.change)]).get(0)
+            return None if differs else EVERY_ROW
         except Unusable as error:
             named += [error.row] if isinstance(error, Deleted) else []
         keys = read_column([self._paths.lifted(each) for each in named], *self.key, {})

@@ -75,6 +75,18 @@ def test_a_change_event_that_deletes_a_row_is_a_tombstone():
     assert temps({"on": "city"}, made, ask, gone, ask) == [1, None]
 
 
+@pytest.mark.parametrize(("table", "left"), [("cities", None), ("other", 1)])
+def test_a_truncation_removes_every_row_of_its_table(table, left):
+    def change(op, table, row=None):
+        return source(op=op, after=row, source={"connector": "postgresql", "table": table})
+
+    made = [change("c", "cities", {"city": city, "temp": 1}) for city in "ab"]
+    later = change("c", "cities", {"city": "b", "temp": 2})
+    asks = [event(t=1, city=city) for city in "ab"]
+    spec = {"on": "city", "where": {"source.table": "cities"}}
+    assert temps(spec, *made, change("t", table), *asks, later, *asks) == [left, left, left, 2]
+
+
 def test_a_record_without_a_time_ages_by_its_kafka_timestamp():
     asks = [event(t=t) for t in (50, 160, 161)]
     assert temps({"max_age": "1m"}, source(timestamp=100_000, temp=4), *asks) == [4, 4, None]
