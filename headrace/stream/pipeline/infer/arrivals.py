@@ -6,6 +6,7 @@ import numpy as np
 
 from headrace.stream.errors import UsageError
 from headrace.stream.events.decoder import Decoder
+from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.infer.column import Floats
 from headrace.stream.pipeline.infer.defaults import DAY
@@ -14,7 +15,13 @@ from headrace.stream.pipeline.pipeline import Pipeline
 
 
 def label_delay(survey: Survey) -> Delay | None:
-    """The usual delay."""
+    """How late labels are learned. With a default, that is when their wait ends."""
+    if survey.defaults and not np.isnan(survey.times).all():
+        return Delay(seconds=seconds(wait(survey)))
+    return _usual(survey)
+
+
+def _usual(survey: Survey) -> Delay | None:
     delay = Delay.parse(survey.choices.label_delay)
     if delay and delay.seconds and np.isnan(survey.times).all():
         raise UsageError(
@@ -28,7 +35,7 @@ def label_delay(survey: Survey) -> Delay | None:
 
 def wait(survey: Survey) -> str:
     """Twice as long as all but the slowest thousandth of labels take, in whole days."""
-    delay, shown = label_delay(survey) or Delay(), _shown(survey)
+    delay, shown = _usual(survey) or Delay(), _shown(survey)
     times = np.unique(survey.times[~np.isnan(survey.times)])
     step = np.median(np.diff(times)) if len(times) > 1 else 0.0
     slow = np.quantile(shown, 0.999, method="lower") if len(shown) else 0.0

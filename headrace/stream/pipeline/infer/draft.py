@@ -32,6 +32,7 @@ COMMENTS: dict[Place, str] = {
     ("input", "id"): "joins a late label to its event",
     ("input", "missing"): "read as no value",
     ("labels",): "Labels come after their events. A prediction waits this long for its own.",
+    ("labels", "default"): "the label of an event that has none when its wait ends",
     ("tasks", "anomaly", "fields"): "judged alone and together, for each key",
     ("features",): '"number", "bool", "category", "id", "text" or { order = [...] }. '
     "`changes`, `lags` and `means` add history.",
@@ -67,7 +68,8 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
         "name": name,
         "input": _filled(input_),
         "sources": survey.sample.sources,
-        "labels": late and _filled({"topic": labels_topic, "wait": wait(survey)}),
+        "labels": late
+        and _filled({"topic": labels_topic, "wait": wait(survey), "default": survey.defaults}),
         "features": features,
         "transform": defaults.transform(shown),
         "tasks": tasks,

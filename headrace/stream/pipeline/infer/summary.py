@@ -90,7 +90,14 @@ def _may_be_time(column: Column) -> bool:
 
 def _notes(survey: Survey) -> Iterator[str]:
     for target in survey.targets:
-        if target.column.distinct == 1:
+        if target.name in survey.defaults:
+            yield (
+                f"every label of {target.name} says yes, and most events have none, so those are "
+                "taken to be a no. If that is wrong, remove labels.default."
+            )
+        elif target.column.distinct == 1 and survey.sample.joined_by:
+            yield f"{target.name} has one value; if no other is ever reported, set labels.default."
+        elif target.column.distinct == 1:
             yield f"{target.name} has one value in the sample; check its kind (--kind sets it)."
         elif (
             target.kind != "regression" and target.column.is_whole and target.column.known.max() > 1
@@ -132,7 +139,7 @@ def _late_notes(survey: Survey) -> Iterator[str]:
             f"{target.name} follows its recent labels. In the sample, repeating the last one"
             f"{f' of each {name}' * bool(name)} has {', '.join([each[name].worth(None), *late])}. "
             + (
-                "The draft is for that delay."
+                f"The draft is for {'that delay' if late else f'labels that are {given} late'}."
                 if given
                 else "If yours come late, pass --label-delay."
             )

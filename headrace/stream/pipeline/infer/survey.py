@@ -20,6 +20,7 @@ from headrace.stream.pipeline.infer.time_columns import (
     is_part_of_time,
     looks_like_time,
 )
+from headrace.stream.pipeline.infer.unreported import with_defaults
 from headrace.stream.pipeline.inputs import Input
 from headrace.stream.records import Record
 from headrace.stream.transport.atomic import AnyPath
@@ -81,6 +82,7 @@ class Survey:
         paths = {name: _path(name, sample) for name in choices.targets}
         watched = [_path(name, sample) for name in choices.watched]
         choices = replace(choices, targets=list(paths.values()), watched=watched)
+        sample, self.defaults = with_defaults(sample, choices.targets)
         self.sample, self.choices = sample, choices
         self.missing = list(choices.missing)
         self.columns = self._read(choices)
