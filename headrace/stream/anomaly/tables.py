@@ -13,6 +13,10 @@ from headrace.stream.stateful import Stateful
 class KeyTables(Stateful):
     """`keys` has the key of each row of the tables, which may have spare rows after those."""
 
+    keys: list[str]
+    rows: dict[str, int]
+    tables: tuple[Array, ...]
+
     def __init__(self, *tables: Array) -> None:
         self._hold([], tables)
 
@@ -49,9 +53,8 @@ class KeyTables(Stateful):
         )
 
     def _hold(self, keys: list[str], tables: tuple[Array, ...]) -> None:
-        self.keys: list[str] = keys
-        self.tables: tuple[Array, ...] = tables
-        self.rows: dict[str, int] = {key: row for row, key in enumerate(keys)}
+        self.keys, self.tables = keys, tables
+        self.rows = {key: row for row, key in enumerate(keys)}
 
     def state(self) -> dict[str, Any]:
         tables = [table[: len(self.keys)] for table in self.tables]
