@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from headrace.stream import calls, plugins
 from headrace.stream.errors import PipelineError, nearest
@@ -23,6 +24,7 @@ class Fitted(Model):
 
     def __init__(self, estimator: Any, context: Context, name: str) -> None:
         self.estimator, self.objective, layout = estimator, context.objective, context.layout
+        self._threads = ThreadpoolController()
         self._names = self.objective.spec.name, name
         if self.objective.family == "regression" and hasattr(estimator, "classes_"):
             raise PipelineError("it is a classifier, and the task is a regression")
@@ -49,7 +51,9 @@ class Fitted(Model):
             asked = rows.take(places := work.pop())
             try:
                 first = asked.take(slice(1))
-                [answers] = map(self._answers, calls.announced([asked], first, *self._names))
+                # OpenMP's threads spin for each other, which on busy cores takes far longer.
+                with self._threads.limit(limits=1):
+                    [answers] = map(self._answers, calls.announced([asked], first, *self._names))
                 predictions[places], absurd = self.objective.table(answers)
             except Exception as error:
                 # One event that it cannot take must not cost the others their predictions.

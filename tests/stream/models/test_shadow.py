@@ -8,6 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from headrace.stream import snapshot
 from headrace.stream.errors import PipelineError
@@ -127,3 +128,12 @@ def test_the_manuals_race_scores_the_model_as_production_does(tmp_path, monkeypa
     models = json.loads(headrace("replay", "power.toml", "later.csv", "--json").out)["tasks"]
     mae = abs(fitted.predict(later[columns]) - later.power)[1:].mean()
     assert models["power"]["models"]["production"]["overall"]["mae"] == pytest.approx(mae, rel=1e-5)
+
+
+def test_a_fitted_model_gets_one_thread(racing, monkeypatch):
+    def most_threads(_, x):
+        return [max(pool["num_threads"] for pool in threadpool_info())] * len(x)
+
+    monkeypatch.setattr(LinearRegression, "predict", most_threads)
+    with threadpool_limits(2):
+        assert predictions(pinned(racing(LinearRegression())), rows(3)) == [1, 1, 1]
