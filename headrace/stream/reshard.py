@@ -12,6 +12,8 @@ from headrace.stream.columns import Integers
 from headrace.stream.labels.moving import Origin, gather
 from headrace.stream.labels.pending import Pending
 from headrace.stream.labels.waiting import WaitingRows
+from headrace.stream.models.per_key import PerKey
+from headrace.stream.models.projected import Projected
 from headrace.stream.ownership import shard_of
 from headrace.stream.rowlog import PART_ROWS
 from headrace.stream.shard import Shard
@@ -51,7 +53,7 @@ def reshard(old: Sequence[Shard], count: int) -> Iterator[Shard]:
         new.partition, new.ownership.answered = number, {}
         for share in shares[1:]:
             if share.known or shard_of(share.shard.partition, count) == number:
-                new.absorb(copy(share))
+                _absorb(new, copy(share))
         new.parking.extend(shares[0].shard.parking)
         _move_waiting(new, shares)
         new.recode([shard.features.codes() for shard in old])
@@ -121,6 +123,16 @@ def _homes(old: Sequence[Shard]) -> dict[str, Shard]:
         for key in shard.keys.known:
             homes[key] = max(homes.get(key, shard), shard, key=partial(heard, key=key))
     return homes
+
+
+def _absorb(new: Shard, other: Shard) -> None:
+    ours, theirs = new.features.codes(), other.features.codes()
+    if any(not theirs[name].items() <= ours[name].items() for name in ours):
+        contenders = [each for task in other.tasks.values() for each in task.ensemble.values()]
+        for model in (model for each in contenders for model in each.copies):
+            if isinstance(own := model.model if isinstance(model, Projected) else model, PerKey):
+                own.keep_codes(theirs)
+    new.absorb(other)
 
 
 def _move_waiting(new: Shard, shares: Sequence[Share]) -> None:

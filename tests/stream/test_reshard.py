@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from headrace.stream import snapshot
-from headrace.stream.records import Prediction, Record
+from headrace.stream.records import Command, Prediction, Record
 from headrace.stream.reshard import losses, reshard
 from headrace.stream.shard import Shard
 from tests.shards import apply, pipeline, scores
@@ -97,6 +97,24 @@ def test_a_key_that_two_shards_know_goes_on_from_its_latest_event():
     [merged] = reshard(shards, 1)
     assert shards[0].events > shards[1].events
     assert merged.explain("y", "m") == shards[1].explain("y", "m")
+
+
+@pytest.mark.parametrize("counts", [(1, 3), (3, 2)])
+def test_a_keys_own_model_goes_on_as_if_it_had_never_moved(counts):
+    """Each key meets the categories in its own order, so the shards number them differently."""
+    own = {"m": {"type": "knn", "k": 1, "window": 5, "per_key": True}}
+    made = pipeline(own, features={"c": "category"}, input=INPUT)
+    records = []
+    for n in range(720):
+        value = (n // 12 + n) % 5
+        event = {"id": n, "k": f"k{n % 12}", "t": START + n, "c": "abcde"[value]}
+        records.append(Record(event | {"y": value + 10 * (n // 240)}, "events", n % PARTITIONS, n))
+    kept, moved = (through(made, each, records)[0] for each in ([1], counts))
+    moved = list(reshard(moved, 1))
+    asked = [replace(r, value=r.value | {"id": "next"}) for r in records[:60]]
+    for shards in (kept, moved):
+        shards[0].obey(Command("promote", "y", "m"))
+    assert [each.tasks for each in run(moved, asked)] == [each.tasks for each in run(kept, asked)]
 
 
 def test_every_new_shard_starts_with_the_shared_model():

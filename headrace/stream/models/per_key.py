@@ -2,13 +2,14 @@
 
 import itertools
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, Self
 
 import numpy as np
 
 from headrace.stream.health import LATELY
 from headrace.stream.models.model import Context, Model, Result, Rows, abstentions
+from headrace.stream.models.recoded import Codes, Recoded
 from headrace.stream.tasks.objective import Objective
 from headrace.stream.view import Explanation
 
@@ -70,6 +71,16 @@ class PerKey(Model):
         self.used.move_to_end(key)
         return self.models[key]
 
+    def retain(self, keys: Container[str]) -> None:
+        self.used = OrderedDict((key, used) for key, used in self.used.items() if key in keys)
+        self.models = {key: self.models[key] for key in self.used}
+
+    def keep_codes(self, codes: Codes) -> None:
+        """The models are about to go to a shard that numbers categories in another way."""
+        for key, model in self.models.items():
+            if model.reads_features and not isinstance(model, Recoded):
+                self.models[key] = Recoded(model, codes)
+
     def absorb(self, other: Self) -> None:
         """Each key stays as idle as it was. Past the limit, the idlest lose their models."""
         theirs = {key: used + self.labels - other.labels for key, used in other.used.items()}
@@ -99,5 +110,6 @@ class PerKey(Model):
         self.labels, self.models, self.used = state["labels"], {}, OrderedDict()
         self.refused = state["refused"]
         for key, used, learned in state["models"]:
-            self.used[key], self.models[key] = used, self.make()
+            model = Recoded(self.make(), {}) if "codes" in learned else self.make()
+            self.used[key], self.models[key] = used, model
             self.models[key].restore(learned)
