@@ -54,6 +54,8 @@ class Relearning:
 
     def suspend_as_in(self, shard: Shard) -> None:
         """The history may hold the very record for which a model was suspended."""
+        for name in shard.suspensions.reasons:
+            self.shard.obey(Command("suspend", None, name))
         for task_name, task in shard.tasks.items():
             for name, each in task.ensemble.items():
                 if each.status.suspended:
