@@ -168,7 +168,7 @@ def _warn_of_other_shards(before: "list[ShardView]", after: "list[ShardView]") -
     fed = [view.partition for view in after if view.events != events.get(view.partition)]
     if fed and fed != list(events):
         log.warning(
-            "the state has the shards %s and the file has %s; a shard learns from its own only",
+            "the state has the shards %s, and the file has events for %s only",
             list(events),
             fed,
         )

@@ -10,8 +10,9 @@ import pytest
 
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.write import to_toml
+from headrace.stream.wire import encode_all
 from tests.cli.calling import COMMAND, headrace
-from tests.consumers.replay.streams import QUICK, records, replayed
+from tests.consumers.replay.streams import LATE, QUICK, records, replayed
 from tests.topics import eventually
 
 LINES = [record.value + b"\n" for record in records(300)]
@@ -60,10 +61,24 @@ def test_two_halves_with_state_between_them_give_the_scores_of_the_whole():
     assert out == whole
 
 
-def test_state_of_other_partitions_than_the_file_has_is_pointed_out(caplog):
-    Path("s").write_bytes(replayed(Pipeline.load("p.toml"), records(20, partitions=2))[0].state())
-    assert headrace("replay", "p.toml", "data.jsonl", "--state", "s").code == 0
-    assert "the state has the shards [0, 1] and the file has [0]" in caplog.text
+@pytest.mark.parametrize("late", [False, True])
+def test_a_plain_file_goes_on_with_each_key_in_its_own_shard(late):
+    Path("p.toml").write_text(to_toml(LATE))
+    pipeline, stream = Pipeline.load("p.toml"), records(300, 2, 20 * late)
+    shards, _ = replayed(pipeline, stream[:100])
+    shards[0].ownership.answered["events", 0] = 1000  # as a reshard leaves it
+    Path("s").write_bytes(shards.state())
+    rows = [json.loads(each.value) for each in stream[100:]]
+    # These labels do not say whose they are.
+    rows = [{k: v for k, v in row.items() if k != "unit" or "co2" in row} for row in rows]
+    Path("data.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    args = "--state", "s", "--predictions", "out.jsonl"
+    assert headrace("replay", "p.toml", "data.jsonl", *args).code == 0
+    live = [json.loads(line) for line in encode_all(replayed(pipeline, stream)[1])]
+    made = lines("out.jsonl")
+    assert len(made) == sum(each.source == "events" for each in stream[100:])
+    for ours, theirs in zip(made, live[-len(made) :], strict=True):
+        assert ours | {"offset": 0} == theirs | {"offset": 0}
 
 
 def test_an_edit_that_loses_state_needs_the_flag():

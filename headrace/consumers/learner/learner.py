@@ -7,7 +7,6 @@ from os import PathLike
 from typing import Any, Self, TypeAlias
 
 import pandas as pd
-from msgspec.structs import replace
 
 from headrace.consumers.learner import frames
 from headrace.consumers.replay.batches import ended
@@ -15,8 +14,9 @@ from headrace.consumers.replay.fold import fold
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
 from headrace.consumers.summary import summarise
+from headrace.stream.batch import Batch
 from headrace.stream.errors import InputError
-from headrace.stream.explain.shards import explanation, most_informed, preview
+from headrace.stream.explain.shards import explanation, preview
 from headrace.stream.explain.views import Preview
 from headrace.stream.pipeline.delay import Delay
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -64,14 +64,13 @@ class Learner:
         self.pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline.load(pipeline)
         self._shards = Shards(self.pipeline)
         self._offset = 0
-        self._home: Shard | None = None
 
     @classmethod
     def load(cls, pipeline: AnyPipeline, path: AnyPath, *, discard_state: bool = False) -> Self:
         """Go on from a state file. Raises `WouldDiscardState` if it no longer fits the pipeline."""
         learner = cls(pipeline)
         learner._shards.resume(path, discard_state)
-        views, learner._home = learner._shards.views(), most_informed(learner._all())
+        views = learner._shards.views()
         learner._offset = sum(view.events + sum(view.rejected.values()) for view in views)
         return learner
 
@@ -85,7 +84,8 @@ class Learner:
 
         Gives None for a record that is no event: a pivot's reading, or one that `where` skips.
         """
-        outputs = self._shards.apply(list(ended([self._take(event)], self.pipeline)))
+        records = ended(self._shards.routed([self._take(event)]), self.pipeline)
+        outputs = self._shards.apply(list(records))
         if outputs and isinstance(outputs[0], Rejection) and outputs[0].kind == REPEAT:
             return self.predict(event)
         spec = self.pipeline.input
@@ -94,27 +94,21 @@ class Learner:
     def update(self, source: str, record: Row) -> None:
         """Take a source's record, for the events that follow."""
         further_inputs(self.pipeline, {source: record}, None)
-        own = self._record(record, source)
-        _accepted(self._shards.apply([replace(own, shard=each.partition) for each in self._all()]))
+        _accepted(self._shards.apply(list(self._shards.routed([self._record(record, source)]))))
 
     def label(self, label: Row) -> None:
         """Score the prediction that was made for the event with this id, then learn."""
         further_inputs(self.pipeline, None, label)
-        own, shards = self._take(label, "labels"), self._all()
-        copies = [replace(own, shard=each.partition, shards=len(shards)) for each in shards]
-        _accepted(self._shards.apply(copies))
+        _accepted(self._shards.apply(list(self._shards.routed([self._take(label, "labels")]))))
 
     def predict(self, event: Row) -> Prediction:
         """What `feed` would give now. Nothing changes."""
-        record = self._record(event)
-        return _prediction(
-            self._shards[record.shard].predict(self._shards.decoder.decode([record]))
-        )
+        shard, batch = self._asked(event)
+        return _prediction(shard.predict(batch))
 
     def explain_prediction(self, event: Row) -> Preview:
         """What `predict` gives, with each feature's contribution and any missing fields."""
-        record = self._record(event)
-        shard, batch = self._shards[record.shard], self._shards.decoder.decode([record])
+        shard, batch = self._asked(event)
         return preview(shard, batch.take([0]), _prediction(shard.predict(batch)), explain=True)
 
     def replay(
@@ -130,12 +124,11 @@ class Learner:
             records: Iterable[Record]
             if isinstance(data, str | PathLike):
                 records = stack.enter_context(open_records(data, self.pipeline))
-                records = map(self._routed, records) if len(shards.by_partition) > 1 else records
             else:
                 records = map(self._take, frames.rows(data))
             if further:
                 others = {name: self._opened(name, each, stack) for name, each in further.items()}
-                records = merged(self.pipeline, records, others, sorted(shards.by_partition))
+                records = merged(self.pipeline, records, others)
             outputs = [output for _, step in fold(shards, records) for output in step]
         if error := failure(shards, before):
             raise error
@@ -158,11 +151,11 @@ class Learner:
 
     def summary(self) -> dict[str, Any]:
         """What `headrace replay --json` prints."""
-        return summarise([shard.view() for shard in self._all()])
+        return summarise(self._shards.views() or [self._shards[0].view()])
 
     def explain(self, task: str, model: str | None = None, key: str | None = None) -> Explanation:
         """What a model has learned, by default the champion, and each feature's effect on it."""
-        return explanation(self._shard_of(key), task, model, key)
+        return explanation(self._shards.of_key(key), task, model, key)
 
     def _opened(self, name: str, data: Data, stack: ExitStack) -> Iterable[Record]:
         """The records of labels or of a source, in order of time."""
@@ -178,30 +171,11 @@ class Learner:
         return record
 
     def _record(self, row: Row, source: Source = "events") -> Record:
-        record = Record(_copy(row), source)
-        record.offset, shards = self._offset, self._all()
-        record.shard = record.partition = shards[0].partition
-        if len(shards) > 1:
-            shard = self._shard_of(self._shards.decoder.key_of(record))
-            record.shard = record.partition = shard.partition
-        return record
+        return Record(_copy(row), source, offset=self._offset)
 
-    def _routed(self, record: Record) -> Record:
-        """A file's record goes to its key's shard, unless several shards were recorded."""
-        if record.shards == 1:
-            record.shard = self._shard_of(self._shards.decoder.key_of(record)).partition
-        return record
-
-    def _all(self) -> list[Shard]:
-        return self._shards.in_order() or [self._shards[0]]
-
-    def _shard_of(self, key: str | None) -> Shard:
-        """State from the service has several shards. A key stays with the one that knows it.
-
-        Any other goes to the one that had learned most when the state was loaded.
-        """
-        shards = self._all()
-        return next((shard for shard in shards if key in shard.keys), self._home or shards[0])
+    def _asked(self, event: Row) -> tuple[Shard, Batch]:
+        record, *_ = self._shards.routed([self._record(event)])
+        return self._shards[record.shard], self._shards.decoder.decode([record])
 
 
 def replay(

@@ -25,7 +25,7 @@ def fold(
     Up to `jobs` processes share the shards, with the same results. `predictions=False` says
     that only the rejections and alerts will be looked at.
     """
-    records = ended(records, shards.pipeline)
+    records = ended(shards.routed(records), shards.pipeline)
     if shards.delay:
         records = Postponer(shards.pipeline, shards.delay).all(records)
     remaining, warned = batches(records), False

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from operator import itemgetter
@@ -58,14 +58,11 @@ def further_inputs(
 
 
 def merged(
-    pipeline: Pipeline,
-    events: Iterable[Record],
-    others: Mapping[str, Iterable[Record]],
-    shards: Sequence[int] = (),
+    pipeline: Pipeline, events: Iterable[Record], others: Mapping[str, Iterable[Record]]
 ) -> Iterator[Record]:
     """Each input must be in order. At one time, sources come first and labels last.
 
-    The others' records go to each of the `shards`, which by default the first event tells.
+    The others' records go to each shard, and the first event tells how many there are.
     """
     decoder, events = Decoder(pipeline), iter(events)
     first = list(islice(events, 1))
@@ -73,7 +70,7 @@ def merged(
         pipeline.input.time or all(each.timestamp for each in first)
     ):
         raise UsageError("to find a source's records by their time, events need input.time")
-    shards = shards or range(first[0].shards if first else 1)
+    shards = first[0].shards if first else 1
     streams = {name: _spread(each, name, shards) for name, each in others.items()}
     events, labels = chain(first, events), streams.pop("labels", iter(()))
     start = list(islice(labels, CHUNK))
@@ -84,10 +81,10 @@ def merged(
     yield from map(itemgetter(1), heapq.merge(*timed, key=itemgetter(0)))
 
 
-def _spread(records: Iterable[Record], name: str, shards: Sequence[int]) -> Iterator[Record]:
+def _spread(records: Iterable[Record], name: str, shards: int) -> Iterator[Record]:
     for record in records:
-        for shard in shards:
-            yield replace(record, source=name, shard=shard, shards=len(shards))
+        for shard in range(shards):
+            yield replace(record, source=name, shard=shard, shards=shards)
 
 
 def _timed(decoder: Decoder, records: Iterator[Record]) -> Iterator[tuple[float, Record]]:
