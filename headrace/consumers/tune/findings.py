@@ -8,7 +8,6 @@ from msgspec import Struct
 from headrace.consumers.tune.judge import Judge
 from headrace.consumers.tune.trial import Summary
 from headrace.stream.metrics.scoreboard import SERVED
-from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.tasks import TaskSpec
 
 # With fewer labels outside the commonest class, the best trial is the one that never doubts it.
@@ -56,8 +55,10 @@ def fit(judge: Judge, winner: Figures) -> str:
     )
 
 
-def doubts(judge: Judge, winner: Figures, baseline: Figures, test: Summary) -> list[str]:
-    """Reasons that the test part gives not to trust the winner's figures."""
+def doubts(
+    judge: Judge, winner: Figures, rival: str, baseline: Figures, test: Summary
+) -> list[str]:
+    """Reasons not to trust the winner's figures. `baseline` has those of the `rival`."""
     if why := sameness(judge, [test]):
         return [f"The test part {why}, so its figure says little."]
     if winner.test is None:
@@ -65,10 +66,10 @@ def doubts(judge: Judge, winner: Figures, baseline: Figures, test: Summary) -> l
     found = []
     tested, rise = judge.error(winner.test), _rise(judge, winner)
     if baseline.test is not None and tested > judge.error(baseline.test):
-        found.append(f"On the test part it does worse than {BASELINE}, which learns nothing.")
+        found.append(f"On the test part it does worse than the baseline {rival}.")
     if rise > CLEARLY * max(_rise(judge, baseline), 1):
         found.append(
-            f"Its error is clearly higher on test than on validation, and {BASELINE}'s rose less. "
+            f"Its error is clearly higher on test than on validation, and {rival}'s rose less. "
             "The settings may suit only the validation part, or the stream has changed."
         )
     return found

@@ -18,7 +18,6 @@ from headrace.consumers.tune.split import Split
 from headrace.consumers.tune.trial import Evaluation, Summary, Validation
 from headrace.stream.errors import InputError
 from headrace.stream.metrics.scoreboard import SERVED
-from headrace.stream.pipeline.models import BASELINE
 from headrace.stream.pipeline.pipeline import Pipeline
 
 Runner: TypeAlias = Callable[[Sequence[Pipeline]], Iterable[Validation]]
@@ -26,10 +25,10 @@ Runner: TypeAlias = Callable[[Sequence[Pipeline]], Iterable[Validation]]
 
 
 class Tuning(Struct):
-    """One task's results. The figures are the winner's, and `baseline` is `last_label`'s on test.
+    """One task's results. The figures are the winner's.
 
-    `tie` says that no setting made a difference, so that there is no winner. `fit` says whether it
-    overfits.
+    `baseline` is the test figure of the best baseline there, which is `baseline_name`. `tie` says
+    that no setting made a difference, so that there is no winner. `fit` says whether it overfits.
     """
 
     task: str
@@ -40,6 +39,7 @@ class Tuning(Struct):
     validation: float | None
     spread: float | None
     test: float | None
+    baseline_name: str
     baseline_validation: float | None
     baseline: float | None
     fit: str
@@ -84,14 +84,16 @@ class Search:
 
     def _tuning(self, judge: Judge, best: Point, validation: Validation, test: Summary) -> Tuning:
         task, settings = judge.task, spelled(best)
-        served, last = (judge.trial(validation, each, settings) for each in (SERVED, BASELINE))
+        spec = self._space.at(best).tasks[judge.horizons[0]]
+        rival = min(spec.baselines, key=lambda name: judge.error(judge.figure(test, name)))
+        served, theirs = (judge.trial(validation, each, settings) for each in (SERVED, rival))
         if served.validation is None:
             raise InputError(
                 f"nothing can be chosen for {task}: its {judge.metric} is undefined on the "
                 "validation part, which has too few labels or classes"
             )
         winner = Figures(served.learned, served.validation, judge.figure(test, SERVED))
-        baseline = Figures(last.learned, last.validation, judge.figure(test, BASELINE))
+        baseline = Figures(theirs.learned, theirs.validation, judge.figure(test, rival))
         self._trials.setdefault((task, SERVED), [served])
         groups = [group for (of, _), group in self._trials.items() if of == task]
         tie = any(group[1:] for group in groups) and all(map(judge.tie, groups))
@@ -100,7 +102,6 @@ class Search:
             for trial in group:
                 trial.chosen = decided and trial.settings.items() <= settings.items()
         trials = sorted(chain(*groups), key=lambda trial: judge.error(trial.validation))
-        spec = self._space.at(best).tasks[judge.horizons[0]]
         return Tuning(
             task=task,
             metric=judge.metric,
@@ -110,11 +111,12 @@ class Search:
             validation=winner.validation,
             spread=served.spread,
             test=winner.test,
+            baseline_name=rival,
             baseline_validation=baseline.validation,
             baseline=baseline.test,
             fit=fit(judge, winner),
             warnings=[
-                *doubts(judge, winner, baseline, test),
+                *doubts(judge, winner, rival, baseline, test),
                 *served_baseline(judge, spec, validation.folds[-1], test),
             ],
             trials=trials,

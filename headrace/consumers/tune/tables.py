@@ -9,7 +9,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from headrace.consumers.tune.search import Tuning, Winner
-from headrace.stream.pipeline.models import BASELINE
 
 
 def tables(winner: Winner) -> RenderableType:
@@ -55,7 +54,9 @@ def _outcome(tuning: Tuning) -> Iterator[RenderableType]:
     table = _table(Column(), *(Column(name, justify="right") for name in parts))
     figures = _figure(tuning.learned), _figure(tuning.validation, tuning.spread)
     table.add_row("kept" if tuning.tie else "winner", *figures, _figure(tuning.test), style="bold")
-    table.add_row(BASELINE, "", _figure(tuning.baseline_validation), _figure(tuning.baseline))
+    table.add_row(
+        tuning.baseline_name, "", _figure(tuning.baseline_validation), _figure(tuning.baseline)
+    )
     yield table
     yield Text(tuning.fit)
     yield from (Text(warning, style="yellow") for warning in tuning.warnings)

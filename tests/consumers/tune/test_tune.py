@@ -52,6 +52,7 @@ def test_it_chooses_on_the_16_percent_after_the_first_64_and_tests_on_the_last_2
     assert winner.settings == {RATE: 0.3}
     [tuning] = winner.tunings
     assert tuning.test == pytest.approx(statistics.fmean(errors(labels, 0.3)[400:]))
+    assert tuning.baseline_name == "last_label"
     assert tuning.baseline == pytest.approx(statistics.fmean(errors(labels, 1)[400:]))
 
 
@@ -160,8 +161,14 @@ def test_a_choice_that_the_test_part_belies_is_warned_of():
     [tuning] = tune(smoothing(), series(NOISE[:400] + WALK[:100]), Plan()).tunings
     worse, higher, baseline = tuning.warnings
     assert "last_label after the test" in baseline
-    assert "worse than last_label" in worse
+    assert "worse than the baseline last_label" in worse
     assert "higher on test" in higher
+
+
+def test_the_winner_is_compared_with_the_best_baseline():
+    [tuning] = tune(smoothing(), series(NOISE), Plan()).tunings
+    assert tuning.baseline_name in ("running_mean", "running_median")
+    assert tuning.baseline == pytest.approx(statistics.fmean(map(abs, NOISE[400:])), rel=0.02)
 
 
 def occupancy(quiet):
