@@ -3,15 +3,16 @@
 import copy
 import math
 from collections.abc import Collection, Container, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from headrace.stream.columns import Floats, floats
+from headrace.stream.columns import Floats, Mask, floats
 from headrace.stream.features.arrivals import arrivals, features_of
 from headrace.stream.features.calendar import Calendar
 from headrace.stream.features.durations import Durations
 from headrace.stream.features.earlier import Earlier
+from headrace.stream.features.faults import Faults
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.history import History
@@ -27,6 +28,7 @@ from headrace.stream.features.strays import Strays
 from headrace.stream.features.transformers import LabelStep
 from headrace.stream.labels.matches import Labels
 from headrace.stream.labels.waiting_features import WaitingFeatures
+from headrace.stream.models.model import Rows
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.tasks.objective import Objective
@@ -38,7 +40,16 @@ class LabelFeatures(Stateful):
     The names of the columns that are in the label's units, and of no others, start with "label ".
     """
 
-    kept = ("last", "history", "memories", "earlier", "scaler", "strays")
+    kept = (
+        "last",
+        "history",
+        "memories",
+        "earlier",
+        "scaler",
+        "strays",
+        "faults",
+        "history_faults",
+    )
 
     def __init__(
         self, pipeline: Pipeline, features: Features, objective: Objective, earlier: bool = False
@@ -47,8 +58,11 @@ class LabelFeatures(Stateful):
         horizon, local = spec.horizon or 0.0, LocalTime(pipeline)
         self._own, self._relative = bool(horizon), spec.learn != "value"
         self._by_index = objective.family == "classification" and len(sources) == 1
+        self._regression = objective.scaled
         self.last: dict[str, float] = {}
         self.strays = Strays()
+        # Models and history get a forecast's labels at different times, so each has its own judge.
+        self.faults, self.history_faults = Faults(), Faults()
         self.history = History(
             dict.fromkeys(sources if past.depth else (), past), 1, self._relative
         )
@@ -91,7 +105,8 @@ class LabelFeatures(Stateful):
         origin = np.zeros(len(last))
         if objective.scaled:
             labels, lasts = readings.values[:, 0], objective.history(lasts)[:, 0]
-            labels, lasts = self.strays.run(readings.keys, labels, lasts, self._own)
+            faulty = self.history_faults.run(readings.keys, y, y)
+            labels, lasts = self.strays.run(readings.keys, labels, lasts, self._own, faulty)
             readings.values = labels[:, None]
             origin = lasts[readings.asks] if self._relative else origin
         columns = []
@@ -106,23 +121,26 @@ class LabelFeatures(Stateful):
         numbers = self.scaler.run(np.concatenate(columns, axis=1))
         return events.widened(self.layout, numbers), last, earlier
 
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore({"strays": Strays().state()} | state)
+    def faulty(self, rows: Rows) -> Mask:
+        """The rows whose labels nothing may learn."""
+        if not self._regression:
+            return np.zeros(len(rows), bool)
+        return self.faults.run(rows.keys(), rows.y, rows.last)
 
     def fork(self, keys: Collection[str]) -> Self:
         """A copy that can run on events of these keys, and be thrown away."""
         fork = copy.copy(self)
         fork.last = {key: self.last[key] for key in keys if key in self.last}
         fork.history, fork.scaler = self.history.fork(keys), self.scaler.fork()
-        fork.strays = self.strays.fork(keys)
+        fork.strays, fork.history_faults = self.strays.fork(keys), self.history_faults.fork(keys)
         fork.memories = Parts({name: each.fork() for name, each in self.memories.items()})
         fork.earlier = Parts({name: each.fork() for name, each in self.earlier.items()})
         return fork
 
     def retain(self, keys: Container[str]) -> None:
         self.last = {key: y for key, y in self.last.items() if key in keys}
-        self.history.retain(keys)
-        self.strays.retain(keys)
+        for part in self.history, self.strays, self.faults, self.history_faults:
+            part.retain(keys)
         for each in *self.memories.values(), *self.earlier.values():
             each.retain(keys)
 
@@ -141,11 +159,14 @@ class LabelFeatures(Stateful):
             return
         self.history.absorb(other.history)
         self.strays.absorb(other.strays)
+        self.faults.absorb(other.faults)
+        self.history_faults.absorb(other.history_faults)
         for name, each in self.memories.items():
             each.absorb(other.memories[name])
 
     def problems(self) -> list[str]:
-        return [problem for each in self.memories.values() for problem in each.problems()]
+        found = [problem for each in self.memories.values() for problem in each.problems()]
+        return found + self.faults.problems()
 
     def _latest(self, keys: list[str], labels: list[float]) -> list[float]:
         last, own, found = self.last, self._own, []

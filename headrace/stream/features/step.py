@@ -12,6 +12,8 @@ from river.preprocessing import FeatureHasher
 
 from headrace.stream import pickling, plugins
 from headrace.stream.errors import PipelineError, nearest
+from headrace.stream.features.vocabulary import trim
+from headrace.stream.health import LATELY
 from headrace.stream.pipeline.features import StepSpec, declared
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Stateful
@@ -21,13 +23,14 @@ class Step(Stateful):
     """Most make a fixed set of columns: `outputs`, or what they make of a trial event.
 
     One that is `sparse` makes a column of each word or value that it meets, and leaves out zeros.
-    One that is `supervised` learns from labels.
+    One that is `supervised` learns from labels. `lately` counts events down from its `problem`.
     """
 
     def __init__(self, spec: StepSpec, pipeline: Pipeline) -> None:
         self.spec, self._pipeline = spec, pipeline
         self.transformer: Any = None
         self.problem: str | None = None
+        self.lately = 0
         self._function: Callable[..., Mapping[Any, float]] | None = None
         maker = plugins.resolve(spec.type, pipeline)
         if isinstance(maker, type):
@@ -52,12 +55,15 @@ class Step(Stateful):
         self.outputs = spec.outputs or self._try()
 
     def make(self, x: dict[str, Any]) -> dict[str, float]:
+        self.lately = max(self.lately - 1, 0)
         made = self._function(x) if self._function else self.transformer.transform_one(self._x(x))
+        self._trim(x)
         return {str(name): value for name, value in made.items()}
 
     def learn(self, x: dict[str, Any], *y: float) -> None:
         if hasattr(self.transformer, "learn_one"):
             self.transformer.learn_one(self._x(x), *y)
+            self._trim(x)
 
     def columns(self, x: dict[str, Any], learns: bool) -> list[float]:
         """The `outputs`; NaN, and so imputed, where the step fails."""
@@ -67,14 +73,17 @@ class Step(Stateful):
                 self.learn(x)
             values = [made.pop(output, absent) for output in self.outputs]
             if made and not self.spec.outputs:
-                self.problem = f"{self.spec.type} made a new column {min(made)!r}; list its outputs"
+                self._report(f"made a new column {min(made)!r}; list its outputs")
             return [float(v) if v is not None and abs(v) <= 1e100 else math.nan for v in values]
         except Exception as error:
             self.failed(error)
             return [math.nan] * len(self.outputs)
 
     def failed(self, error: Exception) -> None:
-        self.problem = f"{self.spec.type} raised {plugins.describe(error)}"
+        self._report(f"raised {plugins.describe(error)}")
+
+    def problems(self) -> list[str]:
+        return [self.problem] if self.problem and self.lately else []
 
     def fork(self) -> Self:
         fork = copy.copy(self)
@@ -89,13 +98,22 @@ class Step(Stateful):
             transformer = copy.copy(transformer)
             transformer.processing_steps = []
         state = {"transformer": transformer, "problem": self.problem}
-        return {"pickle": pickling.dumps(state, self._pipeline, f"the step {self.spec.type}")}
+        pickled = pickling.dumps(state, self._pipeline, f"the step {self.spec.type}")
+        return {"pickle": pickled, "lately": self.lately}
 
     def restore(self, state: dict[str, Any]) -> None:
         stored = pickling.loads(state["pickle"], self._pipeline)
         if isinstance(self.transformer, BagOfWords):
             stored["transformer"].processing_steps = self.transformer.processing_steps
         self.transformer, self.problem = stored["transformer"], stored["problem"]
+        self.lately = state["lately"]
+
+    def _report(self, problem: str) -> None:
+        self.problem, self.lately = f"{self.spec.type} {problem}", LATELY
+
+    def _trim(self, x: dict[str, Any]) -> None:
+        if trim(self.transformer, x, limit := self._pipeline.limits.keys):
+            self._report(f"has met over {limit:,} values, so it forgets some; raise limits.keys")
 
     def _x(self, x: dict[str, Any]) -> Any:
         whole = isinstance(self.transformer, BagOfWords) and self.transformer.on is None

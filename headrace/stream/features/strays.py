@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from headrace.stream.columns import Floats, floats
+from headrace.stream.columns import Floats, Mask, floats
 from headrace.stream.stateful import Stateful
 
 # After so many labels, one that is so many spans outside their range is a stray.
 SETTLED, SPANS = 30, 10.0
-# A key that strays so many times in a row has moved.
+# A key that strays so many times in a row has moved, unless its labels are known to be faulty.
 PATIENCE = 10
 
 
@@ -29,19 +29,21 @@ class Strays(Stateful):
         self.low, self.high, self.labels = math.inf, -math.inf, 0
         self.keys: dict[str, tuple[int, float]] = {}
 
-    def run(self, keys: Sequence[str], y: Floats, last: Floats, own: bool) -> tuple[Floats, Floats]:
+    def run(
+        self, keys: Sequence[str], y: Floats, last: Floats, own: bool, faulty: Mask
+    ) -> tuple[Floats, Floats]:
         """Each row's label and its key's `last`, without strays. That may be the row's `own`."""
         low = float(np.fmin.reduce(y, initial=self.low))
         high = float(np.fmax.reduce(y, initial=self.high))
         usual = self.labels >= SETTLED and self._near(low) and self._near(high)
-        if usual and self.keys.keys().isdisjoint(keys):
+        if usual and not faulty.any() and self.keys.keys().isdisjoint(keys):
             self.low, self.high = low, high
             return y, last
         labels, lasts = y.tolist(), last.tolist()
         for row, key in enumerate(keys):
             stray = self.keys.get(key)
             if labels[row] == labels[row]:
-                labels[row] = self._add(key, labels[row])
+                labels[row] = self._add(key, labels[row], faulty[row])
             if stray := self.keys.get(key) if own else stray:
                 lasts[row] = stray[1]
         return floats(labels), floats(lasts)
@@ -63,10 +65,10 @@ class Strays(Stateful):
         reach = SPANS * (self.high - self.low)
         return self.low - reach <= label <= self.high + reach
 
-    def _add(self, key: str, label: float) -> float:
+    def _add(self, key: str, label: float, faulty: bool) -> float:
         count, _ = self.keys.pop(key, (0, 0.0))
         settled = self.labels >= SETTLED and self.high > self.low
-        if settled and count < PATIENCE and not self._near(label):
+        if settled and (faulty or (count < PATIENCE and not self._near(label))):
             label = min(max(label, self.low), self.high)
             self.keys[key] = count + 1, label
         self.low, self.high = min(self.low, label), max(self.high, label)

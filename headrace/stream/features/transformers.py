@@ -30,7 +30,7 @@ class _OfStep(Stateful):
         return fork
 
     def problems(self) -> list[str]:
-        return [self.step.problem] if self.step.problem else []
+        return self.step.problems()
 
     def state(self) -> dict[str, Any]:
         return self.step.state()

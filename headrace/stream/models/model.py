@@ -132,5 +132,5 @@ def weights_explanation(weights: dict[str, float], note: str = "") -> Explanatio
     return Explanation(weights=weights, note=note.strip())
 
 
-def unlabelled(rows: Rows) -> Rows:
-    return replace(rows, y=np.full(len(rows), np.nan))
+def unlabelled(rows: Rows, where: Mask | bool = True) -> Rows:
+    return replace(rows, y=np.where(where, np.nan, rows.y))

@@ -118,3 +118,30 @@ def test_steps_that_cannot_work_are_refused():
         shard(transform={"steps": [{"type": "river.feature_extraction.BagOfWords"}]})
     with pytest.raises(PipelineError, match="cannot read the text 'shop'"):
         shard(features={"shop": "text"}, transform={"steps": [TARGET_AGG]})
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        TARGET_AGG,
+        TARGET_AGG | {"type": "river.feature_extraction.Agg", "on": "a"},
+        {"type": "river.feature_extraction.TFIDF", "on": "shop"},
+    ],
+    ids=["TargetAgg", "Agg", "TFIDF"],
+)
+def test_a_step_forgets_values_past_the_limit_and_says_so_for_a_while(step):
+    def shops(numbers):
+        seen(model, [{"shop": f"s{number}", "a": 1, "y": 1} for number in numbers])
+        owners = *model.features.operators.values(), *model.features.hashers.values()
+        owners += (*model.tasks["y"].labels.memories.values(),)
+        [own] = [each.step for each in owners if hasattr(each, "step")]
+        return len(getattr(own.transformer, "dfs", None) or own.transformer.state)
+
+    features = {"shop": "category", "a": "number"}
+    model = shard(features=features, transform={"steps": [step]}, limits={"keys": 20})
+    assert shops(n // 6 for n in range(120)) == 20
+    assert not model.problems()
+    assert shops(n // 6 for n in range(120, 360)) <= 20
+    assert any("has met over 20 values" in problem for problem in model.problems())
+    shops([59] * 1000)
+    assert not model.problems()

@@ -52,9 +52,11 @@ def test_it_does_not_matter_how_labels_are_batched(own):
     y = np.where(rng.random(600) < 0.2, np.nan, rng.standard_cauchy(600) ** 5)
     keys, last = rng.choice(["p", "q", "r"], 600).tolist(), rng.normal(size=600)
 
+    sound = np.zeros(600, bool)
+
     def run(size):
         strays, parts = Strays(), [slice(n, n + size) for n in range(0, 600, size)]
-        return np.hstack([strays.run(keys[at], y[at], last[at], own) for at in parts])
+        return np.hstack([strays.run(keys[at], y[at], last[at], own, sound[at]) for at in parts])
 
     assert (run(1)[1] != last).any()
     for size in (7, 600):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from headrace.stream.migrations.format_4 import features
 from headrace.stream.migrations.format_4.labels import add_lateness
 from headrace.stream.migrations.format_4.pauses import keep_pauses_by_key
 from headrace.stream.migrations.format_4.scorers import pickle_scorers_apart
@@ -14,3 +15,4 @@ def from_format_4(state: dict[str, Any]) -> None:
     add_suspensions(state)
     add_lateness(state)
     keep_pauses_by_key(state)
+    features.migrate(state)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from headrace.stream.features.faults import PATIENCE, SETTLED, Faults
+
+USUAL = np.linspace(10, 30, SETTLED)
+
+
+def settled(keys):
+    faults = Faults()
+    faults.run([keys[n % len(keys)] for n in range(SETTLED)], USUAL, USUAL)
+    return faults
+
+
+def faulty(faults, keys, labels):
+    y = np.array(labels, float)
+    return faults.run(list(keys), y, y + np.nan).tolist()
+
+
+def test_a_label_is_faulty_from_ten_widths_outside_the_range():
+    assert faulty(settled("pq"), "p", [230]) == [False]
+    assert faulty(settled("pq"), "ppq", [231, -191, 20]) == [True, True, False]
+
+
+def test_a_lone_key_a_new_key_and_many_keys_at_once_are_believed():
+    assert faulty(settled("p"), "p", [1e6]) == [False]
+    assert faulty(settled("pq"), "r", [1e6]) == [False]
+    assert faulty(settled("abcdefgh"), "abca", [1e6] * 4) == [True, True, False, False]
+
+
+def test_a_key_that_keeps_measuring_is_believed_in_the_end_and_a_stuck_one_never():
+    count = PATIENCE + 10
+    assert sum(faulty(settled("pq"), "p" * count, 1e6 + np.arange(count))) == PATIENCE
+    assert all(faulty(settled("pq"), "p" * count, [65535] * count))
+
+
+def test_a_faulty_key_that_falls_silent_makes_room_for_the_next():
+    faults = settled("pqr")
+    assert faulty(faults, "p" + "r" * 1100 + "q", [1e6, *[20] * 1100, 1e6])[-1]
+
+
+def test_a_run_is_a_problem_for_a_while():
+    faults = settled("pq")
+    faulty(faults, "p", [65535])
+    assert not faults.problems()
+    faulty(faults, "pppp", [65535] * 4)
+    assert (
+        "'p' has labels such as 65535, while all others lie between 10 and 30"
+        in faults.problems()[0]
+    )
+    faulty(faults, "pq" * 600, [20] * 1200)
+    assert not faults.problems()
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.integers(0, 1000), st.integers(2, 300))
+def test_it_does_not_matter_how_labels_are_batched(seed, size):
+    rng = np.random.default_rng(seed)
+    keys = rng.choice([*"abcdefgh"], 400).tolist()
+    y, last = np.where(rng.random((2, 400)) < 0.2, np.nan, rng.standard_cauchy((2, 400)) ** 3)
+
+    def run(size):
+        faults, parts = settled("abcdef"), [slice(n, n + size) for n in range(0, 400, size)]
+        found = np.hstack([faults.run(keys[at], y[at], last[at]) for at in parts])
+        return found.tolist(), faults.state()
+
+    assert run(size) == run(1)
+
+
+@pytest.mark.parametrize("keys", ["p", "pq"])
+def test_a_fork_judges_alike_and_changes_nothing(keys):
+    faults = settled(keys)
+    assert faulty(faults.fork(["p"]), "p", [1e6]) == [len(keys) > 1]
+    assert faults.state() == settled(keys).state()
