@@ -10,16 +10,16 @@ from typing import Any, Self
 from river.feature_extraction import Agg, BagOfWords, TargetAgg
 from river.preprocessing import FeatureHasher
 
-from headrace.stream import pickling, plugins
+from headrace.stream import plugins
 from headrace.stream.errors import PipelineError, nearest
+from headrace.stream.extension import Extension
 from headrace.stream.features.vocabulary import trim
 from headrace.stream.health import LATELY
 from headrace.stream.pipeline.features import StepSpec, declared
 from headrace.stream.pipeline.pipeline import Pipeline
-from headrace.stream.stateful import Stateful
 
 
-class Step(Stateful):
+class Step(Extension):
     """Most make a fixed set of columns: `outputs`, or what they make of a trial event.
 
     One that is `sparse` makes a column of each word or value that it meets, and leaves out zeros.
@@ -27,7 +27,8 @@ class Step(Stateful):
     """
 
     def __init__(self, spec: StepSpec, pipeline: Pipeline) -> None:
-        self.spec, self._pipeline = spec, pipeline
+        super().__init__(spec.type, pipeline)
+        self.spec = spec
         self.transformer: Any = None
         self.problem: str | None = None
         self.lately = 0
@@ -56,12 +57,14 @@ class Step(Stateful):
 
     def make(self, x: dict[str, Any]) -> dict[str, float]:
         self.lately = max(self.lately - 1, 0)
+        if self.suspended:
+            return {}
         made = self._function(x) if self._function else self.transformer.transform_one(self._x(x))
         self._trim(x)
         return {str(name): value for name, value in made.items()}
 
     def learn(self, x: dict[str, Any], *y: float) -> None:
-        if hasattr(self.transformer, "learn_one"):
+        if hasattr(self.transformer, "learn_one") and not self.suspended:
             self.transformer.learn_one(self._x(x), *y)
             self._trim(x)
 
@@ -90,22 +93,24 @@ class Step(Stateful):
         fork.transformer = copy.deepcopy(self.transformer)
         return fork
 
-    def state(self) -> dict[str, Any]:
-        """Pickled apart, so that a transformer that has left the pipeline is never loaded."""
+    def learned(self) -> dict[str, Any]:
         transformer = self.transformer
         if isinstance(transformer, BagOfWords):
             # Its settings make these, and they are functions that a snapshot may not name.
             transformer = copy.copy(transformer)
             transformer.processing_steps = []
-        state = {"transformer": transformer, "problem": self.problem}
-        pickled = pickling.dumps(state, self._pipeline, f"the step {self.spec.type}")
-        return {"pickle": pickled, "lately": self.lately}
+        return {"transformer": transformer, "problem": self.problem}
+
+    def take(self, learned: dict[str, Any]) -> None:
+        if isinstance(self.transformer, BagOfWords):
+            learned["transformer"].processing_steps = self.transformer.processing_steps
+        self.transformer, self.problem = learned["transformer"], learned["problem"]
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"lately": self.lately}
 
     def restore(self, state: dict[str, Any]) -> None:
-        stored = pickling.loads(state["pickle"], self._pipeline)
-        if isinstance(self.transformer, BagOfWords):
-            stored["transformer"].processing_steps = self.transformer.processing_steps
-        self.transformer, self.problem = stored["transformer"], stored["problem"]
+        super().restore(state)
         self.lately = state["lately"]
 
     def _report(self, problem: str) -> None:

@@ -1,11 +1,12 @@
 """The three ways in which a step's columns join the features."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from headrace.stream import calls
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, dicts
 from headrace.stream.errors import PipelineError
@@ -38,7 +39,7 @@ class _OfStep(Stateful):
     def restore(self, state: dict[str, Any]) -> None:
         self.step.restore(state)
 
-    def _inputs(self, events: Batch, declared: Frame) -> list[dict[str, Any]]:
+    def _inputs(self, events: Batch, declared: Frame) -> Iterator[dict[str, Any]]:
         """Ids and text come whole, as does a category for a step that takes any value."""
         fields, rows = self.step.fields, declared.dicts("raw")
         whole = [f for f in fields if f not in declared.layout.names]
@@ -47,7 +48,11 @@ class _OfStep(Stateful):
             [text or "" for text in events.categories[f]] if f in whole else [x[f] for x in rows]
             for f in fields
         ]
-        return dicts(fields, columns, len(events))
+        for row, x in enumerate(dicts(fields, columns, len(events))):
+            with calls.on_event(
+                self.step.type, events.keys[row], events.times[row], events.records[row]
+            ):
+                yield x
 
 
 class Transformer(_OfStep, Operator):
@@ -109,12 +114,14 @@ class LabelStep(_OfStep, Memory):
         columns |= dict(zip(layout.names, features["numbers"].T, strict=True))
         inputs = dicts(step.fields, [columns[f].tolist() for f in step.fields], len(readings.keys))
         labels = np.where(features["found"], readings.values[:, self._source], np.nan).tolist()
-        for x, asks, y in zip(inputs, readings.asks, labels, strict=True):
-            if asks:
-                rows.append(step.columns(x, learns=False))
-            try:
-                if y == y:
-                    step.learn(x, y)
-            except Exception as error:
-                step.failed(error)
+        places = zip(readings.keys, readings.times.tolist(), strict=True)
+        for x, asks, y, place in zip(inputs, readings.asks.tolist(), labels, places, strict=True):
+            with calls.on_event(step.type, *place, late=not asks):
+                if asks:
+                    rows.append(step.columns(x, learns=False))
+                try:
+                    if y == y:
+                        step.learn(x, y)
+                except Exception as error:
+                    step.failed(error)
         return np.array(rows).reshape(len(rows), len(self.names))

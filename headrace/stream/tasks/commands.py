@@ -3,6 +3,7 @@
 import msgspec
 
 from headrace.stream.errors import UsageError, nearest
+from headrace.stream.extension import extension_types
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Command, Record, Unusable
 
@@ -27,6 +28,8 @@ def check_names(pipeline: Pipeline, task: str | None, model: str | None) -> None
 def check_command(pipeline: Pipeline, command: Command) -> None:
     if command.action in ("suspend", "resume") and not command.model:
         raise UsageError(f"name the model to {command.action}")
+    if command.action in ("suspend", "resume") and command.model in extension_types(pipeline):
+        return
     if command.task in pipeline.anomalies and command.action != "promote" and not command.model:
         return
     check_names(pipeline, command.task, command.model)
