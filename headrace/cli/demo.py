@@ -31,6 +31,8 @@ def demo(
     with closing(Port(host, port, read_token(token_file))) as bound:
         readings = paced(fleet.readings(), rate)
         tables = Pipeline.load(AIRCO).to_dict()
-        tables["tasks"]["anomaly"] = {"kind": "anomaly", "fields": list(DEVIATIONS)}
+        # At 200 readings a second, the default would allow a false alert every minute.
+        watch = {"kind": "anomaly", "fields": list(DEVIATIONS), "false_alerts": 1e-6}
+        tables["tasks"]["anomaly"] = watch
         pipeline = Pipeline.from_dict(tables)
         run_demo(pipeline, readings, fleet.inject_drift, fleet.inject_fault, bound, stop, Console())
