@@ -52,11 +52,12 @@ def send(
         progress_bar() as show,
     ):
         try:
-            for record in paced(records, rate):
+            for count, record in enumerate(paced(records, rate), 1):
                 sender.send(record)
-                if rate or sender.sent % 1000 == 0:
-                    show(f"{sender.sent:,} records", records.progress)
+                if rate or count % 1000 == 0:
+                    show(f"{count:,} records", records.progress)
         finally:
             # Also after Ctrl-C or a damaged file, so that the user knows where it stopped.
             sender.flush()
-            log.info("sent %s records to %s", f"{sender.sent:,}", pipeline.events_topic)
+            for topic, count in sender.sent.items():
+                log.info("sent %s records to %s", f"{count:,}", topic)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from contextlib import closing
 from functools import cache, partial
 
@@ -21,11 +22,11 @@ class Sender:
     """Makes the topics that are missing, with `partitions` each.
 
     A record that came from Kafka keeps its key, partition and timestamp. A row goes where its key
-    belongs.
+    belongs. `sent` counts the records of each topic.
     """
 
     def __init__(self, connection: Connection, pipeline: Pipeline, partitions: int) -> None:
-        self.sent = 0
+        self.sent = Counter({pipeline.events_topic: 0})
         self._pipeline = pipeline
         self._decoder = Decoder(pipeline)
         self._topics = {
@@ -53,17 +54,23 @@ class Sender:
         elif record.source not in self._topics:
             raise UsageError(f"there are records of {record.source!r}, which the pipeline lacks")
         elif is_own(record):
-            topic = self._topics[record.source]
+            topic = self._topics["labels" if self._is_label(record) else record.source]
             key, partition = self._route(record, self._counts[topic])
             timestamp = self._timestamp(record, topic)
             self._producer.send(topic, key, to_bytes(record.value), partition, timestamp)
-            self.sent += 1
+            self.sent[topic] += 1
 
     def flush(self) -> None:
         self._producer.flush()
 
     def close(self) -> None:
         self._producer.close()
+
+    def _is_label(self, record: Record) -> bool:
+        """A plain file may have labels among its events, though they have their own topic."""
+        may_be = record.timestamp is None and record.source == "events"
+        apart = may_be and self._pipeline.labels_topic is not None
+        return apart and self._decoder.decode([record]).roles == ["labels"]
 
     def _route(self, record: Record, count: int) -> tuple[bytes | None, int]:
         if record.timestamp is None and (name := self._decoder.key_of(record)):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -171,3 +172,11 @@ def test_a_wrong_broker_is_one_line_and_exit_code_1(tmp_path):
     [line] = done.stderr.splitlines()
     assert line.startswith(f"headrace: no answer from Kafka at {address} (")
     assert done.returncode == 1
+
+
+def test_labels_among_a_files_events_go_to_their_own_topic(headrace, default_connection, name):
+    Path("mixed").write_text('{"id": 1, "unit": "a", "x": 2}\n{"id": 1, "y": 3}\n')
+    headrace("send", "mixed")
+    for topic, field in (("events", "x"), ("labels", "y")):
+        [message] = read_topic(default_connection, f"{name}.{topic}")
+        assert field in json.loads(message.value)
