@@ -20,6 +20,8 @@ from headrace.stream.pipeline.inputs import Reading
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Record, Unusable
 
+# A record that reached Kafka so many seconds after the first of two such times means the second.
+SOONEST, FURTHEST = 1800, 3 * 3600
 # For fields that take few values, so that most cost one look-up.
 remembered = lru_cache(maxsize=1024, typed=True)
 
@@ -37,7 +39,8 @@ class InputReader:
     ) -> None:
         self._each, self._limits = spec.each, limits
         self.values = values = Values(spec.missing)
-        self.time = spec.time_fields, Times(spec, values).read
+        self._times = Times(spec, values)
+        self.time = spec.time_fields, self._times.read
         self.key = listed(key), remembered(as_name)
         self.where = Where(spec.where)
         self.numeric = [name for name, field in fields.items() if field.is_numeric]
@@ -79,7 +82,19 @@ class InputReader:
     def times(self, records: Sequence[Record], faults: Faults) -> list[float | None]:
         """What the time fields say."""
         rows = self.parse(self.firsts(records), faults, keep=not self._each)[1]
-        return read_column(rows, *self.time, faults)
+        return self.read_times(records, rows, faults)
+
+    def read_times(
+        self, records: Sequence[Record], rows: Rows, faults: Faults
+    ) -> list[float | None]:
+        """Of a local time that comes twice, the record's Kafka timestamp tells which is meant."""
+        times = read_column(rows, *self.time, faults)
+        for row, record in enumerate(records) if self._times.zone else ():
+            time, sent = times[row], record.timestamp
+            if time is not None and sent and SOONEST <= sent / 1000 - time < FURTHEST:
+                second = self._times.repeat(*map(rows[row].get, self._times.fields))
+                times[row] = self._times.read(second) if second else time
+        return times
 
     def key_of(self, record: Record) -> str | None:
         faults: Faults = {}

@@ -42,7 +42,7 @@ class SourceReader(InputReader):
         fields, rows = self.parse(records, faults)
         skipped = self.where.unmet(rows).keys() - faults.keys()
         batch = like.blank(records)
-        batch.fields, batch.times = fields, read_column(rows, *self.time, faults)
+        batch.fields, batch.times = fields, self.read_times(records, rows, faults)
         keys = read_column(rows, *self.key, faults)
         abouts = read_column(rows, self._about.fields, self._about.read, faults)
         values = self.numbers(rows, faults).tolist()
