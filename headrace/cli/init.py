@@ -61,7 +61,10 @@ def init(
     ] = None,
     horizon: Annotated[
         list[str] | None,
-        Option(metavar="DURATION", help="Forecast this far ahead, as 24h. Can be repeated."),
+        Option(
+            metavar="DURATION",
+            help="Forecast this far ahead, as 24h. Can be repeated. 1h..24h is each hour up to 24.",
+        ),
     ] = None,
     label_delay: Annotated[
         str | None, Option(metavar="DELAY", help="Labels come this late: 3d, or 12 (events).")

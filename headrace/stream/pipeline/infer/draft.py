@@ -1,13 +1,13 @@
 """A survey as a commented pipeline file."""
 
 import re
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from headrace.stream.errors import UsageError
-from headrace.stream.pipeline.base import seconds
 from headrace.stream.pipeline.delay import Delay
+from headrace.stream.pipeline.horizons import horizons
 from headrace.stream.pipeline.infer import defaults
 from headrace.stream.pipeline.infer.arrivals import label_delay, time_keys, wait
 from headrace.stream.pipeline.infer.defaults import Evidence
@@ -21,6 +21,7 @@ from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.write import Place, to_toml
 from headrace.stream.records import Class, class_name
 
+Horizon: TypeAlias = str | list[str] | dict[str, str]
 COMMENTS: dict[Place, str] = {
     (): "Written by `headrace init`. Try it with `headrace replay`; serve it with `headrace run`.",
     ("input", "each"): "each item of this list is an event",
@@ -88,16 +89,22 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
     return to_toml(_filled(document), comments)
 
 
-def _horizon(survey: Survey) -> str | list[str]:
+def _horizon(survey: Survey) -> Horizon:
     written = list(dict.fromkeys(survey.choices.horizons))
+    forms: list[Horizon] = []
     for each in written:
+        every, dots, up_to = each.partition("..")
+        if dots and len(written) > 1:
+            raise UsageError(f"--horizon is {each!r}, a range, so there can be no other")
+        span = {"every": every, "up_to": up_to}
+        forms.append(span if dots else each)
         try:
-            seconds(each)
+            horizons(span if dots else [each])
         except ValueError as error:
             raise UsageError(f"--horizon is {each!r}; {error}") from None
     if written and np.isnan(survey.times).all():
         raise UsageError("--horizon needs each event's time, and none was found; see --time")
-    return written[0] if len(written) == 1 else written
+    return forms[0] if len(forms) == 1 else written
 
 
 def _evidence(survey: Survey, target: Target, delay: Delay | None) -> Evidence:
@@ -118,9 +125,7 @@ def _evidence(survey: Survey, target: Target, delay: Delay | None) -> Evidence:
     )
 
 
-def _task(
-    name: str, target: Target, evidence: Evidence, horizon: str | list[str]
-) -> dict[str, Any]:
+def _task(name: str, target: Target, evidence: Evidence, horizon: Horizon) -> dict[str, Any]:
     classes = sorted(evidence.shares, key=lambda each: (isinstance(each, str), each))
     declared: dict[str, Any] = {"kind": evidence.kind}
     if name != target.name:

@@ -51,6 +51,8 @@ def test_a_forecast_of_counts_gets_seasons_and_roots():
     y = np.random.default_rng(0).poisson(60 + 50 * np.sin(np.arange(1000) * np.pi / 12))
     task = infer({"time": HOURS.astype(str), "y": y}, horizons=["1h", "24h"])[0]["tasks"]["y"]
     assert (task["horizon"], task["learn"]) == (["1h", "24h"], "root_change")
+    task = infer({"time": HOURS.astype(str), "y": y}, horizons=["1h..3h"])[0]["tasks"]["y"]
+    assert task["horizon"] == {"every": "1h", "up_to": "3h"}
     assert task["history"]["seasons"] == ["day", "week"]
     signed = infer({"time": HOURS.astype(str), "y": y - 60})[0]["tasks"]["y"]
     assert signed["learn"] == "change"
@@ -60,6 +62,8 @@ def test_a_forecast_of_counts_gets_seasons_and_roots():
     ("choices", "message"),
     [
         ({"horizons": ["soon"]}, "--horizon is 'soon'"),
+        ({"horizons": ["1s..1d"]}, "1 to 200 durations"),
+        ({"horizons": ["1h..3h", "1d"]}, "a range, so there can be no other"),
         ({"horizons": ["1h"]}, "--horizon needs each event's time"),
         ({"label_delay": "3d"}, "give a number of events"),
     ],
