@@ -100,14 +100,15 @@ def seen(shard, values):
 
 @contextmanager
 def judged(shard):
-    """Collects, by model, what was said of each event that has a label."""
+    """Collects, by model, what was said of each event."""
     selector, said = shard.tasks["y"].selector, defaultdict(list)
     add = selector.add
 
-    def watched(outcomes):
-        for name, column in outcomes.items():
-            said[name] += column.tolist()
-        add(outcomes)
+    def watched(objective, table):
+        count = add(objective, table)
+        for name, column in table.items():
+            said[name] += column[:count].tolist()
+        return count
 
     with mock.patch.object(selector, "add", watched):
         yield said

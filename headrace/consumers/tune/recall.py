@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from headrace.consumers.replay.batches import batches
 from headrace.consumers.replay.shards import Shards
-from headrace.stream.columns import Columns
+from headrace.stream.columns import Columns, length
 from headrace.stream.errors import StateError
 from headrace.stream.records import Record
 from headrace.stream.tasks.ensemble import Ensemble
@@ -53,11 +53,8 @@ class Recall:
 class _Settled(Selector):
     """Keeps its champion and blend. Reviews would hand both to whichever model memorises."""
 
-    def add(self, outcomes: Columns) -> None:
-        pass
-
-    def ready(self, objective: Objective) -> bool:
-        return False
+    def add(self, objective: Objective, table: Columns) -> int:
+        return length(table)
 
 
 def _copy_models(source: Task, task: Task) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from headrace.stream.columns import Columns, Floats, concatenate, fitted, length
+from headrace.stream.columns import Columns, Floats, Integers, concatenate, fitted, length, take
 from headrace.stream.pipeline.models import BASELINE, BLEND
 from headrace.stream.stateful import Stateful
 from headrace.stream.tasks.drift import ErrorDrift
 from headrace.stream.tasks.ensemble import Ensemble
-from headrace.stream.tasks.objective import KEY, LABEL, SEEN, SERVED, Objective
+from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, Objective
 from headrace.stream.tasks.overlap import Overlap
 from headrace.stream.tasks.ranking import Ranking
 from headrace.stream.tasks.regret import Regret
@@ -96,26 +96,25 @@ class Selector(Stateful):
 
     @property
     def reach(self) -> int:
-        """How many labels' events may be answered before `glance` has seen their outcomes.
+        """How many labels' rows may be served before `add` has seen them.
 
-        Answers past a review are thrown away and made again, but those that wait cannot be.
+        Rows past a review are served again, which cannot be done once their predictions wait.
         """
-        until_glance = GLANCE - self._count % GLANCE
-        return max(min(self.due, until_glance) if self._late and self._glances else self.due, 1)
+        if self._late and self._glances:
+            return min(self.due, GLANCE - self._count % GLANCE)
+        return self.due
 
-    def glance(self, objective: Objective, outcomes: Columns) -> None:
-        """Bring the review forward to where the errors of these next outcomes jump, if they do."""
-        first = self._count // GLANCE
-        end = min(self._count + length(outcomes), self._period - 1) // GLANCE
-        if self._glances and first < end:
-            errors = np.concatenate([*map(objective.errors, [*self._merged(), outcomes])])
-            jumps = self.drift.jumped(errors[first * GLANCE : end * GLANCE].reshape(-1, GLANCE))
-            if any(jumps):
-                self._period = (first + 1 + jumps.index(True)) * GLANCE
-
-    def add(self, outcomes: Columns) -> None:
-        self._unreviewed.append(outcomes)
-        self._count += length(outcomes)
+    def add(self, objective: Objective, table: Columns) -> int:
+        """Take the table's rows as far as the next review. Gives how many those are."""
+        outcomes, rows = outcomes_of(table)
+        self._glance(objective, outcomes)
+        count = length(table)
+        if len(rows) >= self.due:
+            outcomes, count = take(outcomes, slice(self.due)), int(rows[self.due - 1]) + 1
+        if len(rows):
+            self._unreviewed.append(outcomes)
+            self._count += length(outcomes)
+        return count
 
     def review(self, objective: Objective, ensemble: Ensemble, moment: Moment) -> None:
         """`moment` has the time and the serial of the event whose label came last."""
@@ -175,7 +174,9 @@ class Selector(Stateful):
         self.pinned = self.pinned if self.pinned in known else None
         self._begin()
         if unreviewed := state["unreviewed"]:
-            self.add({name: each for name, each in unreviewed.items() if name not in lost})
+            self._unreviewed = [{n: each for n, each in unreviewed.items() if n not in lost}]
+            self._count = length(unreviewed)
+            self._period = max(self._period, self._count + 1)
 
     def recall(self, name: str, state: dict[str, Any]) -> None:
         """A model that is back has the loss that it had in that state, but not yet the lead."""
@@ -188,6 +189,16 @@ class Selector(Stateful):
         self.ranking, self.ranked, self.drift = other.ranking, other.ranked, other.drift
         self.stacking = other.stacking
         self._begin()
+
+    def _glance(self, objective: Objective, outcomes: Columns) -> None:
+        """Bring the review forward to where the errors of these next outcomes jump, if they do."""
+        first = self._count // GLANCE
+        end = min(self._count + length(outcomes), self._period - 1) // GLANCE
+        if self._glances and first < end:
+            errors = np.concatenate([*map(objective.errors, [*self._merged(), outcomes])])
+            jumps = self.drift.jumped(errors[first * GLANCE : end * GLANCE].reshape(-1, GLANCE))
+            if any(jumps):
+                self._period = (first + 1 + jumps.index(True)) * GLANCE
 
     def _merged(self) -> list[Columns]:
         """The unreviewed outcomes, in one piece or none."""
@@ -226,3 +237,9 @@ class Selector(Stateful):
         if self.champion != champion:
             self.marks.append(("champion", self.champion, *moment))
         return share
+
+
+def outcomes_of(table: Columns) -> tuple[Columns, Integers]:
+    """The rows that have both a prediction and a label, and their places."""
+    rows = np.isfinite(table[LABEL] + table[DECISION]).nonzero()[0]
+    return take(table, rows) if len(rows) < length(table) else table, rows

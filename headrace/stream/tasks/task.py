@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.stream.columns import Columns, Floats, Integers, concatenate, take
+from headrace.stream.columns import Columns, Floats, concatenate, length, take
 from headrace.stream.explain.sample import Sample
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
@@ -26,7 +26,7 @@ from headrace.stream.tasks.baselines import seasonal
 from headrace.stream.tasks.ensemble import Ensemble, Results, Timer
 from headrace.stream.tasks.latest import Latest
 from headrace.stream.tasks.objective import DECISION, KEY, LABEL, SEEN, SERVED, TIME
-from headrace.stream.tasks.selector import Selector
+from headrace.stream.tasks.selector import Selector, outcomes_of
 
 # Scoring is cheap only in bulk.
 SCORING_PARTS = 32
@@ -97,26 +97,22 @@ class Task(Stateful):
         answers: list[Answer] = []
         results: Results = {}
         waiting = set(matches.waiting)
-        while len(rows):
+        # Nothing learns from a faulty label, but it counts in the scores.
+        labels, rows = rows.y, unlabelled(rows, self.labels.faulty(rows))
+        while len(labels):
             taught = unlabelled(rows) if self.selector.frozen else self.waiting.learnable(rows)
             results = self.ensemble.run(taught, results)
             part = rows.until(self.selector.reach)
             asked = part.predict.nonzero()[0] if matches.due else slice(len(part))
-            predictions = self.ensemble.predictions(results, asked)
-            predictions, said = self._serve(part, predictions, earlier)
+            table, said = self._serve(part, self.ensemble.predictions(results, asked), earlier)
             if waiting or matches.due:
-                predictions[SEEN] = np.full(len(said), float(self.selector.overlap.labels))
-                predictions = self.waiting.exchange(part, predictions, waiting)
-            part, outcomes, scored = self._outcomes(part, predictions)
-            answers += said[: len(part)]
-            self.objective.widen(part.y)
-            self.ensemble.count_failures(results, part)
-            if len(scored):
-                self._judge(outcomes, part.frame.serials[part.at[scored[-1]]])
-            if len(part) == len(rows):
-                break
-            rows = rows.take(slice(len(part), None))
-            results = {model: result.after(len(part)) for model, result in results.items()}
+                table[SEEN] = np.full(len(said), float(self.selector.overlap.labels))
+                table = self.waiting.exchange(part, table, waiting)
+            count = self._judge(part, table, labels, results)
+            answers += said[:count]
+            if len(labels := labels[count:]):
+                rows = rows.take(slice(count, None))
+                results = {model: result.after(count) for model, result in results.items()}
         return answers
 
     def _serve(
@@ -138,33 +134,25 @@ class Task(Stateful):
             answers = [each if each.model else Answer(None, None) for each in answers]
         return predictions, answers
 
-    def _outcomes(self, rows: Rows, predictions: Columns) -> tuple[Rows, Columns, Integers]:
-        """The rows up to any review, what was said of those with labels, and which they are."""
-        outcomes = predictions | {LABEL: rows.y, KEY: rows.frame.keys[rows.at]}
-        scored = np.isfinite(rows.y + predictions[DECISION]).nonzero()[0]
-        outcomes = take(outcomes, scored) if len(scored) < len(rows) else outcomes
-        self.selector.glance(self.objective, outcomes)
-        if 0 < (due := self.selector.due) <= len(scored) and scored[due - 1] + 1 < len(rows):
-            return rows.take(slice(scored[due - 1] + 1)), take(outcomes, slice(due)), scored[:due]
-        return rows, outcomes, scored
-
-    def _judge(self, outcomes: Columns, serial: int) -> None:
-        """Score what was said before any model had learned these labels. `serial` is the last's."""
-        self._unscored.append(outcomes)
+    def _judge(self, rows: Rows, table: Columns, labels: Floats, results: Results) -> int:
+        """Note what was said of the rows, as far as any review. Gives how many rows that is."""
+        table[KEY] = rows.frame.keys[rows.at]
+        if (count := self.selector.add(self.objective, table | {LABEL: rows.y})) < len(rows):
+            rows, table = rows.take(slice(count)), take(table, slice(count))
+        self.objective.widen(rows.y)
+        self.ensemble.count_failures(results, rows)
+        self._unscored.append(table | {LABEL: labels[:count]})
         if len(self._unscored) >= SCORING_PARTS:
             self.score()
-        self.selector.add(outcomes)
-        if self.selector.due <= 0:
-            time = float(outcomes[TIME][-1])
-            moment = time if time == time else None, int(serial)
-            self.selector.review(self.objective, self.ensemble, moment)
+        if not self.selector.due:
+            self.selector.review(self.objective, self.ensemble, rows.frame.moment(rows.at[-1]))
+        return count
 
     def score(self) -> None:
         """Bring `scores` up to date."""
-        objective = self.objective
+        objective, tables, self._unscored = self.objective, self._unscored, []
         self.scores.name_classes(objective.classes[: objective.width], objective.positive)
-        if self._unscored:
-            outcomes, self._unscored = concatenate(self._unscored), []
+        if tables and length(outcomes := outcomes_of(concatenate(tables))[0]):
             batch = objective.measure(outcomes, self.spec.contenders)
             self.scores.extend(outcomes[KEY], outcomes[TIME], batch)
 

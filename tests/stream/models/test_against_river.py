@@ -47,8 +47,7 @@ def compare(table, reference, form, count=700, classes=0, category=False):
     model = pinned(shard({"m": table}, kind, features, OFF))
     with judged(model) as said:
         ours = answers(model, data)
-    # The first event is not judged, since no model can answer it.
-    own = [None] * (count - len(said["m"])) + said["m"]
+    own = said["m"]
     order = list(dict.fromkeys(row["y"] for row in data))
     for i, (x, row, answer) in enumerate(zip(inputs, data, ours, strict=True)):
         if i > 20 and classes:
