@@ -102,7 +102,9 @@ class Health(Stateful):
                     self.recent.append((record.source, record.offset, fault.kind, str(fault)))
                     if fault.kind == "classes":
                         self.crowded = max(self.crowded, first + row + LATELY)
-                    self.moments += [first + row + 1] * (fault.kind != REPEAT)
+                    # Without an id, a flood of repeats may be a stuck clock.
+                    harmless = fault.kind == REPEAT and bool(self._input.id)
+                    self.moments += [first + row + 1] * (not harmless)
         for name in list(self.unseen):
             if any(
                 name in each or ("." in name and find(each, name) is not ABSENT) for each in fields

@@ -21,7 +21,7 @@ from headrace.stream.labels.expiry import Expiry
 from headrace.stream.labels.held import HeldLabels
 from headrace.stream.labels.label import Known, Label
 from headrace.stream.labels.lateness import IN_TIME, UNKNOWN, Lateness
-from headrace.stream.labels.outcomes import Outcomes
+from headrace.stream.labels.outcomes import RECENT, Outcomes
 from headrace.stream.labels.sampler import Sampler
 from headrace.stream.labels.unclaimed import Unclaimed
 from headrace.stream.labels.watermark import Watermark
@@ -162,6 +162,12 @@ class Join(Stateful):
 
     def problems(self) -> list[str]:
         found = self.lateness.problems() + self.deadlines.problems(len(self._watermark.latest))
+        counts, wait = self._outcomes.counts, self._watermark.wait
+        if self.defaults and self.size >= RECENT and not counts["defaulted"] + counts["labelled"]:
+            found.append(
+                "no label has been learned yet, so new models predict nothing; with labels.default "
+                f"that begins once the stream's time has gone on for a wait, {wait / 3600:,.1f} h"
+            )
         return found + (self.unclaimed.problems() if self.size else [])
 
     def waiting_for(self, task: str) -> Integers:

@@ -115,3 +115,12 @@ def test_a_label_with_a_time_ahead_is_held_until_then_and_keeps_no_other_held():
     ahead, lost = label("ahead", t=START + 10 * HOUR), label("lost")
     assert counts(model, [events[0], ahead, lost, *events[1:]]) == {"unmatched": 1}
     assert counts(model, [event("ahead", 10 * HOUR)])["matched"] == 1
+
+
+def test_the_first_wait_with_a_default_says_why_there_is_no_prediction():
+    model = waiting("20h", "classification", labels=DEFAULT)
+    events = [event(n, 60 * n) for n in range(1300)]
+    counts(model, events[:1100])
+    assert said(model, "no label has been learned yet")
+    counts(model, events[1100:])
+    assert not model.problems()

@@ -5,6 +5,7 @@ from typing import Any
 from headrace.stream.migrations.format_4 import features
 from headrace.stream.migrations.format_4.labels import add_lateness
 from headrace.stream.migrations.format_4.pauses import keep_pauses_by_key
+from headrace.stream.migrations.format_4.repeats import fingerprint_events
 from headrace.stream.migrations.format_4.scorers import pickle_scorers_apart
 from headrace.stream.migrations.format_4.suspensions import add_suspensions
 
@@ -16,3 +17,4 @@ def from_format_4(state: dict[str, Any]) -> None:
     add_lateness(state)
     keep_pauses_by_key(state)
     features.migrate(state)
+    fingerprint_events(state)
