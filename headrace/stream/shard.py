@@ -264,6 +264,7 @@ class Shard(Stateful):
     def problems(self) -> list[str]:
         parts: list[Any] = [
             self.health,
+            self.repeats,
             self.assembly,
             self.pending,
             self.keys,

@@ -68,7 +68,7 @@ def test_repeats_are_rejected_up_to_the_limit_and_reported_past_it(named, monkey
     model = snapshot.load(snapshot.dump(model), model.pipeline)
     assert rejected(model, data[:1]) == 1 and not model.problems()
     assert rejected(model, [data[2000], *data]) == 1
-    [problem] = snapshot.load(snapshot.dump(model), model.pipeline).repeats.problems()
+    [problem] = snapshot.load(snapshot.dump(model), model.pipeline).problems()
     assert "learned twice" in problem
     rejected(model, readings(4001)[2001:])
     assert not model.problems()
