@@ -10,7 +10,7 @@ from numba import njit
 from headrace.stream.anomaly import steps
 from headrace.stream.anomaly.ranges import RANGE, WARM_UP
 from headrace.stream.anomaly.relation import learn_relation
-from headrace.stream.anomaly.signals import FIELD, SIGNALS, VALUE
+from headrace.stream.anomaly.signals import FIELD, LONG, RELATION, SIGNALS, VALUE
 from headrace.stream.anomaly.silence import PULSE, has_stopped, hear
 from headrace.stream.anomaly.tables import KeyTables
 from headrace.stream.columns import Array, Floats
@@ -23,7 +23,10 @@ NORMAL, OPENED, OPEN, RECOVERED, ACCEPTED, MISSING = range(6)
 ENDINGS = {RECOVERED: "recovered", ACCEPTED: "accepted", MISSING: "missing"}
 EPISODE = np.dtype([("age", "i8"), ("calm", "i8")])
 # `silent` is the row of a key that the event shows to have stopped, or -1, and `heard` its time.
-VERDICT = np.dtype([("score", "f8"), ("phase", "i8"), ("silent", "i8"), ("heard", "f8")])
+# `further` is a field whose fault opens an episode in the place of the key's last, or -1.
+VERDICT = np.dtype(
+    [("score", "f8"), ("phase", "i8"), ("silent", "i8"), ("heard", "f8"), ("further", "i8")]
+)
 
 
 class Findings(NamedTuple):
@@ -47,6 +50,15 @@ def _awaits_values(fields: Any) -> bool:
 
 
 @njit(cache=True)
+def _is_faulty(ranges: Any) -> bool:
+    """Whether one of a field's own signals has fired. A relation may be broken by another field."""
+    faulty = False
+    for signal in range(RELATION):
+        faulty |= ranges[signal].fired
+    return faulty
+
+
+@njit(cache=True)
 def _lacks_a_field(silences: Any) -> bool:
     lacks = False
     for field in silences:
@@ -62,6 +74,7 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
     verdicts, evidence, before = findings
     count = values.shape[1]
     signals, gaps, work = np.empty((count, SIGNALS)), np.empty(count), np.empty((count + 1, count))
+    faulty = np.empty(count, np.bool_)
     for n in range(len(rows)):
         row, verdict = rows[n], verdicts[n]
         fields, ranges, pulse, episode = (
@@ -79,7 +92,15 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
         steps.measure(fields, ranges, values[n], silences[n], hour, signals, gaps)
         if count > 1:
             steps.relate(fields, covariances[row], gaps, work, signals)
+        # By now, the slowest mean has shown every field that shares in the first fault.
+        settled = count if episode.age > LONG else 0
+        for f in range(settled):
+            faulty[f] = _is_faulty(ranges[f])
         verdict.score, anomalous = steps.judge(fields, ranges, signals, odds, is_score, evidence[n])
+        verdict.further = -1
+        for f in range(settled):
+            if _is_faulty(ranges[f]) and not faulty[f]:
+                verdict.further, episode.age = f, 0
         if not frozen:
             elapsed = elapsed if local[n] == local[n] else 0.0
             whole = steps.learn(fields, ranges, signals, gaps, local[n], elapsed)

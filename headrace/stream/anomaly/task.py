@@ -81,7 +81,9 @@ class AnomalyTask(Stateful):
         values[silences["stale"]] = np.nan
         lacking = silences["phase"].any(axis=1).tolist()
         for first, findings in self._judge(events, values - base, silences, times):
-            for row, (score, phase, silent, heard) in enumerate(findings.verdicts.tolist(), first):
+            for row, (score, phase, silent, heard, further) in enumerate(
+                findings.verdicts.tolist(), first
+            ):
                 answers.append(
                     answer := Answer(bool(phase), None, alert=phase == OPENED, score=score)
                 )
@@ -90,7 +92,8 @@ class AnomalyTask(Stateful):
                     continue
                 cause = Cause.of(events, row)
                 if phase <= OPENED and (key, None) in self.episodes.open:
-                    alerts.append((row, self.episodes.end((key, None), "recovered", cause)))
+                    why = "recovered" if further < 0 else "superseded"
+                    alerts.append((row, self.episodes.end((key, None), why, cause)))
                 if phase:
                     event = Findings(*(each[row - first] for each in findings))
                     own = self._follow(key, answer, event, values[row], base[row, 0], cause)
@@ -190,6 +193,8 @@ class AnomalyTask(Stateful):
         if self.spec.detector:
             return self.parts["scorers"].reasons(key, values) if said[0][0] else []
         ranked = sorted(zip(said, self.fields, strict=True), reverse=True)
+        if (further := event.verdicts["further"]) >= 0:
+            ranked.sort(key=lambda each: each[1] != self.fields[further])
         return [
             Reason(name, values[name], expected, KINDS[signal])
             for (strength, expected, signal), name in ranked

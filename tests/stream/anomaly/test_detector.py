@@ -186,3 +186,14 @@ def test_the_step_across_a_gap_is_no_spike():
     assert run(only, after)[1] == []
     without_gap = [row | {"t": START + 60 * n} for n, row in enumerate(after)]
     assert run(only, without_gap)[1][0].offset == 416
+
+
+def test_a_later_fault_in_another_field_raises_an_alert_of_its_own():
+    rows = spoiled(readings(800), "c", 400, 700, lambda c, _: c + 30)
+    _, alerts = run(watching(), spoiled(rows, "a", 550, 700, lambda a, _: a + 10))
+    assert [(each.offset, each.reasons[0].field, each.ended) for each in alerts[:3]] == [
+        (400, "c", None),
+        (550, "c", "superseded"),
+        (550, "a", None),
+    ]
+    assert [each.ended for each in alerts[3:]] == ["recovered"]
