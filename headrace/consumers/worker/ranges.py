@@ -7,10 +7,10 @@ from contextlib import closing
 
 from headrace.consumers.worker.queue import OFFSET
 from headrace.stream.records import Record
-from headrace.stream.transport.kafka.base import POLL_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import TryAgain
 from headrace.stream.transport.kafka.interface import Partition, Reader, Span
+from headrace.stream.transport.kafka.reader import POLL_BYTES
 
 PATIENCE = 45.0
 # A restore seeks several times for each shard, mostly from the end of a partition.

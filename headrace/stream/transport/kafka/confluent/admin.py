@@ -14,7 +14,7 @@ from confluent_kafka import KafkaError as Code
 from confluent_kafka.admin import ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
-from headrace.stream.transport.kafka.base import BaseAdmin, Edge
+from headrace.stream.transport.kafka.admin import BaseAdmin, Edge
 from headrace.stream.transport.kafka.confluent.client import ANY_TOPIC, construct, guard, open_admin
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.creation import REFUSALS, Refusal

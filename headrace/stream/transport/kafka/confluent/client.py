@@ -13,10 +13,10 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from headrace.stream.errors import UsageError
-from headrace.stream.transport.kafka.base import BATCH_BYTES, MESSAGE_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, KafkaError, TryAgain
 from headrace.stream.transport.kafka.tokens.cache import Token, TokenCache
+from headrace.stream.transport.kafka.tuning import BATCH_BYTES, MESSAGE_BYTES
 
 T = TypeVar("T")
 

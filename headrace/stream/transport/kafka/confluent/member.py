@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from headrace.stream.transport.kafka.base import HEARTBEAT_MS
 from headrace.stream.transport.kafka.confluent.client import REFUSALS, guard, open_client
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Assignment, Partition
+from headrace.stream.transport.kafka.tuning import HEARTBEAT_MS
 
 
 class Member:

@@ -4,9 +4,9 @@ import confluent_kafka
 from confluent_kafka import KafkaError as Code
 from confluent_kafka import KafkaException
 
-from headrace.stream.transport.kafka.base import BaseProducer
 from headrace.stream.transport.kafka.confluent.client import PRODUCING, guard, open_client
 from headrace.stream.transport.kafka.errors import Guard, TryAgain
+from headrace.stream.transport.kafka.producer import BaseProducer
 
 
 class Producer(BaseProducer):

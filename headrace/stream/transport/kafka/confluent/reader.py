@@ -9,11 +9,11 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from confluent_kafka import KafkaError as Code
 
 from headrace.stream.records import Record, Source
-from headrace.stream.transport.kafka.base import FETCH_BYTES, POLL_BYTES, BaseReader
 from headrace.stream.transport.kafka.confluent.client import REFUSALS, guard, open_client
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone
 from headrace.stream.transport.kafka.interface import Partition
+from headrace.stream.transport.kafka.reader import FETCH_BYTES, POLL_BYTES, BaseReader
 
 MESSAGES_PER_POLL = 4000
 FIRST_STEP, LARGEST_STEP = 8, 128

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
-from headrace.stream.transport.kafka.base import CLOSE_SECONDS
 from headrace.stream.transport.kafka.confluent.client import PRODUCING, guard, open_client
 from headrace.stream.transport.kafka.confluent.producer import drain
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Assignment, Message, Partition
+from headrace.stream.transport.kafka.tuning import CLOSE_SECONDS
 
 
 class Writer:

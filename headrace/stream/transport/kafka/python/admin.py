@@ -15,7 +15,7 @@ from kafka import (
 )
 from kafka.admin import ConfigResource
 
-from headrace.stream.transport.kafka.base import BaseAdmin, Edge
+from headrace.stream.transport.kafka.admin import BaseAdmin, Edge
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.creation import REFUSALS, Refusal
 from headrace.stream.transport.kafka.interface import Partition

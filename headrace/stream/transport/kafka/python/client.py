@@ -10,12 +10,12 @@ from kafka import errors
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from headrace.stream.errors import UsageError
-from headrace.stream.transport.kafka.base import CLOSE_SECONDS
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import GiveUp, Guard, KafkaError, TryAgain
 from headrace.stream.transport.kafka.python.network import Network
 from headrace.stream.transport.kafka.python.settings import translate
 from headrace.stream.transport.kafka.tokens.cache import TokenCache
+from headrace.stream.transport.kafka.tuning import CLOSE_SECONDS
 
 _REFUSALS = (
     errors.AuthorizationError,

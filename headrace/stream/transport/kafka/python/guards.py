@@ -13,11 +13,11 @@ from typing import Any
 from kafka import KafkaProducer, Serializer, errors
 
 from headrace.stream.threads import in_daemon
-from headrace.stream.transport.kafka.base import BATCH_BYTES, MESSAGE_BYTES
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import KafkaError
 from headrace.stream.transport.kafka.interface import Message, Partition
 from headrace.stream.transport.kafka.python.client import guard, open_client
+from headrace.stream.transport.kafka.tuning import BATCH_BYTES, MESSAGE_BYTES
 
 QUEUE_BYTES = 32 << 20
 FUTURE_BYTES = 500

@@ -8,10 +8,10 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, erro
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from headrace.stream.threads import in_daemon
-from headrace.stream.transport.kafka.base import HEARTBEAT_MS
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Assignment, Partition
 from headrace.stream.transport.kafka.python.client import close_consumer, guard, open_client
+from headrace.stream.transport.kafka.tuning import HEARTBEAT_MS
 
 JOIN_MS = 3_600_000
 

@@ -1,8 +1,8 @@
 """Writing without transactions, on kafka-python."""
 
-from headrace.stream.transport.kafka.base import BaseProducer
 from headrace.stream.transport.kafka.errors import Guard, TryAgain
 from headrace.stream.transport.kafka.interface import Partition
+from headrace.stream.transport.kafka.producer import BaseProducer
 from headrace.stream.transport.kafka.python.guards import GuardedProducer
 
 

@@ -7,12 +7,12 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from headrace.stream.records import Record, Source
-from headrace.stream.transport.kafka.base import FETCH_BYTES, BaseReader
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone
 from headrace.stream.transport.kafka.interface import Partition
 from headrace.stream.transport.kafka.python.client import close_consumer, guard, open_client
 from headrace.stream.transport.kafka.python.unpacking import DROPPED, Allowance
+from headrace.stream.transport.kafka.reader import FETCH_BYTES, BaseReader
 
 
 class Reader(BaseReader):

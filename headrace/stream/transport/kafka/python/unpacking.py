@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from kafka import Deserializer
 
-from headrace.stream.transport.kafka.base import POLL_BYTES
+from headrace.stream.transport.kafka.reader import POLL_BYTES
 
 DROPPED: Final = object()
 # More than an ordinary fetch has: if a poll leaves part of one behind, the next asks for less.

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
-from headrace.stream.transport.kafka.base import CLOSE_SECONDS
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import StartOver
 from headrace.stream.transport.kafka.interface import Assignment, Message, Partition
 from headrace.stream.transport.kafka.python.client import guard
 from headrace.stream.transport.kafka.python.guards import GuardedProducer, within
+from headrace.stream.transport.kafka.tuning import CLOSE_SECONDS
 
 
 class Writer:
