@@ -17,6 +17,9 @@ PATIENCE = 45.0
 FETCH_WAIT_MS = 5
 # A transaction's last record and its marker: nearly always all that is wanted of a log's end.
 TAIL = 2
+# Reading ahead starts at so many records, and grows for as long as ranges follow each other.
+# So what is fetched is in proportion to what is asked for, however long the backlog after it.
+LEAST_AHEAD, GROWTH = 256, 4
 
 
 class RangeReader:
@@ -29,17 +32,20 @@ class RangeReader:
         self.tick, self._connection = tick, connection
         self._readers: dict[str, tuple[Reader, Partition]] = {}
         self._fetched: dict[Partition, tuple[range, list[Record]]] = {}
+        self._origins: dict[Partition, int] = {}
 
     def read(self, partition: Partition, start: int, end: int) -> list[Record]:
         """The committed records in [start, end), once every transaction there has ended."""
         if start >= end:
             return []
         offsets, records = self._fetched.get(partition, (range(0), []))
-        if start not in offsets:
-            offsets, records = range(start, start), []
+        if not offsets.start <= start <= offsets.stop:
+            offsets, records, self._origins[partition] = range(start, start), [], start
         if end > offsets.stop:
             reader = self._reader_at(partition, offsets.stop)
-            records = _between(records, start, end) + self._fetch(reader, {partition: end})[0]
+            ahead = LEAST_AHEAD + GROWTH * (start - self._origins.setdefault(partition, start))
+            [more] = self._fetch(reader, {partition: end}, ahead)
+            records = _between(records, start, end) + more
             self._fetched[partition] = range(start, reader.position(partition)), records
         return _between(records, start, end)
 
@@ -55,14 +61,19 @@ class RangeReader:
         return records, start
 
     def read_tails(self, spans: Mapping[Partition, Span]) -> None:
-        """Fetch the ends of many partitions together, so that `read` has them without a seek."""
-        tails = {p: range(max(span.first, span.end - TAIL), span.end) for p, span in spans.items()}
-        if tails := {partition: tail for partition, tail in tails.items() if tail}:
+        self.read_together(
+            {p: range(max(span.first, span.end - TAIL), span.end) for p, span in spans.items()}
+        )
+
+    def read_together(self, ranges: Mapping[Partition, range]) -> None:
+        """Fetch short ranges of many partitions at once, so that `read` has them without a seek."""
+        if ranges := {partition: each for partition, each in ranges.items() if each}:
             with closing(self._connection.reader(wait_ms=FETCH_WAIT_MS)) as reader:
-                reader.seek({partition: tail.start for partition, tail in tails.items()})
-                found = self._fetch(reader, {p: tail.stop for p, tail in tails.items()})
-            for (partition, tail), records in zip(tails.items(), found, strict=True):
-                self._fetched[partition] = tail, _between(records, tail.start, tail.stop)
+                reader.seek({partition: each.start for partition, each in ranges.items()})
+                found = self._fetch(reader, {p: each.stop for p, each in ranges.items()})
+            for (partition, each), records in zip(ranges.items(), found, strict=True):
+                self._fetched[partition] = each, _between(records, each.start, each.stop)
+                self._origins[partition] = each.start
 
     def forwards(
         self, where: Partition, start: int, end: int, step: int = 5000
@@ -83,8 +94,10 @@ class RangeReader:
         for reader, _ in self._readers.values():
             reader.close()
 
-    def _fetch(self, reader: Reader, ends: Mapping[Partition, int]) -> list[list[Record]]:
-        """Each partition's records from its position to its end, and perhaps some more."""
+    def _fetch(
+        self, reader: Reader, ends: Mapping[Partition, int], ahead: int = 0
+    ) -> list[list[Record]]:
+        """Each partition's records from its position to its end, and any at hand `ahead` of it."""
         found: dict[Partition, list[Record]] = {partition: [] for partition in ends}
         before, deadline = None, 0.0
         while behind := {p: at for p in ends if (at := reader.position(p)) < ends[p]}:
@@ -94,7 +107,9 @@ class RangeReader:
             elif time.monotonic() > deadline:
                 partition, reached = min(behind.items())
                 raise TryAgain(f"{partition} has given nothing after offset {reached}")
-            for partition, records in reader.poll(0.02).items():
+            reader.pause([p for p in ends if reader.position(p) > ends[p]])
+            wanted = sum(ends[partition] - at for partition, at in behind.items())
+            for partition, records in reader.poll(0.02, wanted + ahead).items():
                 found[partition] += records
         return list(found.values())
 

@@ -3,6 +3,7 @@ from random import Random
 
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.stream.transport.kafka.interface import Partition
+from headrace.stream.transport.kafka.reader import BaseReader
 
 
 def test_the_tails_of_many_partitions_are_fetched_once_and_the_rest_when_asked(rig, connection):
@@ -39,3 +40,28 @@ def test_ranges_of_a_topics_partitions_can_be_read_in_any_order(rig, connection)
                 assert [record.value for record in found] == rows[number][start:end]
             for number, values in enumerate(rows):
                 rig.send(values[held:], partition=number)
+
+
+def test_a_backlog_after_a_range_is_not_read(rig, connection, monkeypatch):
+    rig.create(2)
+    for number in range(2):
+        rig.send([b"x"] * 3000, partition=number)
+    partitions, polled, poll = (
+        [Partition(rig.topics.events, n) for n in (0, 1)],
+        [],
+        BaseReader.poll,
+    )
+
+    def counted(*arguments):
+        polled.extend(map(len, (arrived := poll(*arguments)).values()))
+        return arrived
+
+    monkeypatch.setattr(BaseReader, "poll", counted)
+    with closing(RangeReader(connection)) as ranges:
+        ranges.read_together(dict.fromkeys(partitions, range(5, 6)))
+        assert sum(polled) < 10
+        for start in range(0, 100, 10):
+            for where in partitions:
+                found = ranges.read(where, start, start + 10)
+                assert [each.offset for each in found] == list(range(start, start + 10))
+    assert sum(polled) < 1000

@@ -106,8 +106,8 @@ class Reader(Protocol):
 
     def resume(self, partitions: Collection[Partition]) -> None: ...
 
-    def poll(self, timeout: float) -> dict[Partition, list[Record]]:
-        """What has arrived, some tens of megabytes at most. Waits only if there is nothing.
+    def poll(self, timeout: float, most: int = ...) -> dict[Partition, list[Record]]:
+        """What has arrived, up to `most` records and some tens of megabytes. Waits if nothing has.
 
         A key or a value that starts with a schema's id is a `Framed`. If the schemas cannot be
         had, this raises `TryAgain`, and the same records come again.

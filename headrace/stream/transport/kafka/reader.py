@@ -1,5 +1,6 @@
 """What both back ends do alike in reading by position."""
 
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
@@ -49,8 +50,8 @@ class BaseReader(ABC):
             with self._guard:
                 self._start({each: self._positions[each] for each in starting})
 
-    def poll(self, timeout: float) -> dict[Partition, list[Record]]:
-        arrived = self._poll(timeout)
+    def poll(self, timeout: float, most: int = sys.maxsize) -> dict[Partition, list[Record]]:
+        arrived = self._poll(timeout, most)
         try:
             self._resolver.resolve(arrived)
         except TryAgain as error:
@@ -73,7 +74,7 @@ class BaseReader(ABC):
         deadline = time.monotonic() + LOOK_AHEAD_SECONDS
         while time.monotonic() < deadline and not self._resolver.has_read(error.topic):
             with suppress(UnknownIds):
-                self._resolver.resolve(self._poll(0.1))
+                self._resolver.resolve(self._poll(0.1, sys.maxsize))
         return self._resolver.has_read(error.topic)
 
     def _gone(self, partition: Partition) -> str:
@@ -83,7 +84,7 @@ class BaseReader(ABC):
         )
 
     @abstractmethod
-    def _poll(self, timeout: float) -> dict[Partition, list[Record]]: ...
+    def _poll(self, timeout: float, most: int) -> dict[Partition, list[Record]]: ...
 
     @abstractmethod
     def _start(self, offsets: Mapping[Partition, int]) -> None: ...

@@ -52,9 +52,9 @@ class Reader(BaseReader):
             },
         )
 
-    def _poll(self, timeout: float) -> dict[Partition, list[Record]]:
+    def _poll(self, timeout: float, most: int) -> dict[Partition, list[Record]]:
         with self._guard:
-            messages = self._consume(timeout)
+            messages = self._consume(timeout, min(most, MESSAGES_PER_POLL))
             arrived: dict[Partition, list[Record]] = {}
             # The client's own methods as keys cost half of what one function of ours would.
             for topic, of_topic in groupby(messages, Message.topic):
@@ -68,13 +68,14 @@ class Reader(BaseReader):
         with suppress(KafkaException):
             self._consumer.close()
 
-    def _consume(self, timeout: float) -> list[Any]:
+    def _consume(self, timeout: float, most: int) -> list[Any]:
         """In steps, since the client counts messages and not their bytes."""
         # With a timeout, `consume` waits for the full number.
         if (first := self._consumer.poll(timeout)) is None:
             return []
         messages, size, step = [first], 0, FIRST_STEP
-        while size < POLL_BYTES and len(messages) < MESSAGES_PER_POLL:
+        while size < POLL_BYTES and len(messages) < most:
+            step = min(step, most - len(messages))
             messages += (more := self._consumer.consume(step, 0))
             if len(more) < step:
                 break

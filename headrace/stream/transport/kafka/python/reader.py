@@ -34,10 +34,10 @@ class Reader(BaseReader):
             value_deserializer=self._allowance,
         )
 
-    def _poll(self, timeout: float) -> dict[Partition, list[Record]]:
+    def _poll(self, timeout: float, most: int) -> dict[Partition, list[Record]]:
         with self._guard:
             try:
-                fetched = self._consumer.poll(timeout * 1000, self._allowance.records)
+                fetched = self._consumer.poll(timeout * 1000, min(most, self._allowance.records))
             except errors.OffsetOutOfRangeError as error:
                 raise OffsetGone(self._gone(Partition(*min(error.args[0])))) from error
             except errors.LogTruncationError as error:
