@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from headrace.consumers.worker.queue import Queue
+from headrace.stream.transport.kafka.errors import OffsetGone
 from headrace.stream.transport.kafka.interface import Admin, Partition, Reader
 
 HELD_BYTES = 128 * 2**20
@@ -39,6 +40,9 @@ class Fetcher:
         """Learn how much each input holds. Past an open transaction, nothing can be read yet."""
         spans = admin.spans(self._queues.keys())
         for where, queue in self._all:
+            # A reader that has records in hand, or is paused, would not notice in time.
+            if spans[where].end < queue.end:
+                raise OffsetGone(f"{where} has become shorter: it was made anew or cut short")
             queue.observe(spans[where].stable)
         # Two shards may each wait for a partition that the other's full queue has paused.
         before, self._applied = self._applied, sum([queue.position for _, queue in self._all])

@@ -1,6 +1,7 @@
 """What a shard's inputs still hold, in the order that a worker would give it."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from headrace.consumers.worker.merge import merge
@@ -10,11 +11,10 @@ from headrace.consumers.worker.topics import Topics
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
-from headrace.stream.shard import Shard
+from headrace.stream.shard import RUN, Output, Shard
 from headrace.stream.transport.kafka.interface import Admin, Partition, Span
 
 STEP, STEP_BYTES = 2000, 4 << 20
-SLICE = 1024
 Offsets = Mapping[Partition, int]
 
 
@@ -51,16 +51,21 @@ class History:
                     queue.read = end
             yield from merge(list(queues.values()), STEP)[0]
 
-    def teach(self, shard: Shard, records: Iterator[Record]) -> None:
+    def teach(self, shard: Shard, records: Iterable[Record]) -> None:
         """Apply the records, and drop the outputs."""
-        while chunk := list(_slice(records)):
+        deque(self.outputs(shard, records), maxlen=0)
+
+    def outputs(self, shard: Shard, records: Iterable[Record]) -> Iterator[list[Output]]:
+        """Apply the records a slice at a time, and give the outputs of each."""
+        rest = iter(records)
+        while chunk := list(_slice(rest)):
             self._ranges.tick()
-            shard.apply(self._decoder.decode(chunk))
+            yield shard.apply(self._decoder.decode(chunk))
 
 
 def _slice(records: Iterator[Record]) -> Iterator[Record]:
     size = 0
-    for record in islice(records, SLICE):
+    for record in islice(records, RUN):
         yield record
         if (size := size + len(record.value or b"")) > STEP_BYTES:
             return

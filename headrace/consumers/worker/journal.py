@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
+from headrace.consumers.worker.fingerprints import Fingerprint
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.stream.errors import StateError
 from headrace.stream.migrations import journal as migrations
@@ -25,13 +26,17 @@ Natural = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Stretch(msgspec.Struct, array_like=True):
-    """The offsets [start, end) of one partition of an input."""
+    """The offsets [start, end) of one partition of an input.
+
+    `last` is of the last record that the shard applied from there, in this entry or an earlier one.
+    """
 
     input: str
     topic: str
     partition: Natural
     start: Natural
     end: Natural
+    last: Fingerprint | None = None
 
     @property
     def where(self) -> Partition:

@@ -8,6 +8,7 @@ from math import inf
 
 from headrace.consumers.host import PartitionStatus
 from headrace.consumers.worker import commands, offers, store
+from headrace.consumers.worker.fingerprints import Fingerprint
 from headrace.consumers.worker.generations import Generation, thin
 from headrace.consumers.worker.journal import FORMAT, Entry, Stretch
 from headrace.consumers.worker.merge import Order, merge
@@ -64,6 +65,7 @@ class LiveShard:
         self._sharding, self._limits, self._pace = sharding, limits, Pace()
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds, self._parts = found.seconds, found.parts
+        self.fingerprints = dict(found.fingerprints)
         self._rate = self._seconds = 0.0
 
     def take(self, seconds: float) -> list[Record]:
@@ -143,7 +145,10 @@ class LiveShard:
         stretches = []
         for where, queue in self.queues.items():
             start, end = self._positions[where], queue.position
-            stretches.append(Stretch(queue.input.name, *where, start, end))
+            if queue.taken:
+                self.fingerprints[where] = Fingerprint.of(queue.taken[-1])
+            last = self.fingerprints.get(where)
+            stretches.append(Stretch(queue.input.name, *where, start, end, last))
             self._positions[where] = end
             if sharding.owns(self.partition, where):
                 transaction.offsets[where] = end

@@ -3,17 +3,17 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from threading import Event
 
 from headrace.consumers.host import Host
 from headrace.consumers.worker.fetcher import Fetcher
 from headrace.consumers.worker.live import SNAPSHOT_SHARE, LiveShard
-from headrace.consumers.worker.notices import SplitKeys
 from headrace.consumers.worker.reporter import Reporter, asking, count_latencies
 from headrace.consumers.worker.transaction import Transaction
 from headrace.consumers.worker.unsaveable import unsaveable
+from headrace.consumers.worker.uploads import Upload
 from headrace.stream import snapshot
 from headrace.stream.errors import StateError
 from headrace.stream.transport.kafka.errors import StartOver
@@ -56,6 +56,7 @@ class Loop:
     """One transaction commits in the background, started by `commit`, while the next one fills.
 
     While `unsettled`, the shards are ahead of Kafka in a way that no later commit can make good.
+    `notices` gives the problems that all the shards have, from their count of events and the time.
     """
 
     def __init__(
@@ -64,12 +65,14 @@ class Loop:
         shards: Sequence[LiveShard],
         admin: Admin,
         reporter: Reporter,
-        split_keys: SplitKeys,
+        notices: Callable[[int, float], list[str]],
+        uploads: Mapping[int, Upload],
         commit: Callable[[Transaction], Future[float]],
     ) -> None:
         self.unsettled = False
         self._host, self._shards, self._admin = host, shards, admin
-        self._reporter, self._split_keys, self._commit = reporter, split_keys, commit
+        self._reporter, self._notices, self._commit = reporter, notices, commit
+        self._uploads = uploads
         self._watched = deque(shards)
         self._started, self._reading = 0.0, False
         self._trials = {live: (time.monotonic() + TRIAL_SECONDS, live.number) for live in shards}
@@ -142,17 +145,20 @@ class Loop:
         return live.applied(records, outputs, seconds)
 
     def _most_urgent(self) -> list[LiveShard]:
-        now = time.time()
-        urgencies = {live: live.urgency(len(self._shards), now) for live in self._shards}
-        live = max(urgencies, key=urgencies.__getitem__)
-        return [live] if urgencies[live] >= 1 else []
+        urgencies = {
+            live: live.urgency(len(self._shards), time.time())
+            for live in self._shards
+            if not self._uploads[live.partition].postponed(time.monotonic())
+        }
+        due = [live for live, urgency in urgencies.items() if urgency >= 1]
+        return [max(due, key=urgencies.__getitem__)] if due else []
 
     def _start(self, to_save: Sequence[LiveShard]) -> None:
         # A shard with a cut has only just been restored, which tries that too.
         self._try_saving([live for live in to_save if not live.cut])
         blobs = self._dump(to_save)
         ends = self._admin.spans([log for live in blobs for log in live.logs]) if blobs else {}
-        transaction = Transaction()
+        transaction = Transaction(saves=[live.partition for live in blobs])
         for live in self._shards:
             if live in blobs or live.moved:
                 self.unsettled = True
@@ -206,12 +212,19 @@ class Loop:
 
     def _await(self, transaction: Transaction, outcome: Future[float]) -> None:
         """Give the commit under way a moment to end."""
-        if wait([outcome], PROMPT).done:
+        done, seconds = wait([outcome], PROMPT).done, time.monotonic() - self._started
+        uploads = [self._uploads[number] for number in transaction.saves]
+        if done and not outcome.exception():
             count_latencies(self._host.status, transaction.timestamps, outcome.result())
             self._host.status.commits += 1
             self._under_way, self.unsettled = None, False
-        elif transaction.overdue(seconds := time.monotonic() - self._started):
-            raise StartOver(f"a commit has had no answer in {seconds:.0f} s")
+            for upload in uploads:
+                upload.succeeded(seconds)
+        elif done or (transaction.overdue(seconds) and all(seconds > u.patience for u in uploads)):
+            for upload in uploads:
+                upload.failed(transaction.size, seconds, time.monotonic())
+            silence = StartOver(f"a commit has had no answer in {seconds:.0f} s")
+            raise (done and outcome.exception()) or silence
 
     def _look(self, fetcher: Fetcher) -> None:
         with asking(self._host.status):
@@ -222,9 +235,11 @@ class Loop:
         if self._reading:
             self._host.status.not_ready = None
         now, events = time.monotonic(), sum([live.shard.events for live in self._shards])
-        split_keys = self._split_keys.problems(events, now)
+        shared = self._notices(events, now)
         for live in self._shards:
-            live.shard.notices = live.problems(now) + split_keys
+            live.shard.notices = (
+                live.problems(now) + self._uploads[live.partition].problems() + shared
+            )
         self._watched.rotate()
         with self._host.turn():
             view = self._watched[0].shard.view()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from headrace.consumers.worker import store
+from headrace.consumers.worker.fingerprints import Fingerprint
 from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.journal import Entry
 from headrace.stream.inputs import is_events
@@ -17,7 +18,7 @@ class Recovered:
 
     It may be used only with the user's consent to its `losses`. If `cut` is set, the journal
     does not lead to this state, and a snapshot must be committed before any record is applied.
-    `suspensions` are of the models that turned out not to be saveable. The offers before
+    `suspensions` are of the plugins that turned out not to be saveable. The offers before
     `settled` are done with, and the next snapshot deletes the chunks that are `obsolete`.
     """
 
@@ -25,6 +26,7 @@ class Recovered:
     partition: int
     number: int = 0
     positions: dict[Partition, int] = field(default_factory=dict)
+    fingerprints: dict[Partition, Fingerprint] = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
     parts: dict[str, store.StoredPart] = field(default_factory=dict)
     cut: str | None = None

@@ -11,7 +11,7 @@ from headrace.consumers.worker.topics import Topics
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.interface import Assignment, Message, Partition, Writer
 
-# Long enough for a large snapshot. It delays no takeover: see `fence`.
+# Unless a snapshot has needed longer. It delays no takeover: see `fence`.
 TIMEOUT = 60.0
 OVERDUE_SECONDS = 10.0
 SLOWEST_RATE = 1e6
@@ -20,21 +20,27 @@ FENCES_AT_ONCE = 32
 
 @dataclass
 class Transaction:
-    """`timestamps` are those of the events that it answers, in epoch milliseconds."""
+    """`timestamps` are those of the events that it answers, in epoch milliseconds.
+
+    `saves` has the shards whose snapshots it holds.
+    """
 
     messages: dict[Partition, list[Message]] = field(default_factory=dict)
     offsets: dict[Partition, int] = field(default_factory=dict)
     timestamps: list[int] = field(default_factory=list)
+    saves: list[int] = field(default_factory=list)
 
     def add(self, partition: Partition, messages: list[Message]) -> None:
         if messages:
             self.messages.setdefault(partition, []).extend(messages)
 
+    @property
+    def size(self) -> int:
+        return sum(len(value or b"") for each in self.messages.values() for _, value in each)
+
     def overdue(self, seconds: float) -> bool:
         """Whether to give up on it. After a broker's restart, librdkafka can wait for minutes."""
-        values = (value for messages in self.messages.values() for _, value in messages if value)
-        spare = seconds - OVERDUE_SECONDS
-        return spare > 0 and spare > sum(map(len, values)) / SLOWEST_RATE
+        return seconds > OVERDUE_SECONDS and seconds > OVERDUE_SECONDS + self.size / SLOWEST_RATE
 
     def commit(self, writer: Writer, assignment: Assignment) -> None:
         for partition, messages in self.messages.items():

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing, suppress
 from threading import Event
 
@@ -10,6 +11,7 @@ from headrace.consumers.host import Host
 from headrace.consumers.worker import commands
 from headrace.consumers.worker.consent import Consent
 from headrace.consumers.worker.fetcher import Fetcher
+from headrace.consumers.worker.inputs import Replacements, compacted
 from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.loop import Loop, Reload
 from headrace.consumers.worker.membership import (
@@ -27,6 +29,7 @@ from headrace.consumers.worker.reporter import Reporter, asking
 from headrace.consumers.worker.sharding import Sharding, check_count, find, prepare
 from headrace.consumers.worker.topics import CLIENT_PREFIX, Topics
 from headrace.consumers.worker.transaction import fence
+from headrace.consumers.worker.uploads import Upload, timeout
 from headrace.stream import calls
 from headrace.stream.transport.kafka.connection import Connection
 from headrace.stream.transport.kafka.errors import OffsetGone, StartOver, TryAgain
@@ -65,6 +68,8 @@ class Worker:
         self._topics = Topics(host.pipeline)
         self._reporter, self._sharding = Reporter(), Sharding(self._topics, 0, {})
         self._shards: dict[int, LiveShard] = {}
+        self._uploads: defaultdict[int, Upload] = defaultdict(Upload)
+        self._compacted: list[str] = []
         self._member: Membership | None = None
         self._assignment: Assignment | None = None
         self._checked, self._trouble, self._limits = 0.0, "", Outlets(0, 0)
@@ -97,6 +102,7 @@ class Worker:
         )
         output = serializer(self._connection, self._host.pipeline.output, self._topics.predictions)
         self._limits = Outlets.of(admin, self._topics, output)
+        self._compacted = compacted(admin, self._topics)
         while not stop.is_set():
             self._check(admin)
             if (assignment := member.poll()) is None:
@@ -143,20 +149,21 @@ class Worker:
             self._status.not_ready = "restoring"
         shards = self._sharding.shards(assignment)
         with ExitStack() as stack:
-            writer = stack.enter_context(closing(fence(self._connection, self._topics, shards)))
+            writer = fence(self._connection, self._topics, shards, timeout(self._uploads))
+            stack.callback(writer.close)
             with calls.during("restore"):
                 self._restore(admin, member, assignment, stop)
             owned = [self._shards[number] for number in shards]
             names = {topic: each.name for topic, each in self._topics.inputs.items()}
             reader = stack.enter_context(closing(self._connection.reader(names)))
             fetcher = Fetcher(reader, [each for live in owned for each in live.queues.items()])
-            split_keys = SplitKeys(self._host.pipeline, self._connection, self._sharding)
             loop = Loop(
                 self._host,
                 owned,
                 admin,
                 self._reporter,
-                split_keys,
+                self._notices(owned),
+                self._uploads,
                 lambda t: t.start(writer, assignment),
             )
             try:
@@ -173,6 +180,13 @@ class Worker:
                 if loop.unsettled:
                     self._status.failed_commits += 1
                     self._shards = {}
+
+    def _notices(self, shards: list[LiveShard]) -> Callable[[int, float], list[str]]:
+        keys = SplitKeys(self._host.pipeline, self._connection, self._sharding)
+        topics = Replacements(self._connection, shards, time.monotonic())
+        return lambda events, now: (
+            self._compacted + topics.problems(now) + keys.problems(events, now)
+        )
 
     def _restore(
         self, admin: Admin, member: Membership, assignment: Assignment, stop: Event
@@ -191,8 +205,10 @@ class Worker:
             )
             for number, live in list(self._shards.items()):
                 # Someone else may have had the shard in between.
-                if (entry := recovery.last_entry(number)) is None or entry.number != live.number:
+                if (entry := recovery.last_entries[number]) is None or entry.number != live.number:
                     del self._shards[number]
+            if recovery.replaced(self._shards):
+                self._shards = {}
             self._show(self._shards)
             for number in shards:
                 if number not in self._shards:

@@ -317,3 +317,17 @@ def test_what_an_earlier_format_stored_is_relearned_unchecked_and_saved_anew(
     newest = rig.operations.generations()[0][0]
     assert (newest.cut, newest.events) == ("upgrade", 3)
     assert rig.level() == smoothed(8, 2, 5)
+
+
+def test_a_topic_made_anew_and_filled_past_the_old_offset_needs_consent(rig, crash, kafka):
+    rig.create()
+    rig.labelled(8)
+    rig.run()
+    rig.labelled(100)
+    crash()
+    expire_all(rig, kafka, rig.topics.events)
+    rig.labelled(2, 5, 3)
+    assert "made anew" in refusal(rig)
+    rig.run(discard_state=True)
+    assert offsets(rig) == [0, 1, 0, 1, 2]
+    assert rig.level() == smoothed(8, 2, 5, 3)
