@@ -1,6 +1,7 @@
 """Opening a kafka-python client: its settings, its log and its errors."""
 
 import logging
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -29,6 +30,7 @@ _REFUSALS = (
     errors.InvalidTimestampError,
     errors.UnsupportedVersionError,
 )
+_ERRNO = re.compile(r"\b(\d+) E[A-Z]+\b")
 _CLASS_NAME = re.compile(r"(\[Error \d+\] )?\b[A-Z]\w+Error\b(: )?")
 
 
@@ -109,7 +111,8 @@ def _why_not(connection: Connection, network: Network) -> Exception:
 def _outage(error: BaseException) -> str | None:
     """In words, if it is one."""
     if isinstance(error, errors.KafkaConnectionError):
-        return _CLASS_NAME.sub("", str(error)) or "the connection was lost"
+        cause = _ERRNO.sub(lambda found: os.strerror(int(found[1])).lower(), str(error))
+        return _CLASS_NAME.sub("", cause) or "the connection was lost"
     if isinstance(
         error, errors.NodeNotReadyError | errors.Cancelled | errors.MetadataEmptyBrokerList
     ):
