@@ -20,13 +20,16 @@ from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.events.decoder import Decoder
-from headrace.stream.records import Record
+from headrace.stream.records import Prediction, Record
 from headrace.stream.shard import Output
 from headrace.stream.snapshot import Split
 from headrace.stream.transport.kafka.interface import Partition, Span
 
 LARGEST_SLICE = 1024
 RATE_STEP = 100
+# A slice lasts at least so many times the quickest one. A fitted model takes about as long over
+# one event as over a hundred, so shorter slices would end in one event each.
+SHORTEST_SLICE = 3
 # What a takeover may spend on relearning all of one worker's shards.
 RELEARN_SECONDS = 1.5
 # A shard learns for at least this many times as long as its last snapshot took.
@@ -66,12 +69,13 @@ class LiveShard:
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds, self._parts = found.seconds, found.parts
         self.fingerprints = dict(found.fingerprints)
-        self._rate = self._seconds = 0.0
+        self._rate = self._seconds = self._quickest = 0.0
 
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
         if self.offered:
             return []
+        seconds = max(seconds, min(SHORTEST_SLICE * self._quickest, 1.0))
         self._rate, self._seconds = min(self._rate, LARGEST_SLICE / seconds), seconds
         queues, limit = list(self.queues.values()), max(1, int(self._rate * seconds))
         records, order = self._urgent(queues) or merge(queues, limit)
@@ -95,6 +99,8 @@ class LiveShard:
     def applied(self, records: Sequence[Record], outputs: Sequence[Output], seconds: float) -> int:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
         self._relearn_seconds += seconds
+        if outputs and isinstance(outputs[0], Prediction):
+            self._quickest = min(self._quickest or inf, seconds)
         # Records a second. It moves by steps, since one slice can be all rejections, or compile.
         # A few records are mostly a run's fixed cost, so only a slice that overran may lower it.
         rate = len(records) / max(seconds, 1e-6)
@@ -115,6 +121,11 @@ class LiveShard:
     def unsaved(self) -> bool:
         """Whether a restore would have anything to relearn."""
         return bool(self.cut) or self.moved or self.number > self._generations[0].number
+
+    @property
+    def resharded(self) -> float:
+        """When that last happened, in epoch seconds, or 0."""
+        return next((each.time for each in self._generations if each.cut == "reshard"), 0.0)
 
     @property
     def moved(self) -> bool:

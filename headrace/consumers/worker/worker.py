@@ -26,7 +26,7 @@ from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovered import Recovered
 from headrace.consumers.worker.recovery import Recovery
 from headrace.consumers.worker.reporter import Reporter, asking
-from headrace.consumers.worker.sharding import Sharding, check_count, find, prepare
+from headrace.consumers.worker.sharding import Sharding, check_count, find, patience_spent, prepare
 from headrace.consumers.worker.topics import CLIENT_PREFIX, Topics
 from headrace.consumers.worker.transaction import fence
 from headrace.consumers.worker.uploads import Upload, timeout
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
 CHECK_SECONDS = 1.0
+CHECK_PATIENCE = 0.25
 
 
 class Stopped(Exception):
@@ -71,6 +72,7 @@ class Worker:
         self._uploads: defaultdict[int, Upload] = defaultdict(Upload)
         self._compacted: list[str] = []
         self._member: Membership | None = None
+        self._spent = 0.0
         self._assignment: Assignment | None = None
         self._checked, self._trouble, self._limits = 0.0, "", Outlets(0, 0)
 
@@ -143,6 +145,9 @@ class Worker:
     def _work(self, admin: Admin, member: Membership, assignment: Assignment, stop: Event) -> None:
         def tick() -> None:
             member.hold(assignment)
+            spent = patience_spent(live.shard for live in self._shards.values())
+            if abs(spent - self._spent) >= CHECK_PATIENCE:
+                self._checked, self._spent = 0.0, spent
             self._check(admin)
 
         if self._status.not_ready != self._trouble:
@@ -182,7 +187,8 @@ class Worker:
                     self._shards = {}
 
     def _notices(self, shards: list[LiveShard]) -> Callable[[int, float], list[str]]:
-        keys = SplitKeys(self._host.pipeline, self._connection, self._sharding)
+        since = max(live.resharded for live in shards)
+        keys = SplitKeys(self._host.pipeline, self._connection, self._sharding, since)
         topics = Replacements(self._connection, shards, time.monotonic())
         return lambda events, now: (
             self._compacted + topics.problems(now) + keys.problems(events, now)

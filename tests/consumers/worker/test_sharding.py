@@ -7,7 +7,7 @@ import pytest
 
 from headrace.consumers.record import recorded
 from headrace.consumers.replay.shards import Shards
-from headrace.consumers.worker import notices
+from headrace.consumers.worker import notices, worker
 from headrace.consumers.worker.notices import Pace
 from headrace.stream.errors import UsageError
 from headrace.stream.records import Record
@@ -92,6 +92,22 @@ def test_partitions_can_be_added_while_it_runs_and_a_spare_worker_stands_by(rig)
     assert rig.level() == smoothed(8, 2)
 
 
+def test_partitions_that_are_added_during_a_flat_out_send_cost_no_label(rig, monkeypatch):
+    # So that it is not by luck that the worker finds them in time.
+    monkeypatch.setattr(worker, "CHECK_SECONDS", 10)
+    late(rig)
+    rig.edit(**rig.pipeline.to_dict() | {"labels": {"topic": f"{rig.name}.y", "wait": "2m"}})
+    rig.create(2)
+    stream = rows(1000)
+    with rig.worker() as host:
+        send(rig, stream[:200], lambda row: int(row["k"][1]) % 2)
+        rig.catch_up(host)
+        rig.admin.grow(rig.topics.events, 4)
+        send(rig, stream[200:], lambda row: int(row["k"][1]) % 4)
+        rig.catch_up(host)
+    assert sum(shard.view().labels["matched"] for _, shard in rig.operations.shards()) == 1000
+
+
 def test_reshards_lose_no_label_and_double_no_prediction(rig, crash):
     late(rig)
     rig.admin.create(f"{rig.name}.y", 5)
@@ -131,6 +147,19 @@ def test_a_key_in_several_shards_is_a_problem(rig, monkeypatch):
     with rig.worker() as host:
         host.wait(lambda: "several shards" in problems(host))
         assert "'torn'" in problems(host) and "whole" not in problems(host)
+
+
+def test_a_keyless_label_that_fits_events_of_two_shards_is_a_problem(rig, monkeypatch):
+    monkeypatch.setattr(notices, "FIRST_SAMPLE", 0.1)
+    late(rig)
+    rig.create(2)
+    rig.send([{"id": "torn", "y": 1}], f"{rig.name}.y", key=None)
+    for n in range(2):
+        events = [{"id": id_, "k": f"k{n}", "t": START, "a": 1} for id_ in ("torn", f"own{n}")]
+        rig.send(events, partition=n)
+    with rig.worker() as host:
+        host.wait(lambda: "several shards learn" in problems(host))
+        assert "'torn'" in problems(host) and "'own" not in problems(host)
 
 
 def test_readings_that_miss_the_shard_of_their_row_are_a_problem(rig, monkeypatch):
