@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 import tomli_w
+from typer.testing import CliRunner
 
+from headrace.cli.main import app
 from headrace.consumers.supervisor.watch import LEARNING, REQUESTS, Strikes, Watch, shared_file
 from headrace.stream.calls import Call
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -30,6 +32,13 @@ class Bad:
 
     def predict_one(self, x):
         return self.total
+
+class Step(Bad):
+    def learn_one(self, x):
+        Bad.learn_one(self, x, x["a"])
+
+    def transform_one(self, x):
+        return {{"total": self.total}}
 """
 CALL = Call("y", "mine", "stream", "k", None, ("events", 0, 2))
 
@@ -41,9 +50,9 @@ def rig(broker, name, tmp_path):
 
 
 @contextmanager
-def running(rig, failure, *options, on=13):
+def running(rig, failure, *options, on=13, **tables):
     (rig.folder / "mine.py").write_text(BAD.format(failure))
-    rig.edit({"level": LEVEL, "mine": {"type": "mine.py:Bad", "on": on}})
+    rig.edit({"level": LEVEL, "mine": {"type": "mine.py:Bad", "on": on}}, **tables)
     rig.create()
     (rig.folder / "pipeline.toml").write_text(tomli_w.dumps(rig.pipeline.to_dict()))
     # TOML puts the tables in another order, which is another version.
@@ -90,6 +99,21 @@ def test_a_model_that_fails_on_a_record_is_suspended_and_the_rest_goes_on(rig, f
     # The model would end this process too, if the replay called it.
     assert rig.replayed() == rig.raw(rig.topics.predictions)
     assert [each["offset"] for each in rig.outputs()] == [0, 1, 2, 3]
+
+
+@pytest.mark.long
+def test_a_step_that_hangs_is_suspended_and_the_command_line_resumes_it(rig):
+    tables = {"features": {"a": "number"}, "transform": {"steps": [{"type": "mine.py:Step"}]}}
+    with running(rig, "time.sleep(999)", "--model-timeout", "2", **tables) as (_, client):
+        rig.send([{"a": a, "y": 1} for a in (8, 2, 13, 4)])
+        answered(rig, 4)
+        [problem] = client.get("/status").json()["problems"]
+        reason = "since it hung for 2 s on the event at offset 2 of partition 0 of events"
+        assert f"mine.py:Step is suspended, {reason}" in problem
+        resume = ["model", "resume", str(rig.folder / "pipeline.toml"), "mine.py:Step"]
+        assert CliRunner().invoke(app, [*resume, "--broker", rig.connection.broker]).exit_code == 0
+        eventually(lambda: not client.get("/status").json()["problems"])
+    assert rig.replayed() == rig.raw(rig.topics.predictions)
 
 
 @pytest.mark.long

@@ -2,6 +2,7 @@ import pytest
 
 from headrace.consumers.worker import loop
 from headrace.stream.records import Command
+from headrace.stream.suspensions import extensions
 from tests.consumers.worker.rig import LEVEL, smoothed
 
 MINE = """
@@ -18,6 +19,13 @@ class Sum:
 
     def predict_one(self, x):
         return self.total
+
+class Step(Sum):
+    def learn_one(self, x):
+        Sum.learn_one(self, x, x["a"])
+
+    def transform_one(self, x):
+        return {"total": self.total}
 """
 
 
@@ -84,3 +92,18 @@ def test_a_model_that_cannot_be_saved_goes_back_to_its_snapshot(rig, monkeypatch
     assert rig.level() == smoothed(8, 100, 2)
     assert rig.replayed() == rig.raw(rig.topics.predictions)
     assert resumed_total(rig) == 8
+
+
+def test_a_step_that_cannot_be_saved_goes_back_to_its_snapshot_and_the_models_go_on(rig):
+    (rig.folder / "mine.py").write_text(MINE)
+    step = {"type": "mine.py:Step", "spoil": "fractions.Fraction()"}
+    rig.edit(features={"a": "number"}, transform={"steps": [step]})
+    rig.create()
+    for a in (8, 100, 2):
+        rig.send([{"a": a, "y": a}])
+        rig.run()
+    [(_, shard)] = rig.operations.shards()
+    assert "mine.py:Step is suspended, since it can no longer be saved" in shard.problems()[0]
+    assert [each.transformer.total for each in extensions(shard)] == [8]
+    assert rig.level() == smoothed(8, 100, 2)
+    assert [each["offset"] for each in rig.outputs()] == [0, 1, 2]
