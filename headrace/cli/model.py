@@ -66,7 +66,7 @@ def suspend_or_resume(
     context: Context,
     pipeline: PipelineFile,
     broker: Broker,
-    model: Annotated[str, Argument(help="One of the models in the pipeline's file.")],
+    model: Annotated[str, Argument(help="A model's name, or a step's or a detector's type.")],
     task: Task = None,
     client: Client = "kafka-python",
     kafka_option: KafkaOptions = None,
@@ -131,9 +131,10 @@ def _tasks(pipeline: "Pipeline", task: str | None, model: str | None) -> list[st
 
 
 def _order(live: "Operations", action: Action, task: str | None, model: str | None) -> None:
+    from headrace.stream.extension import extension_types
     from headrace.stream.records import Command
 
-    if model and not task:
+    if model and not task and model not in extension_types(live.pipeline):
         having = _tasks(live.pipeline, task, model)
         task, *others = dict.fromkeys(live.pipeline.tasks[name].name for name in having)
         if others:
