@@ -76,7 +76,7 @@ function outcome({ split, folds }, found, format) {
   const inFolds = folds > 1 ? ` The validation figures are means over ${folds} folds.` : "";
   return [
     html("div", { class: "scroll" },
-      table(["Part", ">Events", found.tie ? ">Served" : ">Winner", ">last_label"], [
+      table(["Part", ">Events", found.tie ? ">Served" : ">Winner", `>${found.baseline_name}`], [
         row("Already learned", split.validation, found.learned, null),
         row("Validation", split.validation, found.validation, found.baseline_validation),
         row("Test", split.test, found.test, found.baseline),
