@@ -18,12 +18,24 @@ class Condition(Struct):
         value = self.value if isinstance(self.value, str) else f"{self.value:.6g}"
         return f"{self.feature} {self.operator} {value}"
 
+    def implies(self, earlier: "Condition") -> bool:
+        """A split divides what reaches it, so it is tighter than those above that point its way."""
+        looser = {"=": "≠", "≠": None}.get(self.operator, self.operator)
+        return (earlier.feature, earlier.operator) == (self.feature, looser)
+
 
 class Rule(Struct):
     """A leaf of a tree. Its `value` is the mean of its `labels`, or the share that had `class_`.
 
     >>> print(Rule([Condition("co2", ">", 712.5)], 0.97, 340, "occupied"))
     if co2 > 712.5 → P(occupied) = 97%, n = 340
+
+    `conditions` is the whole way from the root, by which the page nests rules. The text leaves out
+    those that a later one implies.
+
+    >>> path = [("x", ">", 1), ("x", "≤", 9), ("room", "≠", "a"), ("x", ">", 4), ("room", "=", "b")]
+    >>> print(Rule([Condition(*each) for each in path], 2.5, 10))
+    if x ≤ 9 and x > 4 and room = b → 2.5, n = 10
     """
 
     conditions: list[Condition]
@@ -32,7 +44,9 @@ class Rule(Struct):
     class_: str | None = field(default=None, name="class")
 
     def __str__(self) -> str:
-        when = f"if {' and '.join(map(str, self.conditions))}" if self.conditions else "always"
+        path = self.conditions
+        needed = [c for n, c in enumerate(path, 1) if not any(d.implies(c) for d in path[n:])]
+        when = f"if {' and '.join(map(str, needed))}" if needed else "always"
         then = (
             f"{self.value:.6g}" if self.class_ is None else f"P({self.class_}) = {self.value:.0%}"
         )

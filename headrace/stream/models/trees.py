@@ -58,7 +58,7 @@ class Tree(Adapter):
             yield self.rule(path, node)
             return
         for condition, child in self._branches(node):
-            yield from self._rules(child, _narrowed(path, condition))
+            yield from self._rules(child, [*path, condition])
 
     def _branches(self, node: Any) -> list[tuple[Condition, Any]]:
         name, origin, sign = about_classes(node.feature, self.objective)
@@ -106,17 +106,6 @@ class TreeClassifier(Tree):
         share = leaf.stats.get(index, 0) / (leaf.total_weight or 1)
         name = class_name(self.objective.classes[index])
         return Rule(conditions, float(share), round(leaf.total_weight), name)
-
-
-def _narrowed(path: list[Condition], last: Condition) -> list[Condition]:
-    """A split divides what reaches it, so it implies the earlier ones that point the same way.
-
-    >>> path = [Condition("x", ">", 1), Condition("x", "≤", 9), Condition("room", "≠", "a")]
-    >>> [*map(str, _narrowed(_narrowed(path, Condition("x", ">", 4)), Condition("room", "=", "b")))]
-    ['x ≤ 9', 'x > 4', 'room = b']
-    """
-    implied = {"=": "≠", "≠": None}.get(last.operator, last.operator)
-    return [*(c for c in path if (c.feature, c.operator) != (last.feature, implied)), last]
 
 
 def _settings(spec: TreeSpec) -> dict[str, Any]:
