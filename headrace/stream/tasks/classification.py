@@ -24,12 +24,14 @@ class Classification(Objective):
     kept = ("classes", "cut", "calibration")
     family, method, label, scaled = "classification", "predict_proba_one", int, False
     # Most labels are easy for every model, so it takes more of them to tell models apart.
-    memory, luck = 5, 2.0
+    memory = 5
     _names: list[str]
     _sought: int | None
 
     def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
         super().__init__(task, spec, limits)
+        # A threshold of one's own is for a rare class, where no model can lead by whole mistakes.
+        self.luck = 2.0 if spec.threshold == 0.5 else 0.0
         self.limit, self.cut = limits.classes, Threshold(spec)
         self.calibration = Calibration(spec.contenders, self.memory * max(spec.window, 1000))
         self.declared = list(dict.fromkeys(map(as_class, spec.classes)))

@@ -38,7 +38,7 @@ class Objective(Stateful, abc.ABC):
     label: ClassVar[type]
     scaled: ClassVar[bool]
     memory: ClassVar[int] = 1
-    luck: ClassVar[float] = 0.0
+    luck: float = 0.0
 
     def __init__(self, task: str, spec: TaskSpec, limits: Limits) -> None:
         self.task, self.spec = task, spec

@@ -14,24 +14,21 @@ LIFT, RARE = 2, 0.1
 
 
 class Threshold(Stateful):
-    """Fixed, or the cut that would have given the best F1 or profit on recent labels."""
+    """Fixed, set by the costs, or the cut that would have given the best F1 on recent labels."""
 
     kept = ("recent", "best")
 
     def __init__(self, spec: TaskSpec) -> None:
-        self.goal = spec.threshold
-        self.alarm, self.miss = spec.costs.regrets if spec.costs else (1.0, 1.0)
+        self.adaptive = spec.threshold == "f1"
         self.window = WINDOWS * spec.window
         self.recent = np.empty((0, 2))
         self.best: float | None = None
-        self.prior = self.goal if isinstance(self.goal, float) else 0.5
-        if self.goal == "profit":
-            # Where the two decisions cost the same, if probabilities are calibrated.
-            self.prior = self.alarm / (self.alarm + self.miss)
-
-    @property
-    def adaptive(self) -> bool:
-        return isinstance(self.goal, str)
+        self.prior = spec.threshold if isinstance(spec.threshold, float) else 0.5
+        if spec.threshold == "profit" and spec.costs:
+            # Probabilities are calibrated, so here both decisions cost the same. A cut fitted to
+            # the few recent positives costs more.
+            alarm, miss = spec.costs.regrets
+            self.prior = alarm / (alarm + miss)
 
     @property
     def value(self) -> float:
@@ -48,13 +45,8 @@ class Threshold(Stateful):
         edges = np.concatenate([[1.0], scores, [0.0]])
         called = np.flatnonzero(edges[:-1] > edges[1:])
         hits = np.concatenate([[0], np.cumsum(positives)])[called]
-        if self.goal == "f1":
-            merit = 2 * hits / (called + total)
-        else:
-            merit = self.miss * hits - self.alarm * (called - hits)
-        cut = called[np.argmax(merit)]
-        self.best = float(edges[cut] + edges[cut + 1]) / 2
-        if self.goal == "f1":
-            # A cut near a rare class's own share comes of a champion that told nothing, and would
-            # have its successor raise an alarm every time.
-            self.best = max(self.best, min(LIFT * float(total) / len(scores), RARE))
+        cut = called[np.argmax(hits / (called + total))]
+        # A cut near a rare class's own share comes of a champion that told nothing, and would have
+        # its successor raise an alarm every time.
+        least = min(LIFT * float(total) / len(scores), RARE)
+        self.best = max(float(edges[cut] + edges[cut + 1]) / 2, least)

@@ -153,19 +153,15 @@ def test_a_threshold_for_f1_raises_f1():
     assert scores(tuned)["f1"] > scores(plain)["f1"] + 0.05
 
 
-@pytest.mark.parametrize("goal", ["f1", "profit"])
-def test_the_threshold_is_the_best_of_all_cuts(goal):
+def test_the_threshold_is_the_best_of_all_cuts():
     rng = np.random.default_rng(0)
     chances = rng.random(300).round(2)
     truth = rng.random(300) < chances**3
-    costs = {"false_positive": 1.0, "false_negative": 6.0, "true_positive": -2.0}
-    cut = Threshold(TaskSpec(kind="classification", target="y", threshold=goal, costs=costs))
+    cut = Threshold(TaskSpec(kind="classification", target="y", threshold="f1"))
     cut.review(chances, truth.astype(float))
 
     def merit(at):
-        called = chances >= at
-        profit = 2 * (called & truth).sum() - (called & ~truth).sum() - 6 * (~called & truth).sum()
-        return f1_score(truth, called) if goal == "f1" else profit
+        return f1_score(truth, chances >= at)
 
     assert merit(cut.value) == max(map(merit, np.unique(chances)))
 
