@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
+from headrace.cli.explain_event import explain_event, print_lines
 from headrace.cli.files import Json, PipelineFile, print_json
 from headrace.cli.options import Broker, Client, KafkaOptions, OptionalBroker, Registry
 from headrace.cli.state import operations, read_state
@@ -114,9 +115,11 @@ def explain(
         parts = {n: {"model": names[n], "explanation": each} for n, each in explained.items()}
         return print_json({"shard": number, "tasks": parts})
     for name, each in explained.items():
-        for line in [f"{name}: {names[name] or 'no champion'}, shard {number}", *_lines(each)]:
-            print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+        print_lines([f"{name}: {names[name] or 'no champion'}, shard {number}", *_lines(each)])
     return None
+
+
+model.command()(explain_event)
 
 
 def _tasks(pipeline: "Pipeline", task: str | None, model: str | None) -> list[str]:

@@ -54,6 +54,11 @@ def preview(shard: Shard, event: Batch, prediction: Prediction, explain: bool) -
     found.warnings += misspellings(event.fields[0], wanted, shard.pipeline)
     if not explain:
         return found
+    if (event.ids[0], event.keys[0]) in (each[:2] for each in shard.repeats.recent):
+        found.warnings.append(
+            "the stream has had this event, so its history counts it twice here; "
+            "`headrace model explain-event` explains the prediction that it got"
+        )
     frame = shard.features.fork(event.keys).run(event, shard.serial)
     for name, answer in prediction.tasks.items():
         if name not in shard.tasks:
