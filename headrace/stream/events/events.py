@@ -74,7 +74,7 @@ class EventReader(InputReader):
             fields=fields,
             ids=read_column(rows, *self._id, faults),
             keys=read_column(rows, *self.key, faults),
-            times=read_column(rows, *self.time, faults),
+            times=self.read_times(records, rows, faults),
             names=self.numeric,
             numbers=self.numbers(events, faults),
             categories=self.categories(events, faults),

@@ -20,12 +20,14 @@ def broken():
     rows = spoiled(
         readings(400, [KEY, "y", "z"]), "c", 1080, 1200, lambda c, n: c + 5 * (n % 3 == 0)
     )
+    rows = spoiled(rows, "a", 1080, 1200, lambda a, n: None if n % 3 == 1 else a)
     run(shard := Shard(watching()), [r for n, r in enumerate(rows) if n < 900 or r["k"] != "z"])
     return shard
 
 
-def shows_both_episodes(page):
-    expect(page.locator(".episode.open")).to_have_count(2)
+def shows_the_episodes(page):
+    expect(page.locator(".episode.open")).to_have_count(3)
+    expect(page.locator(".episode", has_text="a stopped coming (silent)")).to_have_count(1)
     expect(page.locator(".episode", has_text=KEY)).to_contain_text("c moved unusually, at 5.2")
     expect(page.locator(".episode .series")).to_have_count(2)
     expect(page.locator(".episode").last).to_contain_text("stopped reporting")
@@ -36,11 +38,12 @@ def test_the_report_shows_the_episodes(page, tmp_path):
     with (tmp_path / "report.html").open("wb") as out:
         write_report(out, watching(), [broken()])
     page.goto((tmp_path / "report.html").as_uri())
-    shows_both_episodes(page)
+    shows_the_episodes(page)
 
 
 def test_a_wild_value_is_compared_with_the_expected_one(page, tmp_path):
     rows = readings(400)
+    rows = spoiled(rows, "a", 1080, 1200, lambda a, n: None if n % 3 == 1 else a)
     run(shard := Shard(watching()), spoiled(rows, "a", 360, 400, lambda a, n: 50.0))
     with (tmp_path / "report.html").open("wb") as out:
         write_report(out, watching(), [shard])
@@ -57,11 +60,11 @@ def test_the_page_shows_them_the_metrics_count_them_and_the_demo_breaks_a_unit(p
         app = build_app(watching(), port.access, workers, drift=faults[0], fault=faults[1])
         with port.serving(app, threading.Event()):
             page.goto(port.url)
-            shows_both_episodes(page)
+            shows_the_episodes(page)
             page.get_by_role("button", name="Break a unit").click()
             expect(page.locator("#toast")).to_contain_text("Broke unit-0 (indoor_temp, shift)")
             metrics = page.request.get(f"{port.url.rstrip('/')}/metrics").text()
             page.close()
     assert next(fleet.readings())["indoor_temp"] > next(Fleet().readings())["indoor_temp"] + 3
-    assert 'headrace_anomaly_open_episodes{partition="0",pipeline="test",task="odd"} 2' in metrics
+    assert 'headrace_anomaly_open_episodes{partition="0",pipeline="test",task="odd"} 3' in metrics
     assert "pump" not in metrics

@@ -9,7 +9,7 @@ import { section } from "./tasks.js";
 
 const [WIDTH, HEIGHT] = [380, 150];
 // These kinds are about how a field moves, so its value may be just the expected one.
-const MOVEMENTS = ["variance", "shape", "stuck"];
+const MOVEMENTS = ["variance", "shape"];
 
 export const anomalies = (overview) =>
   overview.anomalies.map((task) =>
@@ -34,12 +34,17 @@ function tiles({ open, alerts, anomalous, keys, learning, scores }) {
   ];
 }
 
+function fault({ value, expected, kind }) {
+  if (kind === "silent") return "stopped coming";
+  if (kind === "stuck") return `stayed at ${number(value)}`;
+  if (MOVEMENTS.includes(kind)) return `moved unusually, at ${number(value)}`;
+  return `was ${number(value)}, expected ${number(expected)}`;
+}
+
 function episode({ key, since, events, ended, reasons, values, onset }) {
-  const sentence = ({ field, value, expected, kind }) => field === null
+  const sentence = (reason) => reason.field === null
     ? note("It stopped reporting.")
-    : note(html("b", {}, field), MOVEMENTS.includes(kind)
-      ? ` moved unusually, at ${number(value)} (${kind})`
-      : ` was ${number(value)}, expected ${number(expected)} (${kind})`);
+    : note(html("b", {}, reason.field), ` ${fault(reason)} (${reason.kind})`);
   return card(ended ? "episode" : "episode open", key || "The stream",
     html("span", { class: "badge" }, ended ?? "open"),
     reasons.map(sentence),
