@@ -24,7 +24,8 @@ def payments():
     rng, count = np.random.default_rng(0), 300
     times = START + rng.integers(0, 60, count).cumsum()
     groups = {"card": rng.choice([*"abcd"], count), "k": rng.choice([*"pq"], count)}
-    return pd.DataFrame({"t": times, "amount": rng.integers(-9, 9, count), **groups})
+    amounts = rng.integers(-9, 9, count)
+    return pd.DataFrame({"t": times, "amount": amounts, "receipt": range(count), **groups})
 
 
 @pytest.mark.parametrize("by", ["card", None])
