@@ -49,5 +49,5 @@ def test_an_event_from_before_any_label_or_from_nowhere_says_so():
 def test_asking_again_about_an_event_of_the_stream_warns_that_it_counts_twice():
     model = shard({"m": {"type": "ridge"}}, features={"a": "number"}, input={"id": "id"})
     answers(model, [{"id": n, "a": n, "y": n} for n in range(20)])
-    assert "explain-event" in explained(model, {"id": 7, "a": 7}).warnings[0]
+    assert "explain-event" in explained(model, {"id": 7, "a": 7, "y": 7}).warnings[0]
     assert not explained(model, {"id": 70, "a": 7}).warnings

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 
 from msgspec.structs import astuple, replace
 
@@ -45,6 +46,7 @@ def explanation(shard: Shard, task: str, model: str | None, key: str | None = No
 
 def preview(shard: Shard, event: Batch, prediction: Prediction, explain: bool) -> Preview:
     """The `prediction` that the shard has just made for one event, with what there is to add."""
+    is_repeat = explain and deepcopy(shard.repeats).find(event)
     event, found = shard.assembly.complete(event), Preview(*astuple(prediction))
     found.missing = _missing(shard, event)
     if found.missing:
@@ -54,7 +56,7 @@ def preview(shard: Shard, event: Batch, prediction: Prediction, explain: bool) -
     found.warnings += misspellings(event.fields[0], wanted, shard.pipeline)
     if not explain:
         return found
-    if (event.ids[0], event.keys[0]) in (each[:2] for each in shard.repeats.recent):
+    if is_repeat:
         found.warnings.append(
             "the stream has had this event, so its history counts it twice here; "
             "`headrace model explain-event` explains the prediction that it got"
