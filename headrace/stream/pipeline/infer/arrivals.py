@@ -33,14 +33,17 @@ def _usual(survey: Survey) -> Delay | None:
     return delay
 
 
-def wait(survey: Survey) -> str:
-    """Twice as long as all but the slowest thousandth of labels take, in whole days."""
+def wait(survey: Survey) -> str | None:
+    """Twice as long as all but the slowest thousandth of labels take, in whole days.
+
+    For a day or less it is None, since a prediction then waits longer while there is room.
+    """
     delay, shown = _usual(survey) or Delay(), _shown(survey)
     times = np.unique(survey.times[~np.isnan(survey.times)])
     step = np.median(np.diff(times)) if len(times) > 1 else 0.0
     slow = np.quantile(shown, 0.999, method="lower") if len(shown) else 0.0
     days = math.ceil(2 * max(delay.seconds, delay.events * step, slow) / DAY)
-    return f"{days}d" if days > 1 else "24h"
+    return f"{days}d" if days > 1 else "24h" if survey.defaults else None
 
 
 def _shown(survey: Survey) -> Floats:

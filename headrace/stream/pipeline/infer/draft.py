@@ -32,7 +32,7 @@ COMMENTS: dict[Place, str] = {
     ("input", "timezone"): "of times that name no zone",
     ("input", "id"): "joins a late label to its event",
     ("input", "missing"): "read as no value",
-    ("labels",): "Labels come after their events. A prediction waits this long for its own.",
+    ("labels",): "Labels come after their events. `wait` says how long they may take.",
     ("labels", "default"): "the label of an event that has none when its wait ends",
     ("tasks", "anomaly", "fields"): "judged alone and together, for each key",
     ("features",): '"number", "bool", "category", "id", "text" or { order = [...] }. '
@@ -79,14 +79,15 @@ def draft(survey: Survey, name: str, topic: str | None, labels_topic: str | None
     if not survey.choices.predicts:
         document = {part: document[part] for part in ("name", "input", "sources")} | {"tasks": {}}
     document["tasks"] |= anomaly_task(survey)
-    Pipeline.from_dict(_filled(document), origin="the pipeline for this sample")
+    document = {k: v for k, v in document.items() if v or (k == "labels" and late)}
+    Pipeline.from_dict(document, origin="the pipeline for this sample")
     comments = dict(COMMENTS)
     for place in (("transform",), *(("tasks", name) for name in evidence)):
         comments |= {(*place, key): reason for key, reason in defaults.REASONS.items()}
     comments["tasks", next(iter(evidence)), "models"] = (
         "The model with the lowest recent loss is served. A list races each of its values."
     )
-    return to_toml(_filled(document), comments)
+    return to_toml(document, comments)
 
 
 def _horizon(survey: Survey) -> Horizon:
