@@ -207,6 +207,16 @@ def test_a_label_is_not_taken_by_another_shards_event_with_the_same_id():
     assert total(shards, "matched") == 900
 
 
+def test_labels_of_keys_that_a_shard_knows_only_from_an_import_are_another_shards():
+    made, records = late(), stream(900, label_key=lambda key, id_: key)
+    shards = [Shard(made, n) for n in range(3)]
+    for shard in shards:
+        shard.adopt(through(made, [1], stream(24))[0][0])
+    run(shards, records)
+    assert total(shards, "matched") == 900
+    assert [shard.problems() for shard in shards] == [[]] * 3
+
+
 def test_labels_that_are_no_shards_are_a_problem():
     records = [
         replace(r, value=r.value | {"id": f"wrong{r.offset}"}) if r.source == "labels" else r

@@ -210,7 +210,8 @@ class Join(Stateful):
         if not label.number:
             self.deadlines.label(label.targets)
         if self._is_early(place, label):
-            (self.unclaimed if shared and not known(label.key) else self.held).hold(label)
+            ours = not shared or (known(label.key) and self._watermark.hears(label.key or ""))
+            (self.held if ours else self.unclaimed).hold(label)
             return None
         self.unclaimed.streak = 0
         outcome, targets = self._judge(place, label)

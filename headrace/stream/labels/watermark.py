@@ -65,6 +65,11 @@ class Watermark(Stateful):
         behind = min(self.skewed.get(key, (0.0,))[0], 0.0)
         return time - max(self.now + behind, self.latest.get(key, (-math.inf,))[0])
 
+    def hears(self, key: str) -> bool:
+        """Whether the key reports here. One that was imported, or has moved, may not."""
+        time, cast = self.latest.get(key, (-math.inf, -PATIENCE))
+        return time >= self.now - self.wait or self.events - cast < PATIENCE
+
     def retain(self, keys: Container[str]) -> None:
         self.latest = OrderedDict((key, vote) for key, vote in self.latest.items() if key in keys)
         self.skewed = {key: skew for key, skew in self.skewed.items() if key in keys}
