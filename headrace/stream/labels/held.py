@@ -21,8 +21,7 @@ class HeldLabels(LabelStore):
     kept = ("suspects", "records", "settled")
 
     def __init__(self, limit: int, watermark: Watermark, outcomes: Outcomes) -> None:
-        super().__init__(watermark, outcomes)
-        self.limit = limit
+        super().__init__(limit, watermark, outcomes)
         self.suspects: deque[tuple[int, tuple[str | None, str]]] = deque()
         self.records = self.settled = 0
 

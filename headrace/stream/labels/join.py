@@ -69,7 +69,7 @@ class Join(Stateful):
         self.lateness = Lateness(pipeline, watermark.wait)
         self.sampler = Sampler(limits.waiting)
         self.held = HeldLabels(limits.unpacked, watermark, outcomes)
-        self.unclaimed = Unclaimed(watermark, outcomes)
+        self.unclaimed = Unclaimed(limits.unpacked, watermark, outcomes)
         self.deferred: dict[int, dict[str, Target]] = {}
         self._closed: deque[int] = deque()
         self.size = 0

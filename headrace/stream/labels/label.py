@@ -40,8 +40,8 @@ class Label(Struct, gc=False):
 class LabelStore(Stateful):
     """Labels by name, oldest first."""
 
-    def __init__(self, watermark: Watermark, outcomes: Outcomes) -> None:
-        self._watermark, self._outcomes = watermark, outcomes
+    def __init__(self, limit: int, watermark: Watermark, outcomes: Outcomes) -> None:
+        self.limit, self._watermark, self._outcomes = limit, watermark, outcomes
         self.labels: OrderedDict[tuple[str | None, str], Label] = OrderedDict()
 
     def take(self, key: str, id_: str) -> list[Label]:

@@ -38,7 +38,8 @@ OF_PREDICTIONS = {
 OF_ENDINGS = {
     "no_reading": (
         0.5,
-        "were forecasts with no reading near their time; choose a horizon at which the keys report",
+        "were forecasts with no reading near their time; unless the stream had a gap, choose a "
+        "horizon at which the keys report",
     ),
 }
 

@@ -24,8 +24,8 @@ class Unclaimed(LabelStore):
 
     kept = ("keyed", "misfits", "streak")
 
-    def __init__(self, watermark: Watermark, outcomes: Outcomes) -> None:
-        super().__init__(watermark, outcomes)
+    def __init__(self, limit: int, watermark: Watermark, outcomes: Outcomes) -> None:
+        super().__init__(limit, watermark, outcomes)
         self.keyed, self.misfits, self.streak = False, 0, 0
 
     @property
@@ -40,8 +40,10 @@ class Unclaimed(LabelStore):
             label.number, label.since = UNNUMBERED, now
         first = labels.setdefault(label.name, label)
         first.targets = label.targets | first.targets
-        oldest = now - self._watermark.wait
-        while labels and (len(labels) > LIMIT or next(iter(labels.values())).since < oldest):
+        # Before the first event, any label may be ours, as when a history's labels are sent first.
+        if len(labels) > (LIMIT if self._watermark.events else max(LIMIT, self.limit)):
+            labels.popitem(last=False)
+        while labels and next(iter(labels.values())).since < now - self._watermark.wait:
             labels.popitem(last=False)
 
     def screen(self, label: Label, known: bool, has_event: Callable[[str], bool]) -> list[Label]:
@@ -64,5 +66,5 @@ class Unclaimed(LabelStore):
     def problems(self) -> list[str]:
         return [
             f"none of the last {RECENT:,} labels was for an event of this shard; see that labels "
-            "have their event's id and key"
+            f"have their event's id and key, and that at most {LIMIT:,} come before their events"
         ] * (self.streak >= RECENT)

@@ -3,10 +3,11 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from headrace.stream import snapshot
 from headrace.stream.errors import PipelineError
-from tests.shards import scores, shard
+from tests.shards import records, scores, shard
 from tests.stream.labels.test_hard_streams import (
     HOUR,
     INPUT,
@@ -124,3 +125,9 @@ def test_the_first_wait_with_a_default_says_why_there_is_no_prediction():
     assert said(model, "no label has been learned yet")
     counts(model, events[1100:])
     assert not model.problems()
+
+
+def test_one_of_several_shards_keeps_all_the_labels_that_come_before_its_first_event(monkeypatch):
+    monkeypatch.setattr("headrace.stream.labels.unclaimed.LIMIT", 20)
+    stream = records([*map(label, range(50)), *(event(n, n) for n in range(50))])
+    assert counts(waiting(), [replace(each, shards=2) for each in stream])["matched"] == 50
