@@ -21,6 +21,8 @@ from headrace.stream.pipeline.features import OF_NUMBERS
 from headrace.stream.pipeline.pipeline import Pipeline
 
 HOW = {"least": series.LEAST, "greatest": series.GREATEST, "distinct": series.DISTINCT}
+# A group with `FEW` rows keeps them for so much longer, so that a late event finds its window.
+LATE, FEW = 86_400.0, 64
 
 
 class Aggregate(Operator):
@@ -98,7 +100,8 @@ class Aggregate(Operator):
         table, start = self.groups.open(name), time - self._over
         since = self._since(table, time) if self.spec.aggregate == "since_last" else None
         if value is not None and not insert(table, time, value):
-            table, lost = with_room(table, time, np.array([self._over]), self._how)
+            now = time - LATE if len(table) < FEW else time
+            table, lost = with_room(table, now, np.array([self._over]), self._how)
             table, self.full = self.groups.put(name, table), LATELY if lost else self.full
             insert(table, time, value)
         for left in self.groups.evict(self._limit) if self._by else ():

@@ -54,6 +54,12 @@ def test_an_event_out_of_order_sees_its_own_window_and_counts_in_later_ones():
     assert values(aggregated("sum"), data) == [1, 3, 5, 14]
 
 
+def test_an_event_that_is_many_windows_late_still_sees_its_own():
+    times = [*range(0, 25_000, 500), 5001]
+    data = [{"t": START + t, "card": "a", "amount": 1} for t in times]
+    assert values(aggregated("count"), data)[-1] == 3
+
+
 def test_missing_values_count_for_nothing():
     data = [{"t": START + i, "card": "a", "amount": each} for i, each in enumerate([None, 4, None])]
     assert values(aggregated("sum"), data) == [0, 4, 4]
