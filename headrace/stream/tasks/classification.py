@@ -154,7 +154,17 @@ class Classification(Objective):
         }
 
     def problems(self) -> list[str]:
-        if self.spec.positive is None or self._sought is not None or len(self._names) < 2:
+        if len(self._names) < 2:
+            return []
+        if self.spec.positive is None:
+            matters = self.spec.costs or self.spec.threshold != 0.5
+            if not matters or self._sought is None or any(c in NEGATIVES for c in self.classes[:2]):
+                return []
+            return [
+                f"its threshold and costs take {self._names[self._sought]!r} for the positive "
+                f"class, only by its name; set positive to {' or '.join(self._names[:2])}"
+            ]
+        if self._sought is not None:
             return []
         return [
             f"no label has been the positive class {self.spec.positive!r}, so no threshold "

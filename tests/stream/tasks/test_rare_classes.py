@@ -45,3 +45,18 @@ def test_an_effect_is_about_as_large_as_the_true_one(stream):
     model, a, b, _ = stream
     true = abs(chance(np.roll(a, 1), b) - chance(a, b)).mean()
     assert true / 2 < learned(model).effects.features["a"] < 2 * true
+
+
+@pytest.mark.parametrize(
+    ("usual", "task", "said"),
+    [
+        ("legit", {"costs": COSTS}, True),
+        ("legit", {"costs": COSTS, "positive": "fraud"}, False),
+        ("legit", {}, False),
+        ("ok", {"costs": COSTS}, False),
+    ],
+)
+def test_costs_for_a_positive_class_that_was_only_guessed_are_a_problem(usual, task, said):
+    model = shard(kind="classification", features={}, task=task)
+    answers(model, [{"y": y} for y in (usual, "fraud", usual)])
+    assert any("take 'legit' for the positive" in each for each in model.problems()) == said
