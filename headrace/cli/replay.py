@@ -22,6 +22,7 @@ from headrace.cli.files import (
     progress_bar,
     source_files,
 )
+from headrace.stream.errors import UsageError
 
 if TYPE_CHECKING:
     from headrace.consumers.replay.shards import Shards
@@ -70,6 +71,11 @@ def replay(
         from headrace.stream.transport.merging import open_inputs
 
     pipeline, sources = Pipeline.load(pipeline_file), source_files(source)
+    if alerts and not pipeline.anomalies:
+        raise UsageError(
+            "--alerts needs an anomaly task, and the pipeline has none; add one under [tasks], "
+            "or draft one with `headrace init --anomaly FIELD`"
+        )
     shards = Shards(pipeline, Delay.parse(label_delay))
     if save_state:
         snapshot.check(pipeline)
