@@ -17,11 +17,16 @@ UNSCALED, STANDARD, MINMAX = range(3)
 METHOD, MISSING, COUNT, MEAN, SQUARES, LOW, HIGH, FLOOR, CEILING = range(9)
 # What capping outliers has taken from the sum of the values, and from the sum of their squares.
 EXCESS, EXCESS_SQUARES = range(9, 11)
+# The latest outlier.
+STUCK = 11
 
 # A feature that was nearly constant and then moves scales to millions, and SGD diverges.
 CLIP = 4.0
 # One reading of 1e9 would flatten a feature for good, so it counts as this many deviations.
 OUTLIER = 50.0
+# A stuck sensor repeats its outlier, and each would widen the scale for the next. So the repeats
+# count for nothing, for as long as they are this many deviations away.
+REPEATED = 10.0
 SETTLED = 30
 
 
@@ -43,7 +48,10 @@ def _learn(column: Floats, value: float, deviation: float) -> None:
     if count >= SETTLED and deviation > 0:
         reach = OUTLIER * deviation
         capped = min(max(value, column[MEAN] - reach), column[MEAN] + reach)
+        if value == column[STUCK] and abs(value - column[MEAN]) > REPEATED * deviation:
+            capped = column[MEAN]
         if capped != value:
+            column[STUCK] = value if column[METHOD] != UNSCALED else math.inf
             column[EXCESS] += value - capped
             column[EXCESS_SQUARES] += (value - capped) * (value + capped)
             value = capped
@@ -88,8 +96,8 @@ class Scaler(Stateful):
     def __init__(self, methods: Mapping[str, int]) -> None:
         self.names = list(methods)
         self.frozen = False
-        self.columns = np.zeros((len(methods), EXCESS_SQUARES + 1))
-        self.columns[:, METHOD] = list(methods.values())
+        self.columns = np.zeros((len(methods), STUCK + 1))
+        self.columns[:, METHOD], self.columns[:, STUCK] = list(methods.values()), math.inf
 
     def run(self, values: Floats) -> Floats:
         """Each row in the forms that a frame holds, by the statistics of the rows before it."""
