@@ -1,6 +1,7 @@
 """What the labels have lately been for each value of an id, or each word of a text."""
 
 from collections.abc import Container, Sequence
+from itertools import islice
 
 import numpy as np
 from numba import njit
@@ -18,6 +19,7 @@ ALL = -1
 # The usual label is a mean of about so many, and counts the mean of all as so many more.
 MEMORY, PRIOR = 500, 5
 RATE = 0.2
+SAMPLE = 100
 
 
 @njit(cache=True)
@@ -82,8 +84,13 @@ class RecentLabels(Memory):
             _learn(groups.open(each), values, everything)
         groups.open(ALL)
         # A value that has had few labels says little, and most values of a long tail are such.
-        for left in groups.evict(self._limit + 1):
-            self.crowded = LATELY if left[COUNT, 0] >= PRIOR else self.crowded
+        if left := groups.evict(self._limit + 1):
+            # But values that come in turn push each other out before any has had a second label.
+            latest = map(groups.peek, islice(reversed(groups.places), 1, 1 + SAMPLE))
+            if any(each[COUNT, 0] >= PRIOR for each in left) or all(
+                each[COUNT, 0] == 1 for each in latest
+            ):
+                self.crowded = LATELY
 
     def _columns(self, seen: Floats, priors: Floats, starts: list[int], last: Floats) -> Floats:
         prior = np.where(priors[:, COUNT], priors[:, USUAL], np.nan)

@@ -106,9 +106,12 @@ def test_target_agg_is_rivers_with_each_label_learned_when_it_comes(shop):
     assert not model.problems()
 
 
-def test_values_past_the_limit_lose_their_recent_labels_and_say_so():
+@pytest.mark.parametrize(
+    "shops", [np.arange(300) // 10, np.arange(300) % 21], ids=["runs", "turns"]
+)
+def test_values_past_the_limit_lose_their_recent_labels_and_say_so(shops):
     model = shard(features={"shop": "id"}, limits={"keys": 20})
-    seen(model, [{"shop": f"s{i // 10}", "y": 1} for i in range(300)])
+    seen(model, [{"shop": f"s{shop}", "y": 1} for shop in shops])
     [problem] = model.tasks["y"].labels.problems()
     assert "'shop' has over 20 values" in problem
 
