@@ -22,15 +22,27 @@ class Decimals:
     """Rewrites such numbers plainly. `1,234` is read only in a file that shows its decimal mark."""
 
     def __init__(self, rows: list[list[str]]) -> None:
+        self.always = False
+        self._learn(rows)
+
+    def _learn(self, rows: list[list[str]]) -> None:
         cells = {cell.strip() for cells in rows for cell in cells}
         readings = {cell: _marks(cell) for cell in cells}
         shown = {marks[0] for marks in readings.values() if len(marks) == 1}
         self._mark = next(iter(shown)) if len(shown) == 1 else None
         # With none of these in its first rows, only a row that has a comma needs a look.
-        self.always = self._mark == "," or any(
+        self.always |= self._mark == "," or any(
             marks and re.search(_GROUP, cell) for cell, marks in readings.items()
         )
         self.doubtful = None if shown else _whole_or_grouped(rows)
+        self.unsettled = not shown and not any(map(_EITHER_WAY.fullmatch, cells))
+
+    def settle(self, cells: list[str]) -> None:
+        """After rows of whole numbers, the first other number shows the mark or is in doubt."""
+        if any(_marks(cell.strip()) and re.search("[.,]", cell) for cell in cells):
+            self._learn([cells])
+            doubts = (cell for cell in cells if _EITHER_WAY.fullmatch(cell.strip()))
+            self.doubtful = None if self._mark else next(doubts, None)
 
     def rewrite(self, cell: str) -> str:
         text, mark = cell.strip(), self._mark

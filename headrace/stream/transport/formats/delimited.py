@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -13,6 +14,8 @@ from headrace.stream.transport.formats.decimals import Decimals
 from headrace.stream.transport.formats.layout import MAX_COLUMNS, find_layout, split
 from headrace.stream.transport.formats.opened import Opened
 from headrace.stream.transport.formats.units import column_units, unit_rows, without_units
+
+log = logging.getLogger(__name__)
 
 HEAD_LINES = 300
 MAX_LINE = MAX_HEAD = 1 << 20
@@ -64,10 +67,7 @@ def _records(lines: Iterator[str], file: Opened) -> Iterator[Record]:
     first_rows = [without_units(cells, units) for cells in first_rows]
     decimals = Decimals(first_rows)
     if decimals.doubtful and (delimiter != "," or "," in decimals.doubtful):
-        raise InputError(
-            f"{file.name}: {decimals.doubtful} may have decimals or thousands, and no other number "
-            "shows which; save numbers with a decimal point and without thousands separators"
-        )
+        raise _ambiguous(file.name, decimals.doubtful)
     reader = split(chain(head[skipped:], lines), delimiter)
     offset = 0
     try:
@@ -75,6 +75,12 @@ def _records(lines: Iterator[str], file: Opened) -> Iterator[Record]:
             joined = "".join(cells)
             if not joined or joined.isspace() or cells in headings:
                 continue
+            if "\n" in joined and (rows := _swallowed(cells, delimiter)):
+                log.warning(
+                    "%s: a quoted value that ends on line %d holds %d lines that look like rows; "
+                    "if they are, remove the stray quote before them",
+                    *(file.name, skipped + reader.line_num, rows),
+                )
             if len(cells) not in (width, least) and (
                 len(cells) < width or "".join(cells[width:]).strip()
             ):
@@ -86,6 +92,12 @@ def _records(lines: Iterator[str], file: Opened) -> Iterator[Record]:
             else:
                 if units:
                     cells = without_units(cells, units)
+                # Semicolons go with decimal commas, so there 1.234 may well be a whole number.
+                if decimals.unsettled and delimiter == ";" and ("." in joined or "," in joined):
+                    decimals.settle(cells)
+                    if decimals.doubtful:
+                        place = f"{file.name}, line {skipped + reader.line_num}"
+                        raise _ambiguous(place, decimals.doubtful)
                 if decimals.always or "," in joined:
                     cells = map(decimals.rewrite, cells)
                 row = dict(zip(names, cells, strict=False))
@@ -96,3 +108,17 @@ def _records(lines: Iterator[str], file: Opened) -> Iterator[Record]:
             f"{file.name}, line {skipped + reader.line_num}: {error}; "
             "look for a quote that is never closed or that stands inside a value"
         ) from error
+
+
+def _ambiguous(place: str, number: str) -> InputError:
+    return InputError(
+        f"{place}: {number} may have decimals or thousands, and no other number "
+        "shows which; save numbers with a decimal point and without thousands separators"
+    )
+
+
+def _swallowed(cells: list[str], delimiter: str) -> int:
+    """How many rows two stray quotes seem to have made into one value."""
+    lines = max(cells, key=len).splitlines()[1:-1]
+    fitting = sum(line.count(delimiter) == len(cells) - 1 > 0 for line in lines)
+    return fitting if fitting > max(len(lines) / 2, 1) else 0

@@ -41,6 +41,8 @@ def find_layout(head: list[str], file: Opened) -> Layout:
         return _named_by_user(head, file)
     expected = {name.casefold() for name in file.expected}
     candidates = [each for mark in DELIMITERS for each in _candidates(head, mark, expected)]
+    if not candidates and max(map(len, head)) > (limit := csv.field_size_limit()):
+        raise InputError(f"{file.name} has a cell of over {limit:,} characters")
     if not candidates:
         raise InputError(f"{file.name} has no header; {_NAME_THEM}")
     layout = max(candidates, key=lambda candidate: candidate[0])[1]
