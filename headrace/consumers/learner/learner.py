@@ -1,6 +1,7 @@
 """Learning in the caller's own process."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from os import PathLike
@@ -16,6 +17,7 @@ from headrace.consumers.replay.verdict import failure
 from headrace.consumers.summary import summarise
 from headrace.stream.batch import Batch
 from headrace.stream.errors import InputError
+from headrace.stream.events.timing import Timing
 from headrace.stream.explain.shards import explanation, preview
 from headrace.stream.explain.views import Preview
 from headrace.stream.pipeline.delay import Delay
@@ -27,6 +29,8 @@ from headrace.stream.transport.atomic import AnyPath, write_atomically
 from headrace.stream.transport.files import open_records
 from headrace.stream.transport.merging import further_inputs, merged
 from headrace.stream.view import Explanation
+
+log = logging.getLogger(__name__)
 
 Row: TypeAlias = Mapping[str, Any]
 AnyPipeline: TypeAlias = Pipeline | Mapping[str, Any] | AnyPath
@@ -125,7 +129,7 @@ class Learner:
             if isinstance(data, str | PathLike):
                 records = stack.enter_context(open_records(data, self.pipeline))
             else:
-                records = map(self._take, frames.rows(data))
+                records = self._watched(map(self._take, frames.rows(data)))
             if further:
                 others = {name: self._opened(name, each, stack) for name, each in further.items()}
                 records = merged(self.pipeline, records, others)
@@ -164,6 +168,20 @@ class Learner:
         records = [Record(_copy(row), name, offset=n) for n, row in enumerate(frames.rows(data))]
         times = self._shards.decoder.times_of(records)
         return sorted(records, key=lambda each: (times[each.offset] is None, times[each.offset]))
+
+    def _watched(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Rows keep their order, in which models may learn the future first."""
+        if not self.pipeline.input.time:
+            yield from records
+            return
+        timing = Timing(self.pipeline)
+        yield from timing.watch(records)
+        for doubt in timing.doubts():
+            log.warning("%s", doubt)
+        if timing.back > (timing.forward if timing.has_labels else 0):
+            log.warning(
+                "the rows are learned in their own order, and their time steps back; sort them"
+            )
 
     def _take(self, row: Row, source: Source = "events") -> Record:
         record = self._record(row, source)

@@ -154,3 +154,10 @@ def test_every_exported_name_exists():
 def test_importing_the_package_imports_nothing_heavy():
     code = "import headrace, sys; print({'numpy', 'pandas', 'river', 'pydantic'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("step", [60, -60])
+def test_rows_whose_time_steps_back_are_warned_of(step, caplog):
+    pipeline = {"name": "p", "input": {"time": "t"}, "tasks": {"y": {"kind": "regression"}}}
+    headrace.replay(pipeline, [{"t": 1.7e9 + step * n, "y": n} for n in range(9)])
+    assert ("time steps back" in caplog.text) == (step < 0)
