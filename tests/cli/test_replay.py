@@ -163,7 +163,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_file():
         try:
             run.stdin.write(b"".join(LINES * 10))
             run.stdin.flush()
-            eventually(lambda: b"2,048 records" in look())
+            eventually(lambda: b",000 records" in look())
             run.send_signal(signal.SIGINT)
             assert run.wait(60) == 130
             assert b"Traceback" not in look()

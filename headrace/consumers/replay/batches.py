@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from headrace.stream.events.events import END
+from headrace.stream.health import LATELY
 from headrace.stream.inputs import is_events
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record, Rejection
 from headrace.stream.shard import Output
 
-RECORDS = 2048
+# A replay looks for problems after each batch, so none may come and go within one.
+RECORDS = LATELY
 BYTES = 4_000_000
 
 

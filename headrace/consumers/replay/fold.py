@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Generator, Iterable
 
 from headrace.consumers.processes import START_METHOD
@@ -14,7 +15,7 @@ from headrace.stream.records import Record
 log = logging.getLogger(__name__)
 
 # With fewer batches left, a file is done before child processes would have paid for their start.
-BATCHES_FOR_LANES = 3 if START_METHOD == "fork" else 30
+BATCHES_FOR_LANES = 6 if START_METHOD == "fork" else 63
 
 
 def fold(
@@ -28,9 +29,9 @@ def fold(
     records = ended(shards.routed(records), shards.pipeline)
     if shards.delay:
         records = Postponer(shards.pipeline, shards.delay).all(records)
-    remaining, warned = batches(records), False
+    remaining, warned = batches(records), set[str]()
     while batch := next(remaining, None):
-        warned = warned or _warn(shards)
+        warn_of_problems(shards, warned)
         if jobs > 1 and len(shards.by_partition) > 1:
             ahead = list(itertools.islice(remaining, BATCHES_FOR_LANES))
             if len(ahead) == BATCHES_FOR_LANES:
@@ -41,8 +42,9 @@ def fold(
         yield batch, in_order_of(batch, shards.apply(batch))
 
 
-def _warn(shards: Shards) -> bool:
-    problems = dict.fromkeys(each for shard in shards.in_order() for each in shard.problems())
-    for problem in problems:
-        log.warning("%s", problem)
-    return bool(problems)
+def warn_of_problems(shards: Shards, warned: set[str]) -> None:
+    """Log those that are not yet among the `warned`, whatever figures they give now."""
+    for problem in (each for shard in shards.in_order() for each in shard.problems()):
+        if (kind := re.sub(r"[-+]?\d[\d.,e+-]*", "", problem)) not in warned:
+            warned.add(kind)
+            log.warning("%s", problem)

@@ -17,7 +17,7 @@ from headrace.stream.shard import Output
 Folded: TypeAlias = tuple[list[Record], list[Output]]
 
 # Batches that are read ahead, so that no lane waits while another has a long run of records.
-AHEAD = 8
+AHEAD = 16
 
 _shards: Shards | None = None  # in a lane's own process
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from headrace.consumers.processes import processes, results
-from headrace.consumers.replay.fold import fold
+from headrace.consumers.replay.fold import fold, warn_of_problems
 from headrace.consumers.replay.shards import Shards
 from headrace.consumers.replay.verdict import failure
 from headrace.consumers.tune.findings import FEWEST_OTHERS, sameness
@@ -73,7 +73,9 @@ def tune(
                 progress(done, len(pipelines))
                 yield validation
 
-        return Search(space, task_judges, run).winner(candidates, split)._replace(widened=widened)
+        winner = Search(space, task_judges, run).winner(candidates, split)
+    warn_of_problems(winner.shards, set())
+    return winner._replace(widened=widened)
 
 
 def _without_models(space: Space) -> Pipeline:

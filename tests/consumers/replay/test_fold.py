@@ -128,3 +128,14 @@ def test_a_field_in_no_record_is_said_once_and_before_the_end(small_batches, cap
     said = ["did you mean 'solar'" in caplog.text for _ in fold(Shards(pipeline), records(400))]
     assert said.index(True) < len(said) / 2
     assert len(caplog.records) == 1
+
+
+def test_each_problem_that_comes_and_goes_within_the_file_is_said(caplog):
+    features, task = {"a": "category", "b": "category"}, {"y": {"kind": "regression"}}
+    tables = {"name": "p", "features": features, "tasks": task, "limits": {"categories": 1}}
+    rows = [{"a": n == 10, "b": n == 2010, "y": n} for n in range(4000)]
+    shards, _ = replayed(
+        Pipeline.from_dict(tables), [Record(row, offset=n) for n, row in enumerate(rows)]
+    )
+    assert not shards[0].problems()
+    assert [each.message[:15] for each in caplog.records] == ["the feature 'a'", "the feature 'b'"]

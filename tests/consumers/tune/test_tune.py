@@ -264,3 +264,9 @@ def test_a_score_is_maximised():
 def test_a_search_that_could_mean_nothing_is_refused(rows, plan, cause):
     with pytest.raises(HeadraceError, match=cause):
         tune(smoothing(), rows, plan)
+
+
+def test_a_limit_that_the_winner_has_met_is_said(caplog):
+    rows = as_records({"y": y, "room": n % 3} for n, y in enumerate(NOISE))
+    tune(smoothing(features={"room": "category"}, limits={"categories": 2}), rows, Plan())
+    assert "raise limits.categories" in caplog.text
