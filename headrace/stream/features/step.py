@@ -10,7 +10,7 @@ from typing import Any, Self
 from river.feature_extraction import Agg, BagOfWords, TargetAgg
 from river.preprocessing import FeatureHasher
 
-from headrace.stream import plugins
+from headrace.stream import calls, plugins
 from headrace.stream.errors import PipelineError, nearest
 from headrace.stream.extension import Extension
 from headrace.stream.features.vocabulary import trim
@@ -141,7 +141,8 @@ class Step(Extension):
         if isinstance(self.transformer, BagOfWords) and (numbers := x.keys() - self._texts):
             raise PipelineError(f"{self.spec.type} reads words, and {min(numbers)!r} is a number")
         try:
-            made = self.fork().make(x)
+            with calls.on_event(self.type, "", None):
+                made = self.fork().make(x)
         except Exception as error:
             raise PipelineError(
                 f"{self.spec.type} raised {plugins.describe(error)} on the trial event {x}; "
