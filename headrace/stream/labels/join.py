@@ -83,7 +83,7 @@ class Join(Stateful):
         if (place := entries.find(*hashes)) != NONE:
             overdue = entries.serials[place] < self.expiry.passed
             self.expiry.reused += bool(overdue)
-            if entries.fates[place] == WAITING:
+            if entries.fates.item(place) == WAITING:
                 expired = overdue and self.expiry.open_ended
                 left += self._give_up([place], "expired" if expired else "repeated_id")
             entries.forget([int(entries.serials[place])])
@@ -103,7 +103,8 @@ class Join(Stateful):
         """After `expect`: match the labels that came before this event."""
         labels = self.held.take(key, id_) + self.unclaimed.take(key, id_)
         matches = [match for label in labels if (match := self._match(label, known, shared))]
-        self._suspect(self.held.count("events", new_key, known))
+        if suspects := self.held.count("events", new_key, known):
+            self._suspect(suspects)
         return matches
 
     def label(self, label: Label, known: Known, shared: bool) -> list[Match]:
@@ -112,7 +113,8 @@ class Join(Stateful):
         if shared:
             labels = self.unclaimed.screen(label, known(label.key), self._has_event)
         matches = [match for each in labels if (match := self._match(each, known, shared))]
-        self._suspect(self.held.count("labels", False, known))
+        if suspects := self.held.count("labels", False, known):
+            self._suspect(suspects)
         return matches
 
     def expire(self) -> list[Match]:
@@ -228,8 +230,9 @@ class Join(Stateful):
         match, entries = self._event(place, targets), self.entries
         for task in targets.keys() & self.defaults.keys():
             self.deferred.setdefault(match.serial, {})[task] = targets.pop(task)
-        entries.open[place] = int(entries.open[place]) & ~sum([self._bits[t] for t in targets])
-        if not entries.open[place]:
+        lacking = entries.open.item(place) & ~sum([self._bits[task] for task in targets])
+        entries.open[place] = lacking
+        if not lacking:
             self._close(place, LABELLED)
             outcomes.ending("labelled")
         return match
@@ -239,7 +242,7 @@ class Join(Stateful):
         if place == NONE:
             return digests("", label.id)[0] / DRAWS < self.sampler.lowest
         # An event that had its label long ago is not meant: its id has come round again.
-        labelled = place != SEVERAL and entries.fates[place] == LABELLED and not label.number
+        labelled = place != SEVERAL and entries.fates.item(place) == LABELLED and not label.number
         return (
             labelled
             and watermark.until(entries.keys[place], entries.times[place]) < -2 * watermark.wait
@@ -249,9 +252,9 @@ class Join(Stateful):
         entries = self.entries
         if place in (NONE, SEVERAL):
             return "dropped" if place == NONE else "ambiguous", {}
-        if entries.fates[place] != WAITING:
-            return "late" if entries.fates[place] == EXPIRED else "duplicate", {}
-        had = self.deferred.get(int(entries.serials[place]), ())
+        if entries.fates.item(place) != WAITING:
+            return "late" if entries.fates.item(place) == EXPIRED else "duplicate", {}
+        had = self.deferred.get(entries.serials.item(place), ())
         lacking = [task for task in self._lacking(place) if task not in had]
         targets = {task: label.targets[task] for task in lacking if task in label.targets}
         slow = label.time is not None and label.time - entries.times[place] > self._watermark.wait
@@ -269,7 +272,7 @@ class Join(Stateful):
     def _suspect(self, labels: list[Label]) -> None:
         """These have long been held. Their events may have expired, and been forgotten."""
         counts = self._outcomes.counts
-        if labels and len(self._closed) >= REMEMBERED and counts["expired"] + counts["defaulted"]:
+        if len(self._closed) >= REMEMBERED and counts["expired"] + counts["defaulted"]:
             for label in () if self._outcomes.come_early() else labels:
                 self.lateness.note(label.number, label.targets, UNKNOWN)
 
@@ -286,19 +289,19 @@ class Join(Stateful):
         return match
 
     def _lacking(self, place: int) -> list[str]:
-        bits = int(self.entries.open[place])
+        bits = self.entries.open.item(place)
         return [task for task, bit in self._bits.items() if bits & bit]
 
     def _event(self, place: int, targets: dict[str, Target]) -> Match:
         entries = self.entries
         return Match(
-            int(entries.serials[place]), entries.keys[place], float(entries.times[place]), targets
+            entries.serials.item(place), entries.keys[place], entries.times.item(place), targets
         )
 
     def _close(self, place: int, fate: int) -> None:
         self.entries.fates[place] = fate
         self.size -= 1
-        self._closed.append(int(self.entries.serials[place]))
+        self._closed.append(self.entries.serials.item(place))
         if len(self._closed) > REMEMBERED + 1000:
             self.entries.forget([self._closed.popleft() for _ in range(1000)])
 
