@@ -275,7 +275,7 @@ def between_reshards(broker, name, found):
 def resharded(shards, positions, entries, found):
     """A partition goes on from its slowest reader, and what its owner had answered stays so."""
     new = list(reshard(shards, len(entries)))
-    starts = [{(source, n): end for source, _, n, _, end in e["stretches"]} for e in entries]
+    starts = [{(source, n): end for source, _, n, _, end, _ in e["stretches"]} for e in entries]
     for shard, own in zip(new, starts, strict=True):
         for where, start in own.items():
             if where[0] != "commands":
@@ -292,7 +292,7 @@ def resharded(shards, positions, entries, found):
 def applied(inputs, entry, shard, reached, found):
     """The records in the journal's order. Each stretch must go on from the last, and be used up."""
     stretches = []
-    for source, _, partition, start, end in entry["stretches"]:
+    for source, _, partition, start, end, _ in entry["stretches"]:
         found["misapplied"] += start != reached.get((source, partition), 0)
         reached[source, partition] = end
         stretches.append(deque(inputs.between(source, partition, start, end)))
@@ -306,7 +306,7 @@ def applied(inputs, entry, shard, reached, found):
 def drained(broker, name, shards):
     """Whether every shard's journal has reached the end of its inputs."""
     entries = [json.loads(last(broker, f"{name}.journal", n).value()) for n in range(shards)]
-    stretches = [each[1:] for e in entries for each in e["stretches"] if each[0] != "commands"]
+    stretches = [each[1:5] for e in entries for each in e["stretches"] if each[0] != "commands"]
     with closing(consumer(broker)) as reader:
         return all(
             end == reader.get_watermark_offsets(TopicPartition(topic, number), timeout=30)[1]
