@@ -100,7 +100,8 @@ class LiveShard:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
         self._relearn_seconds += seconds
         if outputs and isinstance(outputs[0], Prediction):
-            self._quickest = min(self._quickest or inf, seconds)
+            # On busy cores, one that was once quick says little of what one event takes now.
+            self._quickest = min(self._quickest or inf, seconds) if records[1:] else seconds
         # Records a second. It moves by steps, since one slice can be all rejections, or compile.
         # A few records are mostly a run's fixed cost, so only a slice that overran may lower it.
         rate = len(records) / max(seconds, 1e-6)
