@@ -41,15 +41,17 @@ class Command(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """An operator's order. No task means every task; no model, every model or no pin.
 
     A model is suspended for a `reason`; if `restoring`, it failed while a shard was relearned.
-    `relearn` is for the worker, and has an `offer` of other models.
+    `relearn` is for the worker, and has an `offer` of other models. With `flush`, a worker lets a
+    pivot's events go that are numbered `before` this.
     """
 
-    action: Literal["promote", "freeze", "thaw", "suspend", "resume", "relearn"]
+    action: Literal["promote", "freeze", "thaw", "suspend", "resume", "relearn", "flush"]
     task: str | None = None
     model: str | None = None
     reason: str | None = None
     restoring: bool = False
     offer: dict[str, Any] | None = None
+    before: int = 0
 
 
 class Forecast(Struct, omit_defaults=True, gc=False):
