@@ -91,7 +91,7 @@ def replay(
                 outputs.open(path, [state], results)
                 for path in (predictions, rejected, alerts, report)
             )
-            with open_inputs(file, pipeline, sources, labels, label_delay is not None) as records:
+            with open_inputs(file, pipeline, sources, labels) as records:
                 read, failed = _fold(
                     shards, records, jobs, predictions_out, rejected_out, alerts_out
                 )

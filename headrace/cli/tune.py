@@ -67,10 +67,7 @@ def tune(
 
     with Outputs(pipeline_file, file, labels, *sources.values()) as outputs:
         state_out, report_out = outputs.open(save_state), outputs.open(report)
-        with (
-            open_inputs(file, pipeline, sources, labels, label_delay is not None) as records,
-            progress_bar() as show,
-        ):
+        with open_inputs(file, pipeline, sources, labels) as records, progress_bar() as show:
 
             def read() -> Iterator[Record]:
                 for number, record in enumerate(records):

@@ -67,8 +67,7 @@ def test_files_and_frames_apart_predict_what_one_table_does(site):
     expected = answers(library.replay(JOINED | {"sources": {}}, table))
 
     files = "--source", "sky=sky.csv", "--labels", "labels.csv", "--predictions", "out.jsonl"
-    assert "the labels have no times" in headrace("replay", "site.toml", "bare.csv", *files).err
-    assert headrace("replay", "site.toml", "bare.csv", *files, "--label-delay=0").code == 0
+    assert headrace("replay", "site.toml", "bare.csv", *files).code == 0
     lines = pd.read_json("out.jsonl", lines=True, precise_float=True)["tasks"]
     assert [each["power"]["prediction"] or -1 for each in lines] == expected
     bare, labels = meters.drop(columns="power"), meters[["id", "time", "power"]]
@@ -112,7 +111,7 @@ def test_a_source_that_is_not_given_rightly_fails_the_replay(site, options, mess
 
 
 def test_tune_splits_by_events_alone(site):
-    files = "--source", "sky=sky.csv", "--labels", "labels.csv", "--label-delay=0"
+    files = "--source", "sky=sky.csv", "--labels", "labels.csv"
     called = headrace("tune", "site.toml", "bare.csv", *files, "--trials=1", "--jobs=1", "--json")
     assert json.loads(called.out)["split"] == {"train": 96, "validation": 24, "test": 30}
 

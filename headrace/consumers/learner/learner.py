@@ -68,7 +68,6 @@ class Learner:
         self.pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline.load(pipeline)
         self._shards = Shards(self.pipeline)
         self._offset = 0
-        self._delay_given = False
 
     @classmethod
     def load(cls, pipeline: AnyPipeline, path: AnyPath, *, discard_state: bool = False) -> Self:
@@ -133,7 +132,7 @@ class Learner:
                 records = self._watched(map(self._take, frames.rows(data)))
             if further:
                 others = {name: self._opened(name, each, stack) for name, each in further.items()}
-                records = merged(self.pipeline, records, others, self._delay_given)
+                records = merged(self.pipeline, records, others)
             outputs = [output for _, step in fold(shards, records) for output in step]
         if error := failure(shards, before):
             raise error
@@ -210,7 +209,6 @@ def replay(
     `label_delay` holds each label back by a duration such as "30m", or by a number of events.
     """
     learner = Learner(pipeline)
-    learner._delay_given = label_delay is not None  # noqa: SLF001
     if delay := Delay.parse(label_delay):
         learner._shards = Shards(learner.pipeline, delay)  # noqa: SLF001
     return learner.replay(data, sources=sources, labels=labels)

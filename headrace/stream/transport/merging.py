@@ -31,7 +31,6 @@ def open_inputs(
     pipeline: Pipeline,
     sources: Mapping[str, AnyPath] | None = None,
     labels: AnyPath | None = None,
-    delay_given: bool = True,
 ) -> Iterator[Records]:
     """As `open_records`, with the records of further files among those of the first."""
     paths = further_inputs(pipeline, sources, labels)
@@ -43,8 +42,7 @@ def open_inputs(
             name: stack.enter_context(open_records(each, pipeline, input_=name))
             for name, each in paths.items()
         }
-        records = merged(pipeline, events, others, delay_given)
-        yield Records(events.file, records) if others else events
+        yield Records(events.file, merged(pipeline, events, others)) if others else events
 
 
 def further_inputs(
@@ -60,15 +58,11 @@ def further_inputs(
 
 
 def merged(
-    pipeline: Pipeline,
-    events: Iterable[Record],
-    others: Mapping[str, Iterable[Record]],
-    delay_given: bool,
+    pipeline: Pipeline, events: Iterable[Record], others: Mapping[str, Iterable[Record]]
 ) -> Iterator[Record]:
     """Each input must be in order. At one time, sources come first and labels last.
 
     The others' records go to each shard, and the first event tells how many there are.
-    Labels without times follow their events, which flatters the models unless a delay is given.
     """
     decoder, events = Decoder(pipeline), iter(events)
     first = list(islice(events, 1))
@@ -82,13 +76,6 @@ def merged(
     start = list(islice(labels, CHUNK))
     labels = chain(start, labels)
     if start and all(time is None for time in decoder.times_of(start)):
-        if not delay_given and pipeline.default_labels.keys() != pipeline.tasks.keys():
-            raise UsageError(
-                "the labels have no times, so each would be learned straight after its event, and "
-                "the scores might be too good; give them the times at which they became known, or "
-                "say how late they come with --label-delay (label_delay in headrace.replay), as "
-                "in 6h, or 0 if they come at once"
-            )
         events, labels = _after_their_events(decoder, events, labels), iter(())
     timed = (_timed(decoder, each) for each in (*streams.values(), events, labels))
     yield from map(itemgetter(1), heapq.merge(*timed, key=itemgetter(0)))
