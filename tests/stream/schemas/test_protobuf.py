@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.events.payload import parse
+from headrace.stream.pipeline.infer.sample import take_sample
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Record, Unusable
@@ -173,3 +174,13 @@ def test_labels_among_the_events_may_have_the_same_schema(schema):
     messages = [("events", fields) for fields in ({"power": 2}, {"on": True}, {"on": False})]
     found = decoded(schema, messages, {"labels": {}})
     assert found == [("events", None), ("labels", True), ("labels", False)]
+
+
+def test_init_joins_labels_to_events_whose_target_is_not_set(schema):
+    plain, records = message_class(schema, "plant.Plain"), []
+    for n in range(20):
+        for name, fields in {"events": {"power": 2}, "labels": {"on": n > 14}}.items():
+            data = plain(word=f"e{n}", **fields).SerializeToString()
+            records.append(Record(Framed(HEADER + b"\0" + data, schema), name))
+    sample = take_sample(records, ["on"])
+    assert [row["on"] for row in sample.rows] == [n > 14 for n in range(20)]

@@ -17,6 +17,7 @@ from headrace.stream.events.values import Values, as_name
 from headrace.stream.events.where import Where
 from headrace.stream.pipeline.schema import Limits
 from headrace.stream.records import Record, Unusable
+from headrace.stream.schemas.read import unset
 
 MAX_SCANNED = 1_000_000
 MAX_CELLS = 400_000
@@ -209,13 +210,15 @@ def _join_labels(
     values = Values()
     events: list[tuple[Record, Row]] = []
     labels: list[Row] = []
+    apart = any(record.source == "labels" for record, _ in read)
     for record, row in read:
+        if apart and record.source != "labels":
+            row.update(dict.fromkeys(unset(record.value, row, tuple(targets))))
         if any(values.present(row.get(target)) for target in targets):
             labels.append(row)
         else:
             events.append((record, row))
     shared = [name for name in (labels[0] if labels and events else ()) if name not in targets]
-    apart = any(record.source == "labels" for record, _ in read)
     for name in sorted(shared, key=lambda name: not is_id_name(name)):
         try:
             by_id = {as_name(row.get(name)): row for _, row in events}
