@@ -10,7 +10,16 @@ from numba import njit
 from headrace.stream.anomaly import steps
 from headrace.stream.anomaly.ranges import RANGE, WARM_UP
 from headrace.stream.anomaly.relation import learn_relation
-from headrace.stream.anomaly.signals import FIELD, LONG, RELATION, SIGNALS, VALUE
+from headrace.stream.anomaly.signals import (
+    FIELD,
+    LONG,
+    RELATION,
+    REPEATS,
+    SIGNALS,
+    SPREAD,
+    STEP,
+    VALUE,
+)
 from headrace.stream.anomaly.silence import PULSE, has_stopped, hear
 from headrace.stream.anomaly.tables import KeyTables
 from headrace.stream.columns import Array, Floats
@@ -59,6 +68,12 @@ def _is_faulty(ranges: Any) -> bool:
 
 
 @njit(cache=True)
+def _has_broken(ranges: Any) -> bool:
+    """By the signals that slow change cannot fire, even in a field that has stopped learning."""
+    return bool(ranges[STEP].fired or ranges[SPREAD].fired or ranges[REPEATS].fired)
+
+
+@njit(cache=True)
 def _lacks_a_field(silences: Any) -> bool:
     lacks = False
     for field in silences:
@@ -74,7 +89,7 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
     verdicts, evidence, before = findings
     count = values.shape[1]
     signals, gaps, work = np.empty((count, SIGNALS)), np.empty(count), np.empty((count + 1, count))
-    faulty = np.empty(count, np.bool_)
+    faulty, held = np.empty(count, np.bool_), np.empty(count, np.bool_)
     for n in range(len(rows)):
         row, verdict = rows[n], verdicts[n]
         fields, ranges, pulse, episode = (
@@ -95,11 +110,12 @@ def _run(tables: Any, events: Any, settings: Any, findings: Any) -> None:
         # By now, the slowest mean has shown every field that shares in the first fault.
         settled = count if episode.age > LONG else 0
         for f in range(settled):
-            faulty[f] = _is_faulty(ranges[f])
+            faulty[f], held[f] = _is_faulty(ranges[f]), fields[f].held
         verdict.score, anomalous = steps.judge(fields, ranges, signals, odds, is_score, evidence[n])
         verdict.further = -1
+        # Where only relations are broken, a field that now fires may be the first fault's own.
         for f in range(settled):
-            if _is_faulty(ranges[f]) and not faulty[f]:
+            if _has_broken(ranges[f]) and not faulty[f] and (faulty.any() or not held[f]):
                 verdict.further, episode.age = f, 0
         if not frozen:
             elapsed = elapsed if local[n] == local[n] else 0.0
