@@ -66,6 +66,8 @@ class Pivot(Stateful):
                 order.append(row)
             if role == "end":
                 self.over = self.made
+            elif (command := batch.commands[row]) and command.action == "flush":
+                self.over = max(self.over, min(command.before, self.made))
             while queue and (len(queue) > MOST_HELD or self._may_leave(batch.keys[queue[0]])):
                 order.append(queue.popleft())
                 self.left += 1

@@ -184,3 +184,10 @@ def test_one_rooms_dead_sensor_is_named_even_if_it_is_the_target(dead, effect):
     ]
     [problem] = after(made(), records).assembly.problems()
     assert f"{dead!r} has had no reading for 'q' " in problem and effect in problem
+
+
+def test_a_flush_lets_go_the_events_that_it_numbers_and_no_later_one():
+    shard = after(made(), [reading(1, name, 1, room) for room in "pq" for name in "ay"])
+    [prediction] = apply(shard, [Record(b'{"action": "flush", "before": 1}', "commands")])
+    assert prediction.key == "p"
+    assert len(shard.assembly.pivot.held) == 1
