@@ -22,6 +22,7 @@ from tests.topics import eventually
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "4342e36"
+MAIN = "from headrace.cli.main import main; main()"
 PARTITIONS = (0, 1)
 EVENTS, DELAY = 600, 150
 PIPELINE = """
@@ -48,7 +49,7 @@ def release(tmp_path):
 def running(source, pipeline, broker, end):
     """`headrace run` from this folder, and a way to GET from it. `end` is its last signal."""
     log = pipeline.with_name(f"{source.name}-{end.name}.log")
-    main = [sys.executable, "-c", "from headrace.cli.main import main; main()"]
+    main = [sys.executable, "-c", MAIN]
     options = ["--broker", broker, "--port", "0", "--partitions", "2", "--session-timeout", "3"]
     with (
         log.open("w") as stderr,
