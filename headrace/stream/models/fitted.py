@@ -15,7 +15,7 @@ from headrace.stream.view import Explanation
 
 
 class Fitted(Model):
-    """Gets the features in their own units, learns nothing, and has no state to store.
+    """Gets the features in their own units, and learns nothing.
 
     Its `fields` are those that it was fitted on by name, or else the pipeline's, in order.
     """
@@ -61,6 +61,16 @@ class Fitted(Model):
                 absurd = [(0, plugins.describe(error))] * (len(places) == 1)
             failures += [(int(places[row]), why) for row, why in absurd]
         return Result(predictions, failures)
+
+    def state(self) -> dict[str, Any]:
+        return {} if self._by_name else {"fields": self.fields}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if state and not self._by_name and state["fields"] != self.fields:
+            raise PipelineError(
+                f"it was fitted on unnamed columns, has had {state['fields']} as those, and would "
+                f"now get {self.fields}; if you have fitted it again, give it a new name"
+            )
 
     def explain(self, context: Context, key: str | None) -> Explanation:
         return Explanation(note="It was fitted elsewhere, and learns nothing here.")

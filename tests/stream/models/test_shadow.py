@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from headrace.stream import snapshot
-from headrace.stream.errors import PipelineError
+from headrace.stream.errors import PipelineError, WouldDiscardState
 from tests.cli.calling import headrace
 from tests.shards import (
     NUMBERS,
@@ -99,6 +99,13 @@ def test_an_event_that_a_fitted_model_refuses_costs_no_other(racing):
 def test_a_fitted_model_that_does_not_fit_the_features_is_refused(racing, x, cause):
     with pytest.raises(PipelineError, match=cause):
         racing(LinearRegression().fit(x, [0, 1]))
+
+
+def test_an_edit_cannot_swap_a_fitted_models_unnamed_columns(racing):
+    fitted = LinearRegression().fit([[0, 1], [1, 0]], [0, 1])
+    before, after = (racing(fitted, features=dict.fromkeys(each, "number")) for each in ("ab", "ba"))
+    with pytest.raises(WouldDiscardState, match=r"would now get \['b', 'a'\]"):
+        snapshot.load(snapshot.dump(before), after.pipeline)
 
 
 def test_a_fitted_model_that_reads_an_id_or_is_of_another_kind_is_refused(racing):
