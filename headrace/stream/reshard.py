@@ -15,6 +15,7 @@ from headrace.stream.labels.waiting import WaitingRows
 from headrace.stream.models.per_key import PerKey
 from headrace.stream.models.projected import Projected
 from headrace.stream.ownership import shard_of
+from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.rowlog import PART_ROWS
 from headrace.stream.shard import Shard
 
@@ -75,6 +76,8 @@ def losses(old: Sequence[Shard], count: int, partitions: int) -> list[str]:
     ]
     if count > 1:
         found += _unplaced_keys(old, partitions) + _shared_ids(old)
+    if count > len(old) == 1:
+        found += _split_aggregates(old[0].pipeline)
     return list(dict.fromkeys(found))
 
 
@@ -98,6 +101,15 @@ def _shared_ids(old: Sequence[Shard]) -> list[str]:
         "and an id that several keys use. Each shard would learn them as its own, so first give "
         "each label its event's key"
     ] * bool(count)
+
+
+def _split_aggregates(pipeline: Pipeline) -> list[str]:
+    return [
+        f"features.{name}: it goes by {each.by!r}, which is not input.key, so each shard would "
+        "count only its own share of the events"
+        for name, each in pipeline.features.items()
+        if each.aggregate and each.by not in (None, pipeline.input.key)
+    ]
 
 
 def _shares(old: Sequence[Shard], count: int) -> Iterator[list[Share]]:

@@ -161,6 +161,13 @@ def test_keys_that_have_not_been_seen_since_partitions_were_added_are_named():
     assert not losses(shards, 4, 7) + losses(shards, 1, 24)
 
 
+@pytest.mark.parametrize(("by", "lost"), [("card", ["features.n"]), ("k", [])])
+def test_an_aggregate_that_shards_would_split_is_named(by, lost):
+    count = {"n": {"aggregate": "count", "by": by, "over": "1h"}}
+    shards = [Shard(pipeline(LEVEL, features=count, input=INPUT))]
+    assert [line.partition(":")[0] for line in losses(shards, 2, PARTITIONS)] == lost
+
+
 def test_labels_that_several_shards_would_take_for_their_own_are_named():
     records = stream(120, label_key=lambda key, id_: "", id_of=lambda n: f"e{n // 2}")
     shards, _ = through(late(), [1], records)
