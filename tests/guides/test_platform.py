@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from itertools import groupby
 
 import httpx
@@ -40,6 +41,7 @@ def test_no_change_costs_a_prediction_a_label_or_a_model(
     folder = tmp_path_factory.mktemp("guide")
 
     def get(path):
+        time.sleep(0.2)
         return httpx.get(f"http://127.0.0.1:{ports[-1]}{path}", trust_env=False).json()
 
     with Guide("platform", folder, replacements) as guide:
@@ -54,17 +56,19 @@ def test_no_change_costs_a_prediction_a_label_or_a_model(
         sent = int(re.search(r"sent (\d+)", guide.log(2))[1])
         eventually(lambda: get("/scores").get("labels", {}).get("matched") == sent)
         status = get("/status")
-        topic = f"{name}.predictions"
-        eventually(lambda: sum(len(read(broker, topic, n)) for n in range(4)) >= sent)
+        # What is not committed yet, a clean stop commits.
+        guide.started[-1].terminate()
+        assert guide.started[-1].wait(60) == 0
 
     keys = [shard["keys"] for worker in status["workers"] for shard in worker["shards"]]
     assert (len(keys), sum(keys), all(keys), status["problems"]) == (4, 40, True, [])
+    topic = f"{name}.predictions"
     made = [json.loads(message.value()) for n in range(4) for message in read(broker, topic, n)]
     made.sort(key=lambda each: int(each["id"]))
     assert [int(each["id"]) for each in made] == list(range(sent))
     v1, v2, v3 = (Pipeline.load(folder / f"v{n}.toml").version for n in (1, 2, 3))
     versions = [version for version, _ in groupby(each.get("pipeline") for each in made)]
     assert versions == [None, v1, v2, v3, v2]
-    # A key that had lost its last label and its own model would get no answer from either.
+    # A shard that had lost its models would have no answer at first.
     served = {each["tasks"]["beta"]["model"] for each in made[800:]}
     assert "own" in served and not served & {None, "production"}
