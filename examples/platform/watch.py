@@ -1,4 +1,4 @@
-"""`watch.py PORT [EVENTS]` waits until a worker is ready and so many more events are answered.
+"""`watch.py PORT [EVENTS]` waits until a worker is ready and so many new events are answered.
 
 It then prints each model's recent error.
 """
@@ -25,7 +25,8 @@ def wait_for(path, good=lambda answer: True):
 
 wait_for("/readyz")
 if more:
-    goal = wait_for("/scores").json()["events"] + more
+    shards = [shard for each in wait_for("/status").json()["workers"] for shard in each["shards"]]
+    goal = wait_for("/scores").json()["events"] + sum(s["lag"]["events"] for s in shards) + more
     scores = wait_for("/scores", lambda answer: answer.json()["events"] >= goal).json()
     for task in scores["tasks"].values():
         for name, model in task["models"].items():

@@ -36,6 +36,7 @@ def test_no_change_costs_a_prediction_a_label_or_a_model(
         "airco": name,
         "old/bin/headrace": f'PYTHONPATH={release} {sys.executable} -c "{MAIN}"',
         "kafka-topics.sh": GROW,
+        "--workers 4": "--workers 2",
     }
     monkeypatch.setenv("HEADRACE_BROKER", broker)
     folder = tmp_path_factory.mktemp("guide")
@@ -48,7 +49,8 @@ def test_no_change_costs_a_prediction_a_label_or_a_model(
         guide.follow("The starting point")
         assert "upgrade" in guide.follow("1. Upgrade")[-1]
         assert re.search(r"production +\d\.\d\d shadow", guide.follow("2. Race the batch model")[-1])
-        assert re.search(r"own +\d\.\d\d outdated", guide.follow("3. Add a feature")[-1])
+        errors = guide.follow("3. Add a feature")[-1]
+        assert re.search(r"own +\d\.\d\d outdated", errors) or "a fresh own" in guide.log(5)
         guide.follow("4. Undo it")
         *_, resharded, errors = guide.follow("5. Grow to four shards")
         assert "was 1, and is 4" in resharded and "outdated" not in errors

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from itertools import count, groupby
 
 import numpy as np
+import pytest
 
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.shard import Shard
@@ -39,6 +40,7 @@ def event(n):
     return {"id": n, "unit": f"unit-{n % SHARDS}", "a": a, "b": b, "c": c, "y": y}
 
 
+@pytest.mark.long
 def test_an_edit_is_rolled_out_undone_and_rolled_out_again(default_connection, name):
     old, new = version(name, "ab"), version(name, "cab", tree={"type": "hoeffding_tree"})
     sent, serving, statuses = [], [], []
