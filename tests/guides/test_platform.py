@@ -48,7 +48,9 @@ def test_no_change_costs_a_prediction_a_label_or_a_model(
     with Guide("platform", folder, replacements) as guide:
         guide.follow("The starting point")
         assert "upgrade" in guide.follow("1. Upgrade")[-1]
-        assert re.search(r"production +\d\.\d\d shadow", guide.follow("2. Race the batch model")[-1])
+        assert re.search(
+            r"production +\d\.\d\d shadow", guide.follow("2. Race the batch model")[-1]
+        )
         errors = guide.follow("3. Add a feature")[-1]
         assert re.search(r"own +\d\.\d\d outdated", errors) or "a fresh own" in guide.log(5)
         guide.follow("4. Undo it")

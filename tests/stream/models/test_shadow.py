@@ -103,7 +103,9 @@ def test_a_fitted_model_that_does_not_fit_the_features_is_refused(racing, x, cau
 
 def test_an_edit_cannot_swap_a_fitted_models_unnamed_columns(racing):
     fitted = LinearRegression().fit([[0, 1], [1, 0]], [0, 1])
-    before, after = (racing(fitted, features=dict.fromkeys(each, "number")) for each in ("ab", "ba"))
+    before, after = (
+        racing(fitted, features=dict.fromkeys(each, "number")) for each in ("ab", "ba")
+    )
     with pytest.raises(WouldDiscardState, match=r"would now get \['b', 'a'\]"):
         snapshot.load(snapshot.dump(before), after.pipeline)
 
