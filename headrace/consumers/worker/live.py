@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
+import msgspec
+
 from headrace.consumers.host import PartitionStatus
 from headrace.consumers.worker import commands, offers, store
 from headrace.consumers.worker.fingerprints import Fingerprint
@@ -20,7 +22,7 @@ from headrace.consumers.worker.sharding import Sharding
 from headrace.consumers.worker.transaction import Transaction
 from headrace.stream import snapshot
 from headrace.stream.events.decoder import Decoder
-from headrace.stream.records import Prediction, Record
+from headrace.stream.records import Command, Prediction, Record
 from headrace.stream.shard import Output
 from headrace.stream.snapshot import Split
 from headrace.stream.transport.kafka.interface import Partition, Span
@@ -39,6 +41,8 @@ SNAPSHOT_AGE = 300.0
 BURST_SHARE, SHORTEST_BURST = 0.25, 5.0
 # Seconds that a producer may take to write, to all its partitions, what it sent together.
 GRACE = 0.08
+# Seconds without a reading after which a pivot's events wait no longer for the rest of their rows.
+QUIET = 5.0
 
 
 class LiveShard:
@@ -70,6 +74,7 @@ class LiveShard:
         self._relearn_seconds, self._parts = found.seconds, found.parts
         self.fingerprints = dict(found.fingerprints)
         self._rate = self._seconds = self._quickest = 0.0
+        self._heard = time.monotonic()
 
     def take(self, seconds: float) -> list[Record]:
         """The next records: about as many as the shard applies in this time."""
@@ -99,6 +104,8 @@ class LiveShard:
     def applied(self, records: Sequence[Record], outputs: Sequence[Output], seconds: float) -> int:
         """Note what `take` gave, and what became of it. Returns the bytes of the outputs."""
         self._relearn_seconds += seconds
+        if self.shard.assembly.pivot and any(r.source.startswith("events") for r in records):
+            self._heard = time.monotonic()
         if outputs and isinstance(outputs[0], Prediction):
             # On busy cores, one that was once quick says little of what one event takes now.
             self._quickest = min(self._quickest or inf, seconds) if records[1:] else seconds
@@ -132,7 +139,15 @@ class LiveShard:
     def moved(self) -> bool:
         """Whether there is anything for a journal entry to say."""
         read = any(q.position != self._positions[p] for p, q in self.queues.items())
-        return read or self.consented != self._was_consented
+        return read or self.consented != self._was_consented or bool(self._flush())
+
+    def _flush(self) -> Command | None:
+        """A shard reads no clock, so only a command can tell it that its readings have paused."""
+        pivot = self.shard.assembly.pivot
+        if not (pivot and len(pivot.held)) or time.monotonic() - self._heard < QUIET:
+            return None
+        behind = any(queue.lag for queue in self.queues.values() if queue.input.role == "events")
+        return None if behind else Command("flush", before=pivot.made)
 
     def urgency(self, shards: int, now: float) -> float:
         """1 or more when a snapshot is due, in a worker that has this many shards."""
@@ -175,6 +190,10 @@ class LiveShard:
         transaction.add(Partition(topics.predictions, self.partition), outbox.predictions)
         transaction.add(Partition(topics.rejected, self.partition), outbox.rejections)
         transaction.add(Partition(topics.alerts, self.partition), outbox.alerts)
+        if flush := self._flush():
+            message = None, msgspec.json.encode(flush)
+            transaction.add(Partition(topics.commands, self.partition), [message])
+            self._heard = inf
         self.outbox, self.order = Outbox(self._limits), []
 
     def seal_with(

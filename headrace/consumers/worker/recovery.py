@@ -72,7 +72,10 @@ class Recovery(Stored):
         """Apply those that the shard has yet to read."""
         where = Partition(self.topics.commands, found.partition)
         records = self.ranges.read(where, found.positions[where], self.spans[where].stable)
-        self._history.teach(found.shard, [replace(each, source="commands") for each in records])
+        # The events that a flush lets go would be predicted here, where nothing is written.
+        flushes = commands.among(records, found.shard.pipeline, "flush")
+        orders = [replace(r, source="commands") for r in records if r.offset not in flushes]
+        self._history.teach(found.shard, orders)
 
     def load(
         self, blob: bytes, found: Recovered, parts: list[Part] | None = None, park: bool = False
