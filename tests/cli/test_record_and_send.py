@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -121,8 +120,8 @@ def test_rows_go_to_the_partitions_of_their_keys(headrace, default_connection, n
     headrace("send", "rows.csv")
     records = read_topic(default_connection, f"{name}.events")
     rows = [(json.loads(each.value), each) for each in records]
-    assert len(rows) == 80
-    assert all(each.key == (row["unit"].encode() if row["x"] else None) for row, each in rows)
+    assert len(rows) == len(read_topic(default_connection, f"{name}.labels")) == 40
+    assert all(each.key == row["unit"].encode() for row, each in rows)
     assert len({(each.key, each.partition) for each in records if each.key}) == 10
     assert len({each.partition for each in records}) > 1
 
@@ -172,11 +171,3 @@ def test_a_wrong_broker_is_one_line_and_exit_code_1(tmp_path):
     [line] = done.stderr.splitlines()
     assert line.startswith(f"headrace: no answer from Kafka at {address} (")
     assert done.returncode == 1
-
-
-def test_labels_among_a_files_events_go_to_their_own_topic(headrace, default_connection, name):
-    Path("mixed").write_text('{"id": 1, "unit": "a", "x": 2}\n{"id": 1, "y": 3}\n')
-    headrace("send", "mixed")
-    for topic, field in (("events", "x"), ("labels", "y")):
-        [message] = read_topic(default_connection, f"{name}.{topic}")
-        assert field in json.loads(message.value)
