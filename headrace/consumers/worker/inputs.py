@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
 
-from headrace.consumers.worker.fingerprints import Fingerprint, replaced
+from headrace.consumers.worker.last_records import LastRecord, replaced
 from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.topics import Topics
@@ -39,13 +39,13 @@ class Replacements:
 
     def __init__(self, connection: Connection, shards: Sequence[LiveShard], now: float) -> None:
         self._connection, self._shards, self._due = connection, shards, now + CHECK_SECONDS
-        self._earlier: dict[Partition, Fingerprint] = {}
-        self._later: dict[Partition, Fingerprint] = {}
+        self._earlier: dict[Partition, LastRecord] = {}
+        self._later: dict[Partition, LastRecord] = {}
         self._check: Future[set[Partition]] | None = None
         self._topics: set[str] = set()
 
     def problems(self, now: float) -> list[str]:
-        latest = {p: each for live in self._shards for p, each in live.fingerprints.items()}
+        latest = {p: each for live in self._shards for p, each in live.last_records.items()}
         if self._check and self._check.done():
             # The worker meets and reports an outage by itself.
             if not self._check.exception():
@@ -62,7 +62,7 @@ class Replacements:
             for topic in sorted(self._topics)
         ]
 
-    def _find(self, known: Mapping[Partition, Fingerprint]) -> set[Partition]:
+    def _find(self, known: Mapping[Partition, LastRecord]) -> set[Partition]:
         connection = self._connection
         with closing(connection.admin()) as admin, closing(RangeReader(connection)) as ranges:
             return replaced(known, admin.spans(known), ranges, admin)

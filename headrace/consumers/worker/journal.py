@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from headrace.consumers.worker.fingerprints import Fingerprint
+from headrace.consumers.worker.last_records import LastRecord
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.stream.errors import StateError
 from headrace.stream.migrations import journal as migrations
@@ -36,7 +36,7 @@ class Stretch(msgspec.Struct, array_like=True):
     partition: Natural
     start: Natural
     end: Natural
-    last: Fingerprint | None = None
+    last: LastRecord | None = None
 
     @property
     def where(self) -> Partition:

@@ -10,9 +10,9 @@ import msgspec
 
 from headrace.consumers.host import PartitionStatus
 from headrace.consumers.worker import commands, offers, store
-from headrace.consumers.worker.fingerprints import Fingerprint
 from headrace.consumers.worker.generations import Generation, thin
 from headrace.consumers.worker.journal import FORMAT, Entry, Stretch
+from headrace.consumers.worker.last_records import LastRecord
 from headrace.consumers.worker.merge import Order, merge
 from headrace.consumers.worker.notices import Pace
 from headrace.consumers.worker.outbox import Outbox, Outlets
@@ -72,7 +72,7 @@ class LiveShard:
         self._sharding, self._limits, self._pace = sharding, limits, Pace()
         self._positions, self._generations = found.positions, found.generations
         self._relearn_seconds, self._parts = found.seconds, found.parts
-        self.fingerprints = dict(found.fingerprints)
+        self.last_records = dict(found.last_records)
         self._rate = self._seconds = self._quickest = 0.0
         self._heard = time.monotonic()
 
@@ -173,8 +173,8 @@ class LiveShard:
         for where, queue in self.queues.items():
             start, end = self._positions[where], queue.position
             if queue.taken:
-                self.fingerprints[where] = Fingerprint.of(queue.taken[-1])
-            last = self.fingerprints.get(where)
+                self.last_records[where] = LastRecord.of(queue.taken[-1])
+            last = self.last_records.get(where)
             stretches.append(Stretch(queue.input.name, *where, start, end, last))
             self._positions[where] = end
             if sharding.owns(self.partition, where):

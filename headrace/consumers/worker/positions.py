@@ -18,7 +18,7 @@ def settle_positions(found: Recovered, stored: Stored, replaced: Container[Parti
                 "read from its start"
             )
             position = span.first
-            found.fingerprints.pop(where, None)
+            found.last_records.pop(where, None)
         elif position < span.first:
             found.lose(
                 f"offsets {position} to {span.first - 1} of {where}, which retention "

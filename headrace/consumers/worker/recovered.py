@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from headrace.consumers.worker import store
-from headrace.consumers.worker.fingerprints import Fingerprint
 from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.journal import Entry
+from headrace.consumers.worker.last_records import LastRecord
 from headrace.stream.inputs import is_events
 from headrace.stream.records import Command
 from headrace.stream.shard import Shard
@@ -26,7 +26,7 @@ class Recovered:
     partition: int
     number: int = 0
     positions: dict[Partition, int] = field(default_factory=dict)
-    fingerprints: dict[Partition, Fingerprint] = field(default_factory=dict)
+    last_records: dict[Partition, LastRecord] = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
     parts: dict[str, store.StoredPart] = field(default_factory=dict)
     cut: str | None = None

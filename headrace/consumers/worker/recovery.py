@@ -42,7 +42,7 @@ class Recovery(Stored):
                 raise StartOver(f"the pipeline now has {manifest.shards} shards")
             # What an earlier pipeline read may have to be relearned.
             self.spans |= spans_of(self.admin, found.positions.keys() - self.spans.keys())
-        found.fingerprints, replaced = self.fingerprints(partition), self.replaced([partition])
+        found.last_records, replaced = self.last_records(partition), self.replaced([partition])
         if generation := self._load_newest(found) if manifest else None:
             self._relearn(found, generation, replaced)
             if generation != found.generations[0]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from headrace.consumers.worker import commands, journal, store
-from headrace.consumers.worker.fingerprints import Fingerprint, replaced
 from headrace.consumers.worker.generations import Generation
 from headrace.consumers.worker.journal import Entry
+from headrace.consumers.worker.last_records import LastRecord, replaced
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.sharding import Sharding
 from headrace.stream.pipeline.pipeline import Pipeline
@@ -57,7 +57,7 @@ class Stored:
         entry = self.last_entries[shard]
         return {each.where: each.end for each in entry.stretches} if entry else {}
 
-    def fingerprints(self, shard: int) -> dict[Partition, Fingerprint]:
+    def last_records(self, shard: int) -> dict[Partition, LastRecord]:
         entry = self.last_entries[shard]
         return {each.where: each.last for each in entry.stretches if each.last} if entry else {}
 
@@ -69,7 +69,7 @@ class Stored:
 
     def replaced(self, shards: Collection[int]) -> set[Partition]:
         """The inputs that are no longer those that these shards read."""
-        known = {p: each for n in shards for p, each in self.fingerprints(n).items()}
+        known = {p: each for n in shards for p, each in self.last_records(n).items()}
         return replaced(known, self.spans, self.ranges, self.admin)
 
     def _last_entry(self, shard: int) -> Entry | None:

@@ -7,8 +7,8 @@ import pytest
 from confluent_kafka.admin import AdminClient
 
 from headrace.consumers.worker import inputs
-from headrace.consumers.worker.fingerprints import Fingerprint
 from headrace.consumers.worker.inputs import Replacements, compacted
+from headrace.consumers.worker.last_records import LastRecord
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.stream.errors import WouldDiscardState
 from headrace.stream.transport.kafka.interface import Partition
@@ -74,12 +74,12 @@ def test_a_record_that_is_another_at_the_next_look_is_reported(rig):
     rig.labelled(8, 2, 5)
     where = Partition(rig.topics.events, 0)
     with closing(RangeReader(rig.connection)) as ranges:
-        first, second, third = map(Fingerprint.of, ranges.read(where, 0, 3))
-    live = SimpleNamespace(fingerprints={})
+        first, second, third = map(LastRecord.of, ranges.read(where, 0, 3))
+    live = SimpleNamespace(last_records={})
     watch, clock = Replacements(rig.connection, [live], 0), count(step=inputs.CHECK_SECONDS)
     for each in (first, second._replace(checksum=first.checksum)):
-        live.fingerprints[where] = each
+        live.last_records[where] = each
         assert not watch.problems(next(clock))
-    live.fingerprints[where] = third
+    live.last_records[where] = third
     [problem] = eventually(lambda: watch.problems(next(clock)))
     assert f"{where.topic} was made anew" in problem

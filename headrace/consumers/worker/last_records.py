@@ -13,7 +13,7 @@ from headrace.stream.records import Record
 from headrace.stream.transport.kafka.interface import Admin, Partition, Span
 
 
-class Fingerprint(NamedTuple):
+class LastRecord(NamedTuple):
     """The checksum is of the record's timestamp and value."""
 
     offset: int
@@ -26,7 +26,7 @@ class Fingerprint(NamedTuple):
 
 
 def replaced(
-    known: Mapping[Partition, Fingerprint],
+    known: Mapping[Partition, LastRecord],
     spans: Mapping[Partition, Span],
     ranges: RangeReader,
     admin: Admin,
@@ -38,7 +38,7 @@ def replaced(
     ranges.read_together({where: range(at, at + 1) for where, at in held.items()})
     for where, at in held.items():
         if records := ranges.read(where, at, at + 1):
-            if Fingerprint.of(records[0]) != known[where]:
+            if LastRecord.of(records[0]) != known[where]:
                 found.add(where)
         elif admin.configs(where.topic).get("cleanup.policy") == "delete":
             found.add(where)
