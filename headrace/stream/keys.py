@@ -30,6 +30,17 @@ class Keys(Stateful):
         """Whether the key had come before the event with this serial."""
         return self.known.get(key, serial) < serial
 
+    def crowds(self, keys: Sequence[str], first: int) -> list[int]:
+        """For each event, how many keys had come before it, or 0 if its own had not.
+
+        The events are the latest, or the next, and their serials count up from `first`.
+        """
+        count, crowds = len(self.known) - sum(self.known.get(k, -1) >= first for k in {*keys}), []
+        for serial, key in enumerate(keys, first):
+            crowds.append(count * self.knew(key, serial))
+            count += not self.knew(key, serial)
+        return crowds
+
     def room(self, batch: Batch) -> int:
         """How many rows there are up to the event whose key is one too many, or else in all."""
         free, new = self.limit - len(self.known), set()

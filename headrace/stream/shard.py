@@ -51,7 +51,7 @@ class Shard(Stateful):
         self.repeats = Repeats(pipeline)
         self.assembly = Assembly(pipeline)
         self.keys = Keys(pipeline.limits.keys)
-        self.features = Features(pipeline)
+        self.features = Features(pipeline, self.keys)
         self.pending = Pending(pipeline)
         self.tasks = {name: Task(name, pipeline, self.features, timer) for name in pipeline.tasks}
         self.anomalies = AnomalyTasks(pipeline)

@@ -11,6 +11,7 @@ from headrace.stream.batch import Batch
 from headrace.stream.columns import floats, objects
 from headrace.stream.features.categories import Categories
 from headrace.stream.features.drift import FeatureDrift
+from headrace.stream.features.faulty_values import FaultyValues
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.hashed import HashedField, Hasher
 from headrace.stream.features.layout import Layout
@@ -20,16 +21,22 @@ from headrace.stream.features.step import steps_of
 from headrace.stream.features.tokens import hashed
 from headrace.stream.features.transformers import HashedStep
 from headrace.stream.health import LATELY
-from headrace.stream.pipeline.features import NUMERIC, declared
+from headrace.stream.keys import Keys
+from headrace.stream.pipeline.features import NUMERIC, declared, fields_of
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.stateful import Parts, Stateful
 from headrace.stream.view import FieldView
 
 
 class Features(Stateful):
-    kept = ("declared", "derived", "categories", "operators", "hashers", "drift", "untimed")
+    kept = (
+        *("faulty", "declared", "derived", "categories"),
+        *("operators", "hashers", "drift", "untimed"),
+    )
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, keys: Keys) -> None:
+        read = fields_of(pipeline.features)
+        self.faulty = FaultyValues([name for name in read if read[name].is_numeric], keys)
         self.method = MINMAX if pipeline.transform.scaling == "minmax" else STANDARD
         self._features = pipeline.features
         numbers = {
@@ -58,6 +65,7 @@ class Features(Stateful):
 
     def run(self, events: Batch, first: int) -> Frame:
         """Each event's columns, from statistics that have not seen it. `first` is a serial."""
+        events = self.faulty.run(events, first)
         count, shape = len(events), (len(events), len(self.categories))
         texts, codes, usual = np.empty(shape, object), np.empty(shape), np.empty(shape)
         for j, (name, known) in enumerate(self.categories.items() if count else ()):
@@ -81,6 +89,7 @@ class Features(Stateful):
     def fork(self, keys: Collection[str]) -> Self:
         """A copy that can run on events of these keys, and be thrown away."""
         fork = copy.copy(self)
+        fork.faulty = self.faulty.fork()
         fork.declared, fork.derived = self.declared.fork(), self.derived.fork()
         fork.categories = Parts({name: each.fork() for name, each in self.categories.items()})
         fork.operators = Parts({name: each.fork(keys) for name, each in self.operators.items()})
@@ -96,11 +105,13 @@ class Features(Stateful):
             hasher.frozen = frozen
 
     def retain(self, keys: Container[str]) -> None:
+        self.faulty.retain(keys)
         for operator in self.operators.values():
             operator.retain(keys)
 
     def absorb(self, other: "Features") -> None:
         """Take in what another shard knows of its keys. What all keys share stays ours."""
+        self.faulty.absorb(other.faulty)
         for name, operator in self.operators.items():
             operator.absorb(other.operators[name])
 
@@ -108,6 +119,7 @@ class Features(Stateful):
         """Take over what the other has learned. Counts stay ours, since they must only grow."""
         self.operators = other.operators
         self.hashers |= {n: h for n, h in other.hashers.items() if isinstance(h, HashedStep)}
+        self.faulty.restore(other.faulty.state())
         self.declared.adopt(other.declared)
         self.derived.adopt(other.derived)
         self.drift.adopt(other.drift)
@@ -134,6 +146,7 @@ class Features(Stateful):
         parts: list[Operator | Hasher] = [*self.operators.values(), *self.hashers.values()]
         return (
             crowded
+            + self.faulty.problems()
             + [untimed] * bool(self.untimed)
             + [p for each in parts for p in each.problems()]
         )

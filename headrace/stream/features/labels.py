@@ -12,7 +12,7 @@ from headrace.stream.features.arrivals import arrivals, features_of
 from headrace.stream.features.calendar import Calendar
 from headrace.stream.features.durations import Durations
 from headrace.stream.features.earlier import Earlier
-from headrace.stream.features.faults import Faults
+from headrace.stream.features.faulty_labels import FaultyLabels
 from headrace.stream.features.features import Features
 from headrace.stream.features.frame import Frame
 from headrace.stream.features.history import History
@@ -62,7 +62,7 @@ class LabelFeatures(Stateful):
         self.last: dict[str, float] = {}
         self.strays = Strays()
         # Models and history get a forecast's labels at different times, so each has its own judge.
-        self.faults, self.history_faults = Faults(), Faults()
+        self.faults, self.history_faults = FaultyLabels(), FaultyLabels()
         self.history = History(
             dict.fromkeys(sources if past.depth else (), past), 1, self._relative
         )

@@ -118,7 +118,7 @@ def test_a_keys_error_is_its_share_of_wrong_classes(learned):
 
 
 def test_a_noisy_shard_does_not_hide_anothers_rejections():
-    rows = [{"key": KEY, "time": 1.7e9, FEATURE: "bad" if n % 2 or not n else 1} for n in range(80)]
+    rows = [{"key": KEY, "time": 1.7e9, FEATURE: "bad" if n % 2 or not n else n} for n in range(80)]
     data, _ = seen(learn(rows, shards=2)[0])
     assert data["rejected"] == {"value": 41}
     assert [(each["partition"], each["offset"]) for each in data["rejections"][:3]] == [

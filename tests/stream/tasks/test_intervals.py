@@ -39,7 +39,8 @@ def test_intervals_fit_each_key_and_each_quarter_of_the_day(ahead):
 def test_a_new_key_starts_with_the_width_of_keys_of_its_size():
     model = shard(task={"interval": 0.9}, **TIMED)
     data = readings(20)
-    new = [data[-1] | {"key": key, "y": y} for key, y in [("a", 200), ("b", 200_000)] * 2]
+    pairs = [("a", 200), ("b", 200_000), ("a", 201), ("b", 201_000)]
+    new = [data[-1] | {"key": key, "y": y} for key, y in pairs]
     apply(model, records(data))
     small, large = (each.interval[1] - each.interval[0] for each in answers(model, new)[2:])
     assert 300 < large / small < 3000

@@ -1,8 +1,8 @@
-"""Faulty labels, and how long a step's problem has left."""
+"""Faulty values and labels, and how long a step's problem has left."""
 
 from typing import Any
 
-from headrace.stream.features.faults import Faults
+from headrace.stream.features.faulty_labels import FaultyLabels
 from headrace.stream.features.strays import Strays
 from headrace.stream.health import LATELY
 
@@ -14,11 +14,12 @@ def migrate(state: dict[str, Any]) -> None:
 
 def _faults(state: dict[str, Any]) -> None:
     """The range of labels starts as the one that the choice of champion has."""
+    state["features"]["faulty"] = {"now": 0, "ranges": {}, "suspects": {}}
     for task in state["tasks"].values():
         extent = task["objective"].get("extent", {})
         task["labels"].setdefault("strays", Strays().state())
         for name in ("faults", "history_faults"):
-            task["labels"][name] = Faults().state() | extent
+            task["labels"][name] = FaultyLabels().state() | extent
 
 
 def _steps(state: dict[str, Any]) -> None:

@@ -104,10 +104,9 @@ def test_a_ragged_row_is_rejected_with_its_line_and_the_rest_go_on(save):
     assert events[3].numbers == (3.0,)
 
 
-def test_a_decimal_comma_that_first_appears_late_is_read_only_if_it_is_unmistakable(save):
-    *_, clear, unclear = read(save("x;y\n" + "1;2\n" * 500 + "21,5;2\n1,234;2\n"), pipeline())
-    assert clear.numbers == (21.5,)
-    assert "x is '1,234'" in str(unclear)
+def test_a_decimal_comma_that_first_appears_late_settles_what_a_comma_means(save):
+    *_, clear, settled = read(save("x;y\n" + "1;2\n" * 500 + "21,5;2\n1,234;2\n"), pipeline())
+    assert (clear.numbers, settled.numbers) == ((21.5,), (1.234,))
 
 
 def test_units_in_a_column_that_the_pipeline_ignores_make_no_event_and_are_logged(save, caplog):

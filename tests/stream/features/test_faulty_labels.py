@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.stream.features.faults import PATIENCE, SETTLED, Faults
+from headrace.stream.features.faulty_labels import FaultyLabels
+from headrace.stream.features.suspects import PATIENCE, SETTLED
 
 USUAL = np.linspace(10, 30, SETTLED)
 
 
 def settled(keys):
-    faults = Faults()
+    faults = FaultyLabels()
     faults.run([keys[n % len(keys)] for n in range(SETTLED)], USUAL, USUAL)
     return faults
 

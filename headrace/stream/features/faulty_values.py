@@ -1,0 +1,108 @@
+"""Keeping one device's faulty readings out of the features that all devices share."""
+
+import copy
+import math
+from collections.abc import Container, Sequence
+from typing import Any, Self
+
+import numpy as np
+from msgspec.structs import replace
+from numba import njit
+
+from headrace.stream.batch import Batch
+from headrace.stream.columns import Floats, Mask
+from headrace.stream.features.suspects import REPORTED, Suspects, is_wild
+from headrace.stream.keys import Keys
+from headrace.stream.stateful import Stateful
+
+
+class FaultyValues(Stateful):
+    """A key's first faulty values count as the nearer end of the range, and the rest as missing.
+
+    One such value may be a true extreme, which models should see as one. `ranges` has for each
+    field the lowest and the highest of its sound values, and their count. `now` is a serial.
+    """
+
+    def __init__(self, names: Sequence[str], keys: Keys) -> None:
+        self.names, self._keys, self.now = list(names), keys, 0
+        self.ranges = np.tile([math.inf, -math.inf, 0], (len(names), 1))
+        self.suspects: dict[str, Suspects] = {}
+
+    def run(self, events: Batch, first: int) -> Batch:
+        """The events with their faulty values replaced. The fields are their first numbers."""
+        doubtful, self.now = np.zeros(len(self.names), bool), first + len(events)
+        for name, suspects in self.suspects.items():
+            doubtful[self.names.index(name)] = not suspects.faulty.keys().isdisjoint(events.keys)
+        if not _widen(self.ranges, np.ascontiguousarray(events.numbers), doubtful):
+            return events
+        numbers, crowds = events.numbers.copy(), self._keys.crowds(events.keys, first)
+        for j in doubtful.nonzero()[0].tolist():
+            numbers[:, j] = self._mended(j, events.keys, crowds, numbers[:, j].tolist(), first)
+        return replace(events, numbers=numbers)
+
+    def _mended(
+        self, j: int, keys: list[str], crowds: list[int], values: list[float], first: int
+    ) -> list[float]:
+        suspects = self.suspects.setdefault(self.names[j], Suspects())
+        low, high, count = self.ranges[j].tolist()
+        for row, (key, crowd, value) in enumerate(zip(keys, crowds, values, strict=True)):
+            wild = crowd and is_wild(value, low, high, count)
+            if wild and suspects.blames(key, first + row, crowd):
+                lasting = suspects.add(key, first + row, value) > REPORTED
+                values[row] = math.nan if lasting else min(max(value, low), high)
+            elif value == value:
+                low, high, count = min(low, value), max(high, value), count + 1
+                suspects.clear(key)
+        self.ranges[j] = low, high, count
+        return values
+
+    def problems(self) -> list[str]:
+        return [
+            f"the key {example[0]!r} has values of {name!r} such as {example[1]:g}, while all "
+            f"others lie between {low:g} and {high:g}, so models do not see them; mend the device, "
+            "or list the value in input.missing"
+            for name, (low, high, _) in zip(self.names, self.ranges.tolist(), strict=True)
+            if name in self.suspects
+            and (example := self.suspects[name].example(self.now, len(self._keys.known)))
+        ]
+
+    def fork(self) -> Self:
+        fork = copy.copy(self)
+        fork.ranges = self.ranges.copy()
+        fork.suspects = {name: each.fork() for name, each in self.suspects.items()}
+        return fork
+
+    def retain(self, keys: Container[str]) -> None:
+        for each in self.suspects.values():
+            each.retain(keys)
+
+    def absorb(self, other: "FaultyValues") -> None:
+        """What was sound in the other shard is sound here."""
+        self.ranges[:, 0] = np.minimum(self.ranges[:, 0], other.ranges[:, 0])
+        self.ranges[:, 1:] = np.maximum(self.ranges[:, 1:], other.ranges[:, 1:])
+
+    def state(self) -> dict[str, Any]:
+        suspects = {name: each.state() for name, each in self.suspects.items()}
+        ranges = dict(zip(self.names, self.ranges.tolist(), strict=True))
+        return {"now": self.now, "ranges": ranges, "suspects": suspects}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.now = state["now"]
+        for j, name in enumerate(self.names):
+            self.ranges[j] = state["ranges"].get(name, self.ranges[j])
+            if name in state["suspects"]:
+                self.suspects.setdefault(name, Suspects()).restore(state["suspects"][name])
+
+
+@njit(cache=True)
+def _widen(ranges: Floats, values: Floats, doubtful: Mask) -> bool:
+    """Let each range hold its column, unless that is `doubtful`. A wild value makes it so."""
+    for j in range(len(ranges)):
+        low, high, count = ranges[j]
+        for value in values[:, j]:
+            doubtful[j] |= is_wild(value, low, high, count)
+            if value == value:
+                low, high, count = min(low, value), max(high, value), count + 1
+        if not doubtful[j]:
+            ranges[j, 0], ranges[j, 1], ranges[j, 2] = low, high, count
+    return bool(doubtful.any())

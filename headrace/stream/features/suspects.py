@@ -1,0 +1,82 @@
+"""Telling one device's fault from a change in the stream."""
+
+import copy
+import math
+from collections.abc import Container
+from typing import Self
+
+from numba import njit
+
+from headrace.stream.features.strays import SPANS
+from headrace.stream.health import LATELY
+from headrace.stream.stateful import Stateful
+
+# So many values are taken at their word.
+SETTLED = 200
+# A key whose wild values have changed so many times is measuring something.
+PATIENCE = 500
+# So many faulty values make a problem.
+REPORTED = 5
+
+
+@njit(cache=True)
+def is_wild(value: float, low: float, high: float, count: float) -> bool:
+    """Whether it lies far outside the range of `count` earlier values."""
+    reach = SPANS * (high - low)
+    return count >= SETTLED and reach > 0 and (value < low - reach or value > high + reach)
+
+
+class Suspects(Stateful):
+    """The keys whose wild values of one field are taken for a fault, since few others have any.
+
+    A `number` counts the field's values or the events, and `keys` is how many there are in all.
+    `faulty` has for each key that is faulty now its latest number and value, and how many faulty
+    values it has had in a row; the idlest key is first. `changes` has how often each key's faulty
+    values changed. `recent` has the last few faulty values, each after its number and its key.
+    """
+
+    kept = ("changes", "faulty", "recent")
+
+    def __init__(self) -> None:
+        self.changes: dict[str, int] = {}
+        self.faulty: dict[str, tuple[int, float, int]] = {}
+        self.recent: list[tuple[int, str, float]] = []
+
+    def blames(self, key: str, number: int, keys: int) -> bool:
+        """Whether a wild value would be this key's own fault."""
+        while self.faulty:
+            idlest = next(iter(self.faulty))
+            if _is_recent(self.faulty[idlest][0], number, keys):
+                break
+            del self.faulty[idlest]
+        others = len(self.faulty) - (key in self.faulty)
+        return keys > 1 and others < max(keys // 4, 1) and self.changes.get(key, 0) < PATIENCE
+
+    def add(self, key: str, number: int, value: float) -> int:
+        """Note a faulty value. Gives how many of them the key has had in a row."""
+        _, last, streak = self.faulty.pop(key, (0, math.nan, 0))
+        self.changes[key] = self.changes.get(key, 0) + (value != last)
+        self.faulty[key] = number, value, streak + 1
+        self.recent = [*self.recent[1 - REPORTED :], (number, key, value)]
+        return streak + 1
+
+    def clear(self, key: str) -> None:
+        self.faulty.pop(key, None)
+
+    def example(self, number: int, keys: int) -> tuple[str, float] | None:
+        """The latest key and value, if faulty values have lately been many enough to report."""
+        many = len(self.recent) == REPORTED and _is_recent(self.recent[0][0], number, keys)
+        return self.recent[-1][1:] if many else None
+
+    def fork(self) -> Self:
+        fork = copy.copy(self)
+        fork.changes, fork.faulty = dict(self.changes), dict(self.faulty)
+        return fork
+
+    def retain(self, keys: Container[str]) -> None:
+        self.changes = {key: count for key, count in self.changes.items() if key in keys}
+        self.faulty = {key: each for key, each in self.faulty.items() if key in keys}
+
+
+def _is_recent(then: int, now: int, keys: int) -> bool:
+    return 0 <= now - then < LATELY + 10 * keys
