@@ -60,12 +60,14 @@ def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, client, 
     assert not flaws(found)
 
 
+@pytest.mark.long
 def test_without_fencing_the_verifier_finds_doubles(arena, name):
     with arena(CLIENTS[-1], name, without="fencing") as fought:
         wake_a_zombie(fought)
         assert "doubled" in flaws(fought.finish())
 
 
+@pytest.mark.long
 def test_without_relearning_the_verifier_finds_other_predictions_and_models(arena, name):
     with arena(CLIENTS[-1], name, without="relearning") as fought:
         fought.join()
