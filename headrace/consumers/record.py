@@ -1,12 +1,16 @@
 """A pipeline's topics as the records of a recording."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from itertools import islice
+from math import inf
 
 from headrace.consumers.worker import journal
 from headrace.consumers.worker.history import History
+from headrace.consumers.worker.journal import Entry, Stretch
+from headrace.consumers.worker.last_records import replaced
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.sharding import find
 from headrace.consumers.worker.topics import Topics, spans_of
@@ -14,7 +18,9 @@ from headrace.stream.errors import HeadraceError, nearest
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Record
 from headrace.stream.transport.kafka.connection import Connection
-from headrace.stream.transport.kafka.interface import Partition
+from headrace.stream.transport.kafka.interface import Admin, Partition, Span
+
+logger = logging.getLogger(__name__)
 
 # Shards take turns, so that a replay can give them to several cores. Each holds a client.
 SHARDS_AT_ONCE = 8
@@ -68,7 +74,7 @@ def applied(
             return history.by_time(positions, stable, shard, shards)
 
         for log, span in logs.items():
-            for entry in journal.entries(ranges.forwards(log, span.first, span.stable), log):
+            for entry in _entries(log, span, spans, ranges, admin):
                 stretches = [each for each in entry.stretches if each.where in spans]
                 begun = begun or any(s.end > cutoffs.get(s.where, s.end) for s in stretches)
                 if not begun:
@@ -85,3 +91,30 @@ def applied(
         if shard < sharding.count:
             ends = {p: spans[p].stable for p in sharding.partitions(shard) if p in spans}
             yield from by_time(ends, sharding.count)
+
+
+def _entries(
+    log: Partition, span: Span, spans: Mapping[Partition, Span], ranges: RangeReader, admin: Admin
+) -> Iterator[Entry]:
+    """The journal, less what it says of topics that were since made anew, with other records."""
+
+    def entries() -> Iterator[Entry]:
+        return journal.entries(ranges.forwards(log, span.first, span.stable), log)
+
+    latest: dict[Partition, Stretch] = {}
+    renewed: dict[Partition, float] = {}
+    for place, entry in enumerate(entries()):
+        for each in entry.stretches:
+            if each.where in latest and each.start < latest[each.where].end:
+                renewed[each.where] = place
+            latest[each.where] = each
+    known = {where: each.last for where, each in latest.items() if each.last}
+    renewed |= dict.fromkeys(replaced(known, spans, ranges, admin), inf)
+    for topic in sorted({where.topic for where in renewed}):
+        logger.warning("%s was made anew, so the recording lacks its earlier records", topic)
+    for place, entry in enumerate(entries()):
+        gone = [n for n, each in enumerate(entry.stretches) if place < renewed.get(each.where, 0)]
+        entry.order = [run for run in entry.order if run[0] not in gone]
+        for n in gone:
+            entry.stretches[n].start = entry.stretches[n].end = 0
+        yield entry

@@ -5,6 +5,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from headrace.consumers.record import recorded
 from headrace.consumers.worker import consent, journal, store
 from headrace.stream import snapshot
 from headrace.stream.errors import StateError, WouldDiscardState
@@ -83,6 +84,7 @@ def test_after_a_crash_the_journal_is_relearned_even_if_the_group_has_expired(ri
     assert rig.level() == smoothed(8, 2, 5)
 
 
+@pytest.mark.long
 def test_a_shard_with_50_mb_of_state_snapshots_and_restores(rig, crash, connection):
     (rig.folder / "mine.py").write_text(HOARDER)
     rig.edit({"hoarder": {"type": "mine.py:Hoarder"}})
@@ -328,6 +330,8 @@ def test_a_topic_made_anew_and_filled_past_the_old_offset_needs_consent(rig, cra
     expire_all(rig, kafka, rig.topics.events)
     rig.labelled(2, 5, 3)
     assert "made anew" in refusal(rig)
+    assert [each.offset for each in recorded(rig.connection, rig.pipeline)] == [0, 1, 2]
     rig.run(discard_state=True)
+    assert [each.offset for each in recorded(rig.connection, rig.pipeline)] == [0, 1, 2]
     assert offsets(rig) == [0, 1, 0, 1, 2]
     assert rig.level() == smoothed(8, 2, 5, 3)
