@@ -31,13 +31,13 @@ class Keys(Stateful):
         return self.known.get(key, serial) < serial
 
     def crowds(self, keys: Sequence[str], first: int) -> list[int]:
-        """For each event, how many keys had come before it, or 0 if its own had not.
+        """For each event, how many keys had come before it.
 
         The events are the latest, or the next, and their serials count up from `first`.
         """
         count, crowds = len(self.known) - sum(self.known.get(k, -1) >= first for k in {*keys}), []
         for serial, key in enumerate(keys, first):
-            crowds.append(count * self.knew(key, serial))
+            crowds.append(count)
             count += not self.knew(key, serial)
         return crowds
 

@@ -44,7 +44,8 @@ class FaultyLabels(Stateful):
         return faulty
 
     def problems(self) -> list[str]:
-        if not (example := self.suspects.example(self.labels, len(self.known))):
+        example = self.suspects.example(self.labels, len(self.known))
+        if not example or not self._is_wild(example[1]):
             return []
         return [
             f"the key {example[0]!r} has labels such as {example[1]:g}, while all others lie "
@@ -71,15 +72,15 @@ class FaultyLabels(Stateful):
         return is_wild(label, self.low, self.high, float(self.labels))
 
     def _is_faulty(self, key: str, label: float) -> bool:
-        suspect = key in self.known and self._is_wild(label)
-        return suspect and self.suspects.blames(key, self.labels, len(self.known) + self.left_out)
+        keys, new = len(self.known) + self.left_out, key not in self.known
+        return self._is_wild(label) and self.suspects.blames(key, label, self.labels, keys, new)
 
     def _add(self, key: str, label: float) -> bool:
         if faulty := self._is_faulty(key, label):
-            self.suspects.add(key, self.labels, label)
+            self.suspects.add(key, label, self.labels, key not in self.known)
         else:
             self.low, self.high = min(self.low, label), max(self.high, label)
-            self.known[key] = None
             self.suspects.clear(key)
+        self.known[key] = None
         self.labels += 1
         return faulty

@@ -46,9 +46,10 @@ class FaultyValues(Stateful):
         suspects = self.suspects.setdefault(self.names[j], Suspects())
         low, high, count = self.ranges[j].tolist()
         for row, (key, crowd, value) in enumerate(zip(keys, crowds, values, strict=True)):
-            wild = crowd and is_wild(value, low, high, count)
-            if wild and suspects.blames(key, first + row, crowd):
-                lasting = suspects.add(key, first + row, value) > REPORTED
+            serial = first + row
+            new = not self._keys.knew(key, serial)
+            if is_wild(value, low, high, count) and suspects.blames(key, value, serial, crowd, new):
+                lasting = suspects.add(key, value, serial, new) > REPORTED
                 values[row] = math.nan if lasting else min(max(value, low), high)
             elif value == value:
                 low, high, count = min(low, value), max(high, value), count + 1
@@ -61,9 +62,10 @@ class FaultyValues(Stateful):
             f"the key {example[0]!r} has values of {name!r} such as {example[1]:g}, while all "
             f"others lie between {low:g} and {high:g}, so models do not see them; mend the device, "
             "or list the value in input.missing"
-            for name, (low, high, _) in zip(self.names, self.ranges.tolist(), strict=True)
+            for name, (low, high, count) in zip(self.names, self.ranges.tolist(), strict=True)
             if name in self.suspects
             and (example := self.suspects[name].example(self.now, len(self._keys.known)))
+            and is_wild(example[1], low, high, count)
         ]
 
     def fork(self) -> Self:

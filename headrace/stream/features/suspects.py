@@ -29,7 +29,7 @@ def is_wild(value: float, low: float, high: float, count: float) -> bool:
 class Suspects(Stateful):
     """The keys whose wild values of one field are taken for a fault, since few others have any.
 
-    A `number` counts the field's values or the events, and `keys` is how many there are in all.
+    A `number` counts the field's values or the events, and `keys` is how many have come before.
     `faulty` has for each key that is faulty now its latest number and value, and how many faulty
     values it has had in a row; the idlest key is first. `changes` has how often each key's faulty
     values changed. `recent` has the last few faulty values, each after its number and its key.
@@ -42,20 +42,26 @@ class Suspects(Stateful):
         self.faulty: dict[str, tuple[int, float, int]] = {}
         self.recent: list[tuple[int, str, float]] = []
 
-    def blames(self, key: str, number: int, keys: int) -> bool:
-        """Whether a wild value would be this key's own fault."""
+    def blames(self, key: str, value: float, number: int, keys: int, new: bool) -> bool:
+        """Whether this wild value is the key's own fault.
+
+        A `new` key may just be larger than the rest, so it is doubted only while its value stays
+        the same, and only if no other key is.
+        """
         while self.faulty:
             idlest = next(iter(self.faulty))
             if _is_recent(self.faulty[idlest][0], number, keys):
                 break
             del self.faulty[idlest]
         others = len(self.faulty) - (key in self.faulty)
-        return keys > 1 and others < max(keys // 4, 1) and self.changes.get(key, 0) < PATIENCE
+        stuck = key in self.faulty and self.faulty[key][1] == value
+        few = others < (min(keys, 1) if new else keys // 2)
+        return few and (stuck or self.changes.get(key, 0) < PATIENCE)
 
-    def add(self, key: str, number: int, value: float) -> int:
+    def add(self, key: str, value: float, number: int, new: bool) -> int:
         """Note a faulty value. Gives how many of them the key has had in a row."""
         _, last, streak = self.faulty.pop(key, (0, math.nan, 0))
-        self.changes[key] = self.changes.get(key, 0) + (value != last)
+        self.changes[key] = PATIENCE if new else self.changes.get(key, 0) + (value != last)
         self.faulty[key] = number, value, streak + 1
         self.recent = [*self.recent[1 - REPORTED :], (number, key, value)]
         return streak + 1

@@ -25,10 +25,14 @@ def test_a_label_is_faulty_from_ten_widths_outside_the_range():
     assert faulty(settled("pq"), "ppq", [231, -191, 20]) == [True, True, False]
 
 
-def test_a_lone_key_a_new_key_and_many_keys_at_once_are_believed():
+def test_a_new_key_is_believed_once_its_label_changes():
+    assert faulty(settled("pq"), "rrrr", [1e6, 1e6, 2e6, 1e6]) == [True, True, False, False]
+    assert faulty(settled("pq"), "rs", [1e6, 1e6]) == [True, False]
+
+
+def test_a_lone_key_and_most_keys_at_once_are_believed():
     assert faulty(settled("p"), "p", [1e6]) == [False]
-    assert faulty(settled("pq"), "r", [1e6]) == [False]
-    assert faulty(settled("abcdefgh"), "abca", [1e6] * 4) == [True, True, False, False]
+    assert faulty(settled("abcdefgh"), "abcdea", [1e6] * 6) == [True] * 4 + [False] * 2
 
 
 def test_a_key_that_keeps_measuring_is_believed_in_the_end_and_a_stuck_one_never():

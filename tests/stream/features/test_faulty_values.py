@@ -47,8 +47,8 @@ def test_the_first_few_are_the_end_of_the_range_and_the_rest_are_missing():
     assert raw == [*[high] * 5, *[pytest.approx(0, abs=0.2)] * 2, 0.5, low]
 
 
-@pytest.mark.parametrize(("keys", "wild"), [("p", "p"), ("pq", "r"), ("pqrs", "pq")])
-def test_a_lone_key_a_new_key_and_many_keys_at_once_are_believed(keys, wild):
+@pytest.mark.parametrize(("keys", "wild"), [("p", "p"), ("pq", "rs"), ("pqrs", "pqr")])
+def test_a_lone_key_new_keys_and_most_keys_at_once_are_believed(keys, wild):
     model, data = shard(**KEYED), fleet(300, keys)
     apply(model, records(data))
     assert seen(model, [data[0] | {"key": key, "a": 1e6} for key in wild])[-1].raw["a"] == 1e6
