@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from headrace.stream.batch import Batch
-from headrace.stream.columns import Integers, Mask
+from headrace.stream.columns import Integers, Mask, floats
+from headrace.stream.features.local_time import DAY, LocalTime
 from headrace.stream.fingerprints import Fingerprints, fingerprints
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Unusable
@@ -39,6 +40,7 @@ class Repeats(Stateful):
         self.recent, self.sample = Fingerprints(REMEMBERED), Fingerprints(SAMPLED)
         self.moments = Fingerprints(TIES)
         self.missed = self.tied = 0
+        self._local = LocalTime(pipeline)
 
     def find(self, batch: Batch) -> dict[int, Unusable]:
         """Note the batch's events. Gives by row those that repeat one before them."""
@@ -76,12 +78,14 @@ class Repeats(Stateful):
 
     def _by_record(self, batch: Batch) -> Watched:
         """With no id, any field may be what tells two events apart, even one that is not read."""
-        rows = zip(batch.roles, batch.keys, batch.times, strict=True)
-        watched = [role == "events" and bool(key) and time is not None for role, key, time in rows]
+        # A midnight may be a bare date, on which equal events are no surprise.
+        timed = (self._local.of(floats(batch.times)) % DAY > 0).tolist()
+        rows = zip(batch.roles, batch.keys, timed, strict=True)
+        watched = [role == "events" and bool(key) and time for role, key, time in rows]
         return watched, zip(batch.keys, [record.value for record in batch.records], strict=True)
 
     def _untied(self, moments: Integers, new: Mask, counts: Integers) -> Mask:
-        """Where different events share a key and a time, as with dates, equal ones may too."""
+        """Where different events share a key and a time, equal ones may too."""
         tied = new & ~self.moments.add(moments)
         last = np.maximum.accumulate(np.where(tied, counts, self.tied))
         self.tied = int(last.max(initial=self.tied))

@@ -42,6 +42,11 @@ def test_where_a_key_has_several_events_at_one_time_equal_ones_count(size, monke
     assert [each.offset for each in model.view().recent_rejections] == [len(stream) - 1]
 
 
+@pytest.mark.parametrize("zone", [{}, {"timezone": "Asia/Kolkata"}])
+def test_equal_records_on_a_bare_date_all_count(zone):
+    assert rejected(shard(input=KEYED | zone), [readings(1)[0] | {"t": "2024-03-01"}] * 3) == 0
+
+
 @pytest.mark.parametrize("named", [{"key": "k"}, {"time": "t"}])
 def test_without_a_key_or_a_time_the_same_record_counts_again(named):
     assert rejected(shard(input=named), readings(1) * 3) == 0
