@@ -1,5 +1,6 @@
 """Explaining a past prediction, by replaying the stream up to its event."""
 
+import logging
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -10,6 +11,8 @@ from headrace.stream.explain.shards import preview
 from headrace.stream.explain.views import Preview
 from headrace.stream.pipeline.pipeline import Pipeline
 from headrace.stream.records import Prediction, Record
+
+log = logging.getLogger(__name__)
 
 
 def explain_event(
@@ -24,6 +27,8 @@ def explain_event(
             for row, role in enumerate(batch.roles):
                 if role == "events" and batch.ids[row] == id_ and key in (None, batch.keys[row]):
                     shard.apply(batch.take(range(row)))
+                    if pipeline.labels and not shard.pending.counts()["matched"]:
+                        log.warning("no label came before it; if they are apart, add --labels")
                     [prediction] = shard.predict(event := batch.take([row]))
                     assert isinstance(prediction, Prediction)
                     return preview(shard, event, prediction, explain=True)

@@ -1,5 +1,7 @@
 """What an import does with the events and labels that wait in the topics."""
 
+import logging
+
 from headrace.consumers.worker.generations import moment
 from headrace.consumers.worker.ranges import RangeReader
 from headrace.consumers.worker.recovered import Recovered
@@ -8,12 +10,17 @@ from headrace.stream.errors import UsageError
 from headrace.stream.events.decoder import Decoder
 from headrace.stream.transport.kafka.interface import Partition
 
+log = logging.getLogger(__name__)
+
 SAMPLE = 25
 
 
 def skip(found: Recovered, recovery: Recovery) -> None:
     for where in _partitions(found, recovery, "events", "labels"):
-        found.positions[where] = recovery.spans[where].stable
+        start, end = found.positions[where], recovery.spans[where].stable
+        if start < end:
+            log.warning("leaving offsets %d to %d of %s unread", start, end - 1, where)
+        found.positions[where] = end
 
 
 def check(found: Recovered, recovery: Recovery, ranges: RangeReader, until: float | None) -> None:
@@ -48,5 +55,6 @@ def _partitions(found: Recovered, recovery: Recovery, *roles: str) -> list[Parti
 def _undecided(finding: str) -> UsageError:
     return UsageError(
         f"{finding}, so nothing changed. If that is the same history, add --skip-backlog, or it "
-        "would be learned twice. To predict and learn all of it, add --learn-backlog"
+        "would be learned twice; any newer events there then get no prediction either. To predict "
+        "and learn all of it, add --learn-backlog"
     )

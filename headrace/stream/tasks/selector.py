@@ -150,7 +150,9 @@ class Selector(Stateful):
         found = [
             "labels are not learned while it is frozen; `headrace model thaw` ends that"
         ] * self.frozen
-        if ratio := self.regret.lasting():
+        # A baseline that has won its place is behind another only by its calibration.
+        chosen = self.champion in self.spec.baselines and not self.pinned
+        if not chosen and (ratio := self.regret.lasting()):
             remedy = "add a model or features that suit the stream"
             if self.pinned:
                 remedy = "release the pinned champion with `headrace model promote`"
