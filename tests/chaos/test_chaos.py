@@ -47,7 +47,10 @@ def wake_a_zombie(arena):
     arena.until(lambda: zombie.shared.commits > commits, "the zombie to commit")
 
 
-@pytest.mark.parametrize(("client", "faults"), list(zip(CLIENTS, HALVES, strict=True)))
+@pytest.mark.parametrize(
+    ("client", "faults"),
+    [(CLIENTS[0], HALVES[0]), pytest.param(CLIENTS[1], HALVES[1], marks=pytest.mark.long)],
+)
 def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, client, faults, name):
     with arena(client, name) as fought:
         torment(fought, faults, tally := Tally(len(faults)), overlap=0)

@@ -298,6 +298,7 @@ def test_a_file_by_sensor_or_newest_first_gives_the_pipeline_and_scores_of_time_
     assert results[0][1]["events"] == N
 
 
+@pytest.mark.long
 def test_sorting_does_not_hold_the_file_in_memory():
     save({"t": range(1_700_020_000, 1_700_000_000, -1), "x": "x" * 250, "y": 1})
     with open_records("data", pipeline({}, input={"time": "t"})) as records:

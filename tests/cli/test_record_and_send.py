@@ -160,6 +160,7 @@ def test_a_missing_or_empty_topic_leaves_no_file(headrace, default_connection, n
     assert [path.name for path in tmp_path.iterdir()] == ["p.toml"]
 
 
+@pytest.mark.long
 def test_a_wrong_broker_is_one_line_and_exit_code_1(tmp_path):
     (tmp_path / "p.toml").write_text(PIPELINE.format(name="p", input='key = "unit"'))
     headrace = [sys.executable, "-c", "from headrace.cli.main import main; main()"]

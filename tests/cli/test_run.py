@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 
+import pytest
 import tomli_w
 
 from headrace.consumers.worker.operations import Operations
@@ -28,6 +29,7 @@ def is_running(pid):
     return listed.returncode == 0 and not listed.stdout.strip().startswith("Z")
 
 
+@pytest.mark.long
 def test_a_killed_child_is_replaced_and_none_outlives_a_killed_parent(tmp_path, broker, name):
     options = ("--workers", "2", "--shards", "2", "--session-timeout", "6")
     with run(tmp_path, document(name), broker, *options) as (parent, client):

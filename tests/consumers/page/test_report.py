@@ -123,6 +123,7 @@ def test_a_stream_that_is_empty_flat_or_wild_draws_cleanly(show, levels):
     assert not re.search("NaN|undefined|null|Infinity", page.locator("main").inner_html())
 
 
+@pytest.mark.long
 def test_the_size_does_not_grow_with_the_stream_or_its_keys():
     task = {"kind": "regression", "models": {"level": {"type": "smoothing"}}}
     pipeline = Pipeline.from_dict({"name": "p", "input": {"key": "key"}, "tasks": {"y": task}})

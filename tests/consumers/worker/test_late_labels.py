@@ -1,6 +1,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.chaos.verifier import read
 
 
@@ -24,6 +26,7 @@ def test_days_of_events_and_then_their_labels_without_times_all_match(rig):
     assert outcomes(rig) == {"matched": 5000}
 
 
+@pytest.mark.long
 def test_parts_are_stored_once_outlive_restarts_and_a_rollback_and_then_go(rig, monkeypatch):
     monkeypatch.setattr("headrace.stream.rowlog.UNPACKED", 8)
     monkeypatch.setattr("headrace.stream.rowlog.PART_ROWS", 64)

@@ -92,6 +92,7 @@ def test_partitions_can_be_added_while_it_runs_and_a_spare_worker_stands_by(rig)
     assert rig.level() == smoothed(8, 2)
 
 
+@pytest.mark.long
 def test_partitions_that_are_added_during_a_flat_out_send_cost_no_label(rig, monkeypatch):
     # So that it is not by luck that the worker finds them in time.
     monkeypatch.setattr(worker, "CHECK_SECONDS", 10)
@@ -108,6 +109,7 @@ def test_partitions_that_are_added_during_a_flat_out_send_cost_no_label(rig, mon
     assert sum(shard.view().labels["matched"] for _, shard in rig.operations.shards()) == 1000
 
 
+@pytest.mark.long
 def test_reshards_lose_no_label_and_double_no_prediction(rig, crash):
     late(rig)
     rig.admin.create(f"{rig.name}.y", 5)

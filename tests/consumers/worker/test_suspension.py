@@ -43,6 +43,7 @@ def resumed_total(rig):
     return rig.outputs()[-1]["tasks"]["y"]["prediction"]
 
 
+@pytest.mark.long
 def test_a_suspension_goes_ahead_of_the_backlog_and_a_resumed_model_has_all_it_had(rig):
     with_mine(rig)
     rig.labelled(8, 2)
@@ -55,6 +56,7 @@ def test_a_suspension_goes_ahead_of_the_backlog_and_a_resumed_model_has_all_it_h
     assert rig.replayed() == rig.raw(rig.topics.predictions)
 
 
+@pytest.mark.long
 def test_a_model_that_failed_in_a_restore_is_not_relearned(rig, crash):
     with_mine(rig)
     rig.labelled(8)

@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from headrace.consumers.worker import uploads
 from headrace.consumers.worker.live import LiveShard
 from headrace.consumers.worker.transaction import Transaction
@@ -20,6 +22,7 @@ def test_each_slow_failure_doubles_the_time_allowed_up_to_four_minutes():
     assert (timeout({0: upload}), upload.postponed(1), upload.problems()) == (60, False, [])
 
 
+@pytest.mark.long
 def test_a_shard_whose_snapshots_never_arrive_goes_on_and_says_so(rig, monkeypatch):
     rig.create()
     rig.run()

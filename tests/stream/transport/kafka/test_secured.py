@@ -137,6 +137,7 @@ def test_a_stall_past_the_delivery_limit_leaves_no_gap(node, connection, partiti
     assert values(connection, name) == [b"first"]
 
 
+@pytest.mark.long
 def test_no_call_waits_for_ever_on_a_frozen_broker(node, connection, partition, name, opened):
     [assignment] = settle(member := connection.member(name, [name], "only"))
     brief = replace(connection, patience=2)
@@ -156,6 +157,7 @@ def test_no_call_waits_for_ever_on_a_frozen_broker(node, connection, partition, 
         member.close()
 
 
+@pytest.mark.long
 def test_clients_carry_on_after_the_broker_restarts(node, name, opened):
     partition, connections = Partition(name, 0), [Connection(node.address, c) for c in CLIENTS]
     admins = [opened(replace(each, patience=60).admin()) for each in connections]
