@@ -220,6 +220,7 @@ def _trial_events(pipeline: Pipeline) -> Batch:
         numbers=np.random.default_rng(0).normal(size=(count, len(pipeline.numbers))),
         categories={name: ["a"] * count for name in pipeline.categories},
         targets={name: [0, 1] * (count // 2) for name in tasks},
+        links={name: ["a"] * count for name in pipeline.sources},
     )
 
 

@@ -242,3 +242,21 @@ def test_a_label_that_outlived_an_edit_passes_a_knn_with_a_projection():
     after = snapshot.load(snapshot.dump(before), pipeline(models, **late), discard=True)
     assert apply(after, records([{"id": "1", "y": 3}])) == []
     assert after.view().labels["matched"] == 1
+
+
+@pytest.mark.parametrize(
+    "reading", [{}, {"fill": "1h"}, {"pivot": {"name": "n", "value": "v"}}], ids=str
+)
+def test_the_trial_at_start_up_reaches_a_model_behind_sources_and_pivots(tmp_path, reading):
+    (tmp_path / "hoarder.py").write_text(
+        "class Hoarder:\n"
+        "    def predict_one(self, x): return 0\n"
+        "    def learn_one(self, x, y): self.kept = lambda: y\n"
+    )
+    tables = {"input": {"key": "k", "time": "t"} | reading, "sources": {"sky": {"on": "city"}}}
+    features = {"a": "number", "sky.sun": "number"}
+    checked = pipeline(
+        {"m": {"type": "hoarder.py:Hoarder"}}, "regression", features, None, tmp_path, **tables
+    )
+    with pytest.raises(PipelineError, match="a trial snapshot failed"):
+        snapshot.check(checked)
