@@ -86,6 +86,13 @@ def as_class(value: Class | float) -> Class:
     return _WORDS.get(text.lower(), text)
 
 
+def _in_both_precisions(number: float) -> set[float]:
+    """A field of 32 bits holds -999.9 as -999.90002. A number that it cannot spell has one form."""
+    with np.errstate(over="ignore"):
+        single = np.float32(number)
+    return {number, float(single)} if float(str(single)) == number else {number}
+
+
 class Values:
     """The readers that know which values the user declared to be missing."""
 
@@ -94,7 +101,7 @@ class Values:
         self.sentinels: set[float] = set()
         for word in self._words:
             with suppress(ValueError):
-                self.sentinels.add(float(word))
+                self.sentinels |= _in_both_precisions(float(word))
 
     def is_missing(self, value: Class | float | None, words: frozenset[str] = NO_MEASURE) -> bool:
         """Whether a plain value stands for no value."""

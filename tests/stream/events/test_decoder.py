@@ -79,6 +79,22 @@ def test_a_gap_is_missing_in_every_type_of_field(gap):
     assert decode({"x": 1, "y": gap}, pipeline(input={"missing": [-999, "ERR"]})).targets == (None,)
 
 
+@pytest.mark.parametrize(
+    ("listed", "value", "missing"),
+    [
+        # As a float of 32 bits holds them.
+        (-999.9, -999.9000244140625, True),
+        (9.96921e36, 9.969209968386869e36, True),
+        (-999.9, -999.9001, False),
+        (99_999_999, 100_000_000, False),
+        (1e50, 1e50, True),
+    ],
+)
+def test_a_listed_number_is_missing_in_single_precision_too(listed, value, missing):
+    event = decode({"x": value, "y": value}, pipeline(input={"missing": [listed]}))
+    assert (math.isnan(event.numbers[0]), event.targets == (None,)) == (missing, missing)
+
+
 @pytest.mark.parametrize("word", ["none", "unknown", "-"])
 def test_a_word_that_can_be_a_class_is_missing_only_as_a_measurement(word):
     event = decode({"x": word, "room": word, "y": word}, EVERYTHING)
