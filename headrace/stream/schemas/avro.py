@@ -95,7 +95,7 @@ class _Types:
     def _named(self, name: str, space: str) -> tuple[Any, float]:
         if name in _PRIMITIVES:
             return self.prepared({"type": name}, space)
-        for full in (_full_name({"name": name}, space), name):
+        for full in (_full_name({"name": name}, each) for each in (space, "")):
             if full in self._depths:
                 return full, self._depths[full]
             if full in self._imported:
@@ -134,8 +134,9 @@ class _Types:
 
 
 def _full_name(node: dict[str, Any], space: str) -> str:
-    name, space = node["name"], node.get("namespace", space)
-    return f"{space}.{name}" if space and "." not in name else str(name)
+    """No namespace is written as "_", since fastavro puts a bare name in the one around it."""
+    name, space = node["name"], node.get("namespace", space) or "_"
+    return str(name) if "." in name else f"{space}.{name}"
 
 
 def _converter(node: dict[str, Any]) -> logical.Convert | None:

@@ -122,6 +122,15 @@ def test_references_may_share_a_type_and_have_their_own_namespace():
     assert parse(data, LIMITS) == row
 
 
+def test_a_type_with_no_namespace_keeps_none_inside_one():
+    unit = record("Unit", n="int")
+    shared = Reference("Unit", "unit", Schema("AVRO", json.dumps(unit)))
+    schema = record("a.Row", first="Unit", inner=record("b.Inner", second="Unit"))
+    row = {"first": {"n": 1}, "inner": {"second": {"n": 2}}}
+    inline = record("a.Row", first=unit, inner=record("b.Inner", second="a.Unit"))
+    assert parse(framed(schema, row, inline, (shared,)), LIMITS) == row
+
+
 def test_a_renamed_field_answers_to_its_old_name():
     schema = record(celsius="int")
     schema["fields"][0]["aliases"] = ["temp"]
