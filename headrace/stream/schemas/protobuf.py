@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
-from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
@@ -19,10 +18,34 @@ from headrace.stream.schemas.logical import NANOS, Convert
 from headrace.stream.schemas.nesting import deeper, too_deep
 from headrace.stream.schemas.schema import CACHED_SCHEMAS, Schema
 
+
+def _struct(message: Any) -> dict[str, Any]:
+    """The library's own mapping fails on a NaN, and its order differs between processes."""
+    return {name: _value(message.fields[name]) for name in sorted(message.fields)}
+
+
+def _list(message: Any) -> list[Any]:
+    return [_value(each) for each in message.values]
+
+
+def _value(message: Any) -> Any:
+    match message.WhichOneof("kind"):
+        case None | "null_value":
+            return None
+        case "struct_value":
+            return _struct(message.struct_value)
+        case "list_value":
+            return _list(message.list_value)
+        case kind:
+            return getattr(message, kind)
+
+
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String")
 _KNOWN: dict[str, Convert] = {
     **{f"google.protobuf.{name}Value": lambda m: m.value for name in _WRAPPERS},
-    **{f"google.protobuf.{n}": json_format.MessageToDict for n in ("Struct", "Value", "ListValue")},
+    "google.protobuf.Struct": _struct,
+    "google.protobuf.ListValue": _list,
+    "google.protobuf.Value": _value,
     "google.protobuf.BytesValue": lambda m: logical.binary(m.value),
     "google.protobuf.Timestamp": lambda m: logical.instant(m.seconds * NANOS + m.nanos, NANOS),
     "google.protobuf.Duration": lambda m: m.seconds + m.nanos / NANOS,

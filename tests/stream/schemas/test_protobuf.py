@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from google.protobuf import json_format
 from hypothesis import given
@@ -109,6 +111,17 @@ def test_well_known_types_are_single_values(read):
     assert read("Rich", {})["wrapped"] is None
 
 
+def test_a_struct_has_one_order_and_a_nan_spoils_nothing_else_in_it(schema):
+    message = message_class(schema, "plant.Rich")()
+    sound = dict.fromkeys("hgfedc", 1.5) | {"b": {"list": [None, True, {}]}}
+    message.extra.update(sound | {"a": math.nan})
+    data = Framed(HEADER + INDEXES["Rich"] + message.SerializeToString(), schema)
+    extra = dict(parse(data, LIMITS)["extra"])
+    assert "".join(extra) == "abcdefgh"
+    assert math.isnan(extra.pop("a"))
+    assert extra == sound
+
+
 def test_the_limits_hold(read):
     assert read("Rich.Chain", {"next": [{}]}, Limits(nesting=4))
     for name, fields, limits, kind in [
@@ -129,9 +142,11 @@ def test_any_bytes_give_a_row_or_a_refusal(schema, indexes, junk):
         assert "does not fit its Protobuf schema" in str(error)
 
 
-def test_a_schema_that_does_not_compile_says_where():
-    with pytest.raises(ValueError, match=r'line 2:\d+: "Missing" is not defined'):
-        compiled(Schema("PROTOBUF", 'syntax = "proto3";\nmessage A { Missing a = 1; }'))
+@pytest.mark.parametrize("syntax", ['syntax = "proto3";', ""])
+@pytest.mark.parametrize("name", ["Missing", "warnings.Level"])
+def test_a_schema_that_does_not_compile_says_where(syntax, name):
+    with pytest.raises(ValueError, match=rf'^line 2:\d+: "{name}" is not defined'):
+        compiled(Schema("PROTOBUF", f"{syntax}\nmessage A {{ optional {name} a = 1; }}"))
 
 
 @pytest.mark.parametrize("name", ["../up.proto", "{folder}/absolute.proto"])

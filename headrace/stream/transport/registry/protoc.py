@@ -1,6 +1,7 @@
 """Compiling a Protobuf schema, which a registry gives as text, with Google's protoc."""
 
 import base64
+import re
 import subprocess
 import sys
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,8 @@ from headrace.stream.transport.kafka.errors import TryAgain
 
 ROOT = "headrace-root.proto"
 TIMEOUT = 60
+# One about the schema, or one from protoc's own log.
+_WARNING = re.compile(r": warning: |^WARNING: |^W\d{4} ")
 
 
 def compiled(schema: Schema) -> bytes:
@@ -45,11 +48,12 @@ def _compile(texts: dict[str, str], folder: Path) -> bytes:
     command += [f"--proto_path={name}={path}" for name, path in _built_in().items()]
     command += ["--descriptor_set_in=given", "--descriptor_set_out=out", "--include_imports", ROOT]
     done = subprocess.run(command, cwd=folder, capture_output=True, timeout=TIMEOUT)
-    said = done.stderr.decode(errors="replace").replace(f"{ROOT}:", "line ").splitlines()
     if done.returncode < 0:
         raise OSError(f"protoc was ended by signal {-done.returncode}")
     if done.returncode:
-        raise ValueError(" ".join([line for line in said if "warning" not in line][:3]))
+        said = done.stderr.decode(errors="replace").splitlines()
+        errors = [line.removeprefix("text/") for line in said if not _WARNING.search(line)]
+        raise ValueError(" ".join(errors[:3]).replace(f"{ROOT}:", "line "))
     return (folder / "out").read_bytes()
 
 
