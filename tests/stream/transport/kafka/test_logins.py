@@ -290,6 +290,20 @@ def test_iam_takes_the_region_from_the_brokers_name_and_names_what_it_lacks(monk
         Connection("127.0.0.1", options=options)
 
 
+def test_iam_waits_for_credentials_that_have_expired_or_cannot_be_read(monkeypatch, tmp_path):
+    options = {"security.protocol": "SASL_SSL", "sasl.mechanism": "AWS_MSK_IAM"}
+    tokens = Connection("127.0.0.1", options=options).login.tokens
+    monkeypatch.setenv("AWS_CREDENTIAL_EXPIRATION", "2020-01-01T00:00:00Z")
+    with pytest.raises(TryAgain, match="expired"):
+        tokens.get()
+    for name in AWS:
+        monkeypatch.delenv(name)
+    (config := tmp_path / "config").write_text(f"[default]\ncredential_process={tmp_path}/absent")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(config))
+    with pytest.raises(TryAgain, match="absent"):
+        tokens.get()
+
+
 @pytest.mark.parametrize(
     "answer, kind, message",
     [

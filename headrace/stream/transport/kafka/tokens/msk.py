@@ -37,6 +37,7 @@ def _issue(region: str) -> Token:
             "AWS_MSK_IAM finds no AWS credentials. Give the machine or pod a role, or set "
             "AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         ) from None
-    except (BotoCoreError, ClientError) as error:
+    # botocore raises the last two for an unreadable file or program, and for expired credentials.
+    except (BotoCoreError, ClientError, OSError, RuntimeError) as error:
         raise TryAgain(f"AWS_MSK_IAM cannot get AWS credentials: {error}") from None
     return Token(value, expires_ms / 1000)
