@@ -77,7 +77,8 @@ class FaultyLabels(Stateful):
 
     def _add(self, key: str, label: float) -> bool:
         if faulty := self._is_faulty(key, label):
-            self.suspects.add(key, label, self.labels, key not in self.known)
+            untried = self.labels < SETTLED or key not in self.known
+            self.suspects.add(key, label, self.labels, untried)
         else:
             self.low, self.high = min(self.low, label), max(self.high, label)
             self.suspects.clear(key)

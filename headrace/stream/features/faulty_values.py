@@ -11,7 +11,7 @@ from numba import njit
 
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, Mask
-from headrace.stream.features.suspects import REPORTED, Suspects, is_wild
+from headrace.stream.features.suspects import REPORTED, SETTLED, Suspects, is_wild
 from headrace.stream.keys import Keys
 from headrace.stream.stateful import Stateful
 
@@ -49,7 +49,7 @@ class FaultyValues(Stateful):
             serial = first + row
             new = not self._keys.knew(key, serial)
             if is_wild(value, low, high, count) and suspects.blames(key, value, serial, crowd, new):
-                lasting = suspects.add(key, value, serial, new) > REPORTED
+                lasting = suspects.add(key, value, serial, new or count < SETTLED) > REPORTED
                 values[row] = math.nan if lasting else min(max(value, low), high)
             elif value == value:
                 low, high, count = min(low, value), max(high, value), count + 1

@@ -11,7 +11,7 @@ from headrace.stream.features.strays import SPANS
 from headrace.stream.health import LATELY
 from headrace.stream.stateful import Stateful
 
-# So many values are taken at their word.
+# The range of fewer values says less: a wild one lies further out, and no key is tried yet.
 SETTLED = 200
 # A key whose wild values have changed so many times is measuring something.
 PATIENCE = 500
@@ -22,8 +22,8 @@ REPORTED = 5
 @njit(cache=True)
 def is_wild(value: float, low: float, high: float, count: float) -> bool:
     """Whether it lies far outside the range of `count` earlier values."""
-    reach = SPANS * (high - low)
-    return count >= SETTLED and reach > 0 and (value < low - reach or value > high + reach)
+    reach = SPANS * (high - low) * max(1.0, SETTLED / max(count, 1.0))
+    return reach > 0 and (value < low - reach or value > high + reach)
 
 
 class Suspects(Stateful):
@@ -46,7 +46,7 @@ class Suspects(Stateful):
         """Whether this wild value is the key's own fault.
 
         A `new` key may just be larger than the rest, so it is doubted only while its value stays
-        the same, and only if no other key is.
+        the same, and only if no other key is, or another has lately given that very value.
         """
         while self.faulty:
             idlest = next(iter(self.faulty))
@@ -54,14 +54,18 @@ class Suspects(Stateful):
                 break
             del self.faulty[idlest]
         others = len(self.faulty) - (key in self.faulty)
-        stuck = key in self.faulty and self.faulty[key][1] == value
-        few = others < (min(keys, 1) if new else keys // 2)
+        alike = {each for _, each, given in self.recent if given == value}
+        stuck = key in alike or (key in self.faulty and self.faulty[key][1] == value)
+        few = others < (min(keys, 1) if new and not alike else keys // 2)
         return few and (stuck or self.changes.get(key, 0) < PATIENCE)
 
-    def add(self, key: str, value: float, number: int, new: bool) -> int:
-        """Note a faulty value. Gives how many of them the key has had in a row."""
+    def add(self, key: str, value: float, number: int, untried: bool) -> int:
+        """Note a faulty value. Gives how many of them the key has had in a row.
+
+        An `untried` key has no record of sound values to go by, so it is believed once they change.
+        """
         _, last, streak = self.faulty.pop(key, (0, math.nan, 0))
-        self.changes[key] = PATIENCE if new else self.changes.get(key, 0) + (value != last)
+        self.changes[key] = PATIENCE if untried else self.changes.get(key, 0) + (value != last)
         self.faulty[key] = number, value, streak + 1
         self.recent = [*self.recent[1 - REPORTED :], (number, key, value)]
         return streak + 1

@@ -32,6 +32,7 @@ def test_a_new_key_is_believed_once_its_label_changes():
 
 def test_a_lone_key_and_most_keys_at_once_are_believed():
     assert faulty(settled("p"), "p", [1e6]) == [False]
+    assert not any(faulty(FaultyLabels(), "pppp", [20, 21, 1e6, 1e6]))
     assert faulty(settled("abcdefgh"), "abcdea", [1e6] * 6) == [True] * 4 + [False] * 2
 
 
@@ -39,6 +40,26 @@ def test_a_key_that_keeps_measuring_is_believed_in_the_end_and_a_stuck_one_never
     count = PATIENCE + 10
     assert sum(faulty(settled("pq"), "p" * count, 1e6 + np.arange(count))) == PATIENCE
     assert all(faulty(settled("pq"), "p" * count, [65535] * count))
+
+
+def test_a_key_that_is_stuck_from_the_start_is_faulty():
+    labels = [20, 21, 65535, 22, 19, 65535] * 100
+    assert faulty(FaultyLabels(), "pqr" * 200, labels) == [y == 65535 for y in labels]
+
+
+def test_new_keys_that_are_stuck_at_one_value_are_all_faulty():
+    assert all(faulty(settled("abcdef"), "rsrs", [65535] * 4))
+    assert faulty(settled("abcdef"), "rs", [65535, 60000]) == [True, False]
+
+
+def test_an_early_spike_blinds_nothing_later():
+    labels = [20, 21, 22, 65535, *[20] * 300, 65535, 20, 65535]
+    assert faulty(FaultyLabels(), ("pq" * 200)[:307], labels) == [y == 65535 for y in labels]
+
+
+def test_an_appliance_that_switches_on_early_is_believed_at_its_second_reading():
+    labels = [0, 1, 0, 1, 1990, 0, 2010, 0, 1990]
+    assert faulty(FaultyLabels(), "pqpqpqpqp", labels) == [n == 4 for n in range(9)]
 
 
 def test_a_faulty_key_that_falls_silent_makes_room_for_the_next():
@@ -67,7 +88,8 @@ def test_it_does_not_matter_how_labels_are_batched(seed, size):
     y, last = np.where(rng.random((2, 400)) < 0.2, np.nan, rng.standard_cauchy((2, 400)) ** 3)
 
     def run(size):
-        faults, parts = settled("abcdef"), [slice(n, n + size) for n in range(0, 400, size)]
+        faults = settled("abcdef") if seed % 2 else FaultyLabels()
+        parts = [slice(n, n + size) for n in range(0, 400, size)]
         found = np.hstack([faults.run(keys[at], y[at], last[at]) for at in parts])
         return found.tolist(), faults.state()
 

@@ -38,6 +38,13 @@ def test_the_other_keys_are_served_as_well_as_without_them(wild):
     assert not model.problems()
 
 
+def test_a_key_that_is_stuck_from_the_start_flattens_nothing():
+    data = [row | {"a": 65535} if row["key"] == "t" else row for row in fleet(300)]
+    model = shard(**KEYED)
+    assert np.std([x.scaled["a"] for x in seen(model, data)[-60::6]]) > 0.5
+    assert "the key 't' has values of 'a' such as 65535" in model.problems()[0]
+
+
 def test_the_first_few_are_the_end_of_the_range_and_the_rest_are_missing():
     model, data = shard(**KEYED), fleet(300)
     apply(model, records(data))
@@ -58,7 +65,7 @@ def test_a_lone_key_new_keys_and_most_keys_at_once_are_believed(keys, wild):
 @given(st.integers(0, 1000), st.integers(2, 300))
 def test_batches_snapshots_and_previews_change_nothing(seed, size):
     rng, data = random.Random(seed), fleet(400)
-    for n, row in enumerate(data[200:]):
+    for n, row in enumerate(data[200 * (seed % 2) :]):
         row["key"] = rng.choice("pqrstuvwxyz"[: 6 + n // 30])
         row["a"] = rng.choice([None, row["a"], row["a"], rng.paretovariate(0.1) % 1e30])
     events = records(data)

@@ -38,12 +38,13 @@ def test_one_keys_wild_labels_leave_history_of_use_to_another(learn, model, faul
 
 def test_no_column_shows_a_stray_and_all_follow_a_key_that_has_moved():
     data = swinging(400)
-    for row in [data[100], *data[200::2]]:
-        row["y"] = 1e6
+    data[100]["y"] = 1e6
+    for row in data[200::2]:
+        row["y"] += 1e6
     task = {"learn": "change", "history": HISTORY | {"lags": [1, "10m"]}}
     columns = seen(shard(features={}, task=task, input={"key": "key", "time": "time"}), data)
     assert max(abs(value) for x in columns[:220] for value in x.raw.values()) < 20
-    assert columns[224].raw["label lag(y, 1)"] == 1e6
+    assert columns[224].raw["label lag(y, 1)"] == data[222]["y"]
 
 
 @pytest.mark.parametrize("own", [False, True])
