@@ -22,8 +22,9 @@ def zone(name: str) -> tzinfo:
     >>> [str(zone(name)) for name in ("Asia/Kolkata", "GMT-7", "CEST", "CET/CEST")]
     ['Asia/Kolkata', 'UTC-07:00', 'UTC+02:00', 'Europe/Brussels']
     """
-    with suppress(KeyError, ValueError, OSError):
-        return ZoneInfo(name)
+    if name != "localtime":  # Each machine has its own, so workers would disagree.
+        with suppress(KeyError, ValueError, OSError, TypeError):
+            return ZoneInfo(name)
     offset = re.fullmatch(_OFFSET, name.upper())
     if offset and int(offset[2]) < 24:
         sign, hours, minutes = offset.groups("0")
