@@ -13,6 +13,7 @@ Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Index: TypeAlias = slice | Array
 Columns: TypeAlias = dict[str, Array]
+GOLDEN = (5**0.5 - 1) / 2
 
 
 def objects(values: Sequence[Any]) -> Array:
@@ -74,3 +75,8 @@ def dicts(names: Sequence[str], columns: Iterable[Iterable[Any]], count: int) ->
         for row, value in zip(rows, column):  # noqa: B905
             row[name] = value
     return rows
+
+
+def scattered(numbers: Any) -> Any:
+    """A draw between 0 and 1 for a number, or for each. Those of any run spread evenly."""
+    return numbers * GOLDEN % 1

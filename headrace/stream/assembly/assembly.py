@@ -89,7 +89,8 @@ class Assembly:
             if source.versions.lost and source.coverage.is_missing():
                 found.append(
                     f"the source {name!r} has had more than {self._limit:,} records to keep, and "
-                    "events lack the values of those that it dropped; raise limits.source_rows"
+                    "events lack the values of those that it dropped, or take older ones; raise "
+                    "limits.source_rows"
                 )
         return found
 

@@ -2,20 +2,22 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from headrace.stream.assembly.pauses import ALL, Pauses, for_keys
-from headrace.stream.assembly.versions import Version, Versions
+from headrace.stream.assembly.versions import ALWAYS, Version, Versions
 from headrace.stream.batch import Update
 from headrace.stream.errors import nearest
 from headrace.stream.events.paths import leaves
+from headrace.stream.health import LATELY
 from headrace.stream.pipeline.inputs import Source
 from headrace.stream.stateful import Stateful
 
 RECENT, FEWEST = 200, 20
-MATCHED, UNKNOWN, STALE, EARLY = range(4)
+MATCHED, UNKNOWN, STALE, EARLY, THINNED = range(5)
 
 
 class Coverage(Stateful):
@@ -29,7 +31,7 @@ class Coverage(Stateful):
     def __init__(self, name: str, spec: Source, fields: list[str], keys: int) -> None:
         self._name, self._spec, self._fields = name, spec, fields
         self.records = self.matched = 0
-        self.outcomes: deque[int] = deque(maxlen=RECENT)
+        self.outcomes: deque[int] = deque(maxlen=LATELY)
         self.example: str | None = None
         self.filled: set[str] = set()
         self.names: list[str] = []
@@ -60,7 +62,10 @@ class Coverage(Stateful):
             if self._spec.max_age:
                 self.pauses.overdue.pop(key or ALL, None)
             stale = ALL in self.pauses.overdue and not self._spec.max_age
-            self.outcomes.append(STALE if stale else MATCHED)
+            # The limit may have taken a later record, unless this is the key's last.
+            thinned = versions.lost and versions.needed > ALWAYS
+            doubtful = thinned and found is not versions.series[key or ""][-1]
+            self.outcomes.append(STALE if stale else THINNED if doubtful else MATCHED)
         elif key is None or key not in versions.series:
             self.outcomes.append(UNKNOWN)
             self.example = key
@@ -73,8 +78,12 @@ class Coverage(Stateful):
         self.filled.difference_update(fields)
 
     def is_missing(self) -> bool:
-        """Whether any recent event has found nothing."""
+        """Whether any event has lately found nothing, or perhaps not the right record."""
         return self.outcomes.count(MATCHED) < len(self.outcomes)
+
+    def lacks_keys(self) -> bool:
+        """Whether many recent events have found no record of their key at all."""
+        return self._recent()[UNKNOWN] >= FEWEST
 
     def absent(self, patience: int = 1) -> list[str]:
         """What shows that the pipeline does not fit the source, after so many events."""
@@ -93,15 +102,15 @@ class Coverage(Stateful):
         ]
 
     def problems(self) -> list[str]:
-        stale = self.outcomes.count(STALE)
+        recent = self._recent()
         if found := self.absent(FEWEST):
             return found
-        if self.outcomes.count(UNKNOWN) + self.outcomes.count(EARLY) == RECENT:
+        if recent[UNKNOWN] + recent[EARLY] == RECENT:
             return [
                 f"events no longer find the records of the source {self._name!r}: {self._cause()}"
             ]
         stopped = self.pauses.stopped()
-        if stale < max(FEWEST, len(self.outcomes) / 10) and not {*stopped} - {ALL}:
+        if recent[STALE] < FEWEST and not {*stopped} - {ALL}:
             return []
         whose = for_keys(stopped) if stopped else ""
         effect = "no record within max_age" if self._spec.max_age else "only records from long ago"
@@ -110,8 +119,11 @@ class Coverage(Stateful):
             "what writes it"
         ]
 
+    def _recent(self) -> Counter[int]:
+        return Counter(islice(reversed(self.outcomes), RECENT))
+
     def _cause(self) -> str:
-        [(outcome, _)] = Counter(self.outcomes).most_common(1)
+        [(outcome, _)] = self._recent().most_common(1)
         if outcome == STALE:
             return "its records are older than max_age; check what writes it, and its time"
         if outcome == EARLY:

@@ -59,6 +59,8 @@ class Fill(Stateful):
                 if given or (not lasting and name in batch.fields[row]):
                     time = ALWAYS if time is None else time
                     versions.put(batch.keys[row], (time, time, value))
+                    if versions.is_due():
+                        versions.sweep(time)
                 elif is_event:
                     self._carry(batch, name, row, column)
 

@@ -50,6 +50,7 @@ class Source(Stateful):
                 key, now = keys[row], math.inf if time is None else time
                 if now < versions.asked:
                     versions.asked = now
+                versions.touch(key)
                 for ahead, column in found.items():
                     column.append(self._find(key, now, ahead))
                 self.coverage.event(key, time, column[-1], ahead, versions)
@@ -116,6 +117,9 @@ class Source(Stateful):
                 versions.drop(self.aliases.pop(name))
         about = ALWAYS if update.about is None else update.about
         versions.put(key, (about, ALWAYS if update.known is None else update.known, update.values))
+        if versions.is_due():
+            # If keys take turns, the idlest is the very one that events ask for next.
+            versions.sweep(self.coverage.pauses.now, evenly=self.coverage.lacks_keys())
         if name and name != key:
             self.aliases[name] = key
             if len(self.aliases) > 2 * len(versions.series) + SPARE:

@@ -2,20 +2,21 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Container, Iterator
-from itertools import chain, pairwise
+from collections.abc import Container
+from itertools import chain, compress
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 
+from headrace.stream.columns import Floats, Integers, scattered
 from headrace.stream.stateful import Stateful
 
 Version: TypeAlias = tuple[float, float, Any]
 """The time that a value is about, the time when it became known, and the value."""
 ALWAYS = -math.inf
-_ABOUT, _TIMES = itemgetter(0), itemgetter(0, 1)
+_ABOUT, _KNOWN, _TIMES = itemgetter(0), itemgetter(1), itemgetter(0, 1)
 
 
 class Bounds(NamedTuple):
@@ -27,10 +28,11 @@ class Bounds(NamedTuple):
 
 
 class Versions(Stateful):
-    """`series` has each key's versions in order, and the key that was silent longest first.
+    """`series` has each key's versions in order, and the key that was idle longest first.
 
-    A sweep comes when `size` passes `due`. `asked` is the earliest time of an event since the last
-    one, and `needed` that of the time before. `lost` counts what the limit took and events need.
+    Its owner must `sweep` when that `is_due`. `asked` is the earliest time of an event since the
+    last sweep, and `needed` that of the time before. Once the limit takes what events may need,
+    `lost` is above 0 until they have passed as many versions as it left.
     """
 
     kept = ("size", "due", "asked", "needed", "lost")
@@ -55,8 +57,11 @@ class Versions(Stateful):
             self.size -= same
         self.series[key] = versions
         self.size += 1
-        if self.size > self.due or self.size > self.bounds.limit:
-            self._sweep()
+
+    def touch(self, key: str) -> None:
+        """Note that the key is in use."""
+        if versions := self.series.pop(key, None):
+            self.series[key] = versions
 
     def find(self, key: str, about: float, known: float) -> Version | None:
         """The latest that is about no later time than `about`, of those known by `known`.
@@ -96,36 +101,68 @@ class Versions(Stateful):
         super().restore(state)
         self.series = msgspec.msgpack.decode(state["series"], type=dict[str, list[Version]])
 
-    def _sweep(self) -> None:
+    def is_due(self) -> bool:
+        return self.size > self.due or self.size > self.bounds.limit
+
+    def sweep(self, now: float, evenly: bool = False) -> None:
+        """Drop what no event needs, and more to keep within the limit. Events have reached `now`.
+
+        If whole keys must go, they are the idlest, or else are taken `evenly` from all.
+        """
         limit, spare, _ = self.bounds
         if self.asked < math.inf:
             self.needed, self.asked = self.asked, math.inf
-        ends = np.fromiter(chain.from_iterable(map(self._ends, self.series.values())), float)
-        order = np.argsort(ends, kind="stable")
+        counts = np.fromiter(map(len, self.series.values()), np.int64)
+        about, ends = self._times(lasts := counts.cumsum() - 1)
+        over = self.size - limit
+        # Only a little room is made at the cost of events, and otherwise enough to sweep seldom.
+        least, most = (over + limit // 50, over + limit // 10) if over > 0 else (0, 0)
         unneeded = int(np.count_nonzero(ends < self.needed))
-        excess = self.size - (limit - limit // 10) if self.size > limit else 0
-        # Without times, versions have no end, and only whole keys can go.
-        count = min(max(unneeded - spare, excess, 0), int(np.count_nonzero(ends < math.inf)))
-        self.lost += max(excess - unneeded, 0)
-        if count:
-            keep = np.ones(len(ends), bool)
-            keep[order[:count]] = False
-            self._keep(iter(keep.tolist()))
-        for key in list(self.series)[: max(excess - count, 0)]:
-            self.drop(key)
+        passed = int(np.count_nonzero(ends < (now if now > ALWAYS else math.inf)))
+        count = max(unneeded - spare, min(most, max(passed, unneeded)))
+        gone = np.argsort(ends, kind="stable")[:count]
+        if count < least:
+            gone = np.append(gone, _thinned(about, counts, np.append(gone, lasts), least - count))
+        self._remove(gone, lasts)
+        if idle := max(least - len(gone), 0):
+            keys = list(self.series)
+            places = np.argsort(scattered(np.arange(len(keys)))) if evenly else range(len(keys))
+            for place in places[:idle]:
+                self.drop(keys[place])
+        self.lost = self.size if idle or len(gone) > unneeded else max(self.lost - unneeded, 0)
         self.due = self.size + max(self.size // 2, spare)
 
-    def _ends(self, versions: list[Version]) -> list[float]:
-        """For each version, the time from which no event will take it."""
-        age = self.bounds.max_age
-        ends = [
-            min(max(b[0], b[1]), a[0] + age) if a[0] > ALWAYS else b[0]
-            for a, b in pairwise(versions)
-        ]
-        return [*ends, versions[-1][0] + age if versions[-1][0] > ALWAYS else math.inf]
+    def _times(self, lasts: Integers) -> tuple[Floats, Floats]:
+        """For each version, the time that it is about, and that from which no event takes it."""
+        about, known = (
+            np.fromiter(map(time, chain.from_iterable(self.series.values())), float, self.size)
+            for time in (_ABOUT, _KNOWN)
+        )
+        next_about, next_known = np.roll(about, -1), np.roll(known, -1)
+        ends = np.where(next_about == about, next_known, np.maximum(next_about, next_known))
+        ends[lasts] = math.inf
+        # Without times, versions have no age.
+        aged = np.where(about > ALWAYS, about, math.inf) + self.bounds.max_age
+        return about, np.minimum(ends, aged)
 
-    def _keep(self, keep: Iterator[bool]) -> None:
-        for versions in self.series.values():
-            versions[:] = [version for version in versions if next(keep)]
-        self.series = {key: versions for key, versions in self.series.items() if versions}
-        self.size = sum(map(len, self.series.values()))
+    def _remove(self, places: Integers, lasts: Integers) -> None:
+        """`places` count through all keys' versions, and `lasts` has that of each key's last."""
+        keys, keep = list(self.series), np.ones(self.size, bool)
+        keep[places] = False
+        for n in np.unique(np.searchsorted(lasts, places)).tolist():
+            versions, end = self.series[keys[n]], lasts[n] + 1
+            versions[:] = compress(versions, keep[end - len(versions) : end].tolist())
+            if not versions:
+                del self.series[keys[n]]
+        self.size -= len(places)
+
+
+def _thinned(about: Floats, counts: Integers, exempt: Integers, most: int) -> Integers:
+    """The places of versions from all times alike, and mostly of the keys that have the most.
+
+    Were the oldest to go, they would be the very ones that events need next.
+    """
+    weights = np.repeat(counts, counts) * scattered(np.maximum(about, 0))
+    weights[exempt] = -1
+    places: Integers = np.argsort(-weights, kind="stable")[:most]
+    return places[: np.count_nonzero(weights >= 0)]

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from headrace.stream.columns import scattered
 from headrace.stream.labels.outcomes import Outcomes
 from headrace.stream.labels.sampler import Sampler
 from headrace.stream.labels.watermark import WILD, Watermark
@@ -16,8 +17,6 @@ from headrace.stream.stateful import Stateful
 
 STEPS = 9
 OVERTAKEN = 4
-# Multiples of this, less their whole parts, spread evenly over any run of serials.
-GOLDEN = (5**0.5 - 1) / 2
 
 
 class Series(Struct):
@@ -59,7 +58,7 @@ class Forecasts(Stateful):
 
     def add(self, key: str, time: float, serial: int) -> list[int]:
         """Gives the serials that wait no longer, or not at all."""
-        if not self.sampler.admits(serial * GOLDEN % 1, self.size):
+        if not self.sampler.admits(scattered(serial), self.size):
             self._outcomes.prediction("overflow")
             return [serial]
         series = self._series(key)
@@ -93,7 +92,7 @@ class Forecasts(Stateful):
         if self.size <= self.sampler.limit:
             return []
         serials = np.array([n for series in self.series.values() for _, n in series.due])
-        left: list[int] = serials[self.sampler.thin(serials * GOLDEN % 1)].tolist()
+        left: list[int] = serials[self.sampler.thin(scattered(serials))].tolist()
         gone = set(left)
         for series in self.series.values():
             series.due = [each for each in series.due if each[1] not in gone]
