@@ -123,7 +123,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pipeline }}: {{ $labels.metric }} is not exported"
+          summary: "{{ $labels.pipeline }}: {{ $labels.metric }} is not exported in full"
           action: Raise `limits.series`, or spread the shards over more ports.
 
       - alert: HeadraceAnomaly

@@ -29,6 +29,14 @@ class Family:
             return "counter"
         return "histogram" if self.labels.endswith(" le") else "gauge"
 
+    def part(self, row: Row) -> Row:
+        """The task and model that a row is of, if any. Less than a part adds up wrongly."""
+        return row[: self.labels.startswith("task") + self.labels.startswith("task model")]
+
+    def size(self, row: Row) -> int:
+        """A row's series. A histogram has a count and a sum beside its buckets."""
+        return len(row[-2]) + 2 if self.type == "histogram" else 1
+
 
 class Scrape:
     """The workers behind one port, at one moment."""

@@ -105,15 +105,35 @@ def test_any_text_can_be_a_class():
     assert values("rolling_confusion", model="served", actual=name, predicted=name) == [2]
 
 
-def test_past_the_limit_the_largest_metric_is_left_out_whole_and_named(caplog):
-    pipeline = Pipeline.from_dict(PIPELINE.to_dict() | {"limits": {"series": 1000}})
-    workers = [(Status(), airco()[0])]
-    values = scrape(pipeline, workers)
-    assert values("rolling_score_bins") == []
+def limited(excess):
+    """The pipeline with a limit that its scrape exceeds by this factor, and that limit."""
+    limit = round(series(PIPELINE) / excess)
+    return Pipeline.from_dict(PIPELINE.to_dict() | {"limits": {"series": limit}}), limit
+
+
+def series(pipeline):
+    lines = exposition(pipeline, [(Status(), airco()[0])]).splitlines()
+    return sum(line[0] != "#" for line in lines)
+
+
+@pytest.mark.parametrize("excess", [1.01, 1.1, 2])
+def test_past_the_limit_whole_models_of_the_largest_metric_are_left_out(excess, caplog):
+    pipeline, limit = limited(excess)
+    values, whole = (scrape(each, [(Status(), airco()[0])]) for each in (pipeline, PIPELINE))
+    assert 0.85 * limit < series(pipeline) <= limit
     assert values("left_out") == values("left_out", metric="headrace_rolling_score_bins") == [1]
-    assert values("rolling_confusion")
     assert "limits.series" in caplog.text
-    assert sum(line[0] != "#" for line in exposition(pipeline, workers).splitlines()) <= 1000
+    for task in ("mode", "override"):
+        for model in ("served", *PIPELINE.tasks[task].models):
+            bins = whole("rolling_score_bins", task=task, model=model)
+            allowed = [bins] if model == "served" else [bins, []]
+            assert values("rolling_score_bins", task=task, model=model) in allowed
+
+
+@pytest.mark.parametrize("excess", [1, 20, 40])
+def test_the_series_that_name_what_is_left_out_fit_the_limit_too(excess):
+    pipeline, limit = limited(excess)
+    assert 0.9 * limit < series(pipeline) <= limit
 
 
 def test_promtool_finds_no_fault_in_the_exposition():
