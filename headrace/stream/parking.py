@@ -38,8 +38,11 @@ class Parking(list[Parked]):
         self[:] = [parked, *others][:MOST_VERSIONS]
         return others[MOST_VERSIONS - 1 :]
 
-    def expire(self, now: float) -> None:
+    def expire(self, now: float) -> list[Parked]:
+        """Gives those whose time is up."""
+        expired = [each for each in self if each.until <= now]
         self[:] = [each for each in self if each.until > now]
+        return expired
 
     def state(self) -> Stored:
         return [(version, until, PickleBuffer(part)) for version, until, part in self]

@@ -62,7 +62,12 @@ def split(shard: Shard) -> Split:
     A part never changes, so one that was stored with an earlier snapshot need not be stored again.
     """
     parts: list[Part] = []
-    shard.parking.expire(time.time())
+    for each in shard.parking.expire(time.time()):
+        log.warning(
+            "shard %d: dropping parked version %s, since limits.parked has passed; what was "
+            "parked with it would now start cold",
+            *(shard.partition, each.version),
+        )
     state = pickling.dumps(shard.state(), shard.pipeline, "the shard", parts)
     place = shard.partition, shard.events, shard.pending.clock.now
     listed = [(part.name, len(part)) for part in parts]

@@ -173,13 +173,15 @@ def test_a_pinned_model_that_starts_cold_is_not_served():
     assert {each.model for each in answers(shard, rows(20, seed=1))} == {"other"}
 
 
-def test_parking_ends(monkeypatch):
+def test_parking_ends_and_that_is_logged_once(monkeypatch, caplog):
     limits, made = {"limits": {"parked": "1h"}}, pipeline(ONE)
     shard = edited(trained(made), pipeline(**limits))
     assert answers(pinned(edited(shard, made)), rows(1))[0].model == "m"
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now + 3601)
     assert answers(pinned(edited(shard, made)), rows(1))[0].model != "m"
+    snapshot.dump(shard)
+    assert caplog.text.count(f"version {made.version}, since limits.parked has passed") == 1
 
 
 def mine(folder, name, **others):
