@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from headrace.stream.columns import Floats, Mask
-from headrace.stream.features.suspects import SETTLED, Suspects, is_wild
+from headrace.stream.features.suspects import ADVICE, SETTLED, Suspects, is_wild
 from headrace.stream.stateful import Stateful
 
 
@@ -17,10 +17,10 @@ class FaultyLabels(Stateful):
 
     kept = ("low", "high", "labels", "known", "suspects")
 
-    def __init__(self) -> None:
+    def __init__(self, believed: Container[str] = ()) -> None:
         self.low, self.high, self.labels = math.inf, -math.inf, 0
         self.known: dict[str, None] = {}
-        self.suspects = Suspects()
+        self.suspects = Suspects(believed)
         self.left_out = 0  # the keys that a fork lacks
 
     def run(self, keys: Sequence[str], y: Floats, last: Floats) -> Mask:
@@ -49,8 +49,7 @@ class FaultyLabels(Stateful):
             return []
         return [
             f"the key {example[0]!r} has labels such as {example[1]:g}, while all others lie "
-            f"between {self.low:g} and {self.high:g}, so they are not learned; mend the device, or "
-            "list the value in input.missing"
+            f"between {self.low:g} and {self.high:g}, so they are not learned; {ADVICE}"
         ]
 
     def fork(self, keys: Collection[str]) -> Self:
@@ -78,7 +77,7 @@ class FaultyLabels(Stateful):
     def _add(self, key: str, label: float) -> bool:
         if faulty := self._is_faulty(key, label):
             untried = self.labels < SETTLED or key not in self.known
-            self.suspects.add(key, label, self.labels, untried)
+            self.suspects.add(key, label, self.labels, len(self.known) + self.left_out, untried)
         else:
             self.low, self.high = min(self.low, label), max(self.high, label)
             self.suspects.clear(key)

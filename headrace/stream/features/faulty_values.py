@@ -11,7 +11,7 @@ from numba import njit
 
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, Mask
-from headrace.stream.features.suspects import REPORTED, SETTLED, Suspects, is_wild
+from headrace.stream.features.suspects import ADVICE, REPORTED, SETTLED, Suspects, is_wild
 from headrace.stream.keys import Keys
 from headrace.stream.stateful import Stateful
 
@@ -23,7 +23,8 @@ class FaultyValues(Stateful):
     field the lowest and the highest of its sound values, and their count. `now` is a serial.
     """
 
-    def __init__(self, names: Sequence[str], keys: Keys) -> None:
+    def __init__(self, names: Sequence[str], keys: Keys, believed: Container[str]) -> None:
+        self._believed = believed
         self.names, self._keys, self.now = list(names), keys, 0
         self.ranges = np.tile([math.inf, -math.inf, 0], (len(names), 1))
         self.suspects: dict[str, Suspects] = {}
@@ -43,13 +44,13 @@ class FaultyValues(Stateful):
     def _mended(
         self, j: int, keys: list[str], crowds: list[int], values: list[float], first: int
     ) -> list[float]:
-        suspects = self.suspects.setdefault(self.names[j], Suspects())
+        suspects = self.suspects.setdefault(self.names[j], Suspects(self._believed))
         low, high, count = self.ranges[j].tolist()
         for row, (key, crowd, value) in enumerate(zip(keys, crowds, values, strict=True)):
             serial = first + row
             new = not self._keys.knew(key, serial)
             if is_wild(value, low, high, count) and suspects.blames(key, value, serial, crowd, new):
-                lasting = suspects.add(key, value, serial, new or count < SETTLED) > REPORTED
+                lasting = suspects.add(key, value, serial, crowd, new or count < SETTLED) > REPORTED
                 values[row] = math.nan if lasting else min(max(value, low), high)
             elif value == value:
                 low, high, count = min(low, value), max(high, value), count + 1
@@ -60,8 +61,7 @@ class FaultyValues(Stateful):
     def problems(self) -> list[str]:
         return [
             f"the key {example[0]!r} has values of {name!r} such as {example[1]:g}, while all "
-            f"others lie between {low:g} and {high:g}, so models do not see them; mend the device, "
-            "or list the value in input.missing"
+            f"others lie between {low:g} and {high:g}, so models do not see them; {ADVICE}"
             for name, (low, high, count) in zip(self.names, self.ranges.tolist(), strict=True)
             if name in self.suspects
             and (example := self.suspects[name].example(self.now, len(self._keys.known)))
@@ -93,7 +93,8 @@ class FaultyValues(Stateful):
         for j, name in enumerate(self.names):
             self.ranges[j] = state["ranges"].get(name, self.ranges[j])
             if name in state["suspects"]:
-                self.suspects.setdefault(name, Suspects()).restore(state["suspects"][name])
+                self.suspects[name] = Suspects(self._believed)
+                self.suspects[name].restore(state["suspects"][name])
 
 
 @njit(cache=True)

@@ -36,7 +36,8 @@ class Features(Stateful):
 
     def __init__(self, pipeline: Pipeline, keys: Keys) -> None:
         read = fields_of(pipeline.features)
-        self.faulty = FaultyValues([name for name in read if read[name].is_numeric], keys)
+        numeric = [name for name in read if read[name].is_numeric]
+        self.faulty = FaultyValues(numeric, keys, pipeline.input.believed)
         self.method = MINMAX if pipeline.transform.scaling == "minmax" else STANDARD
         self._features = pipeline.features
         numbers = {

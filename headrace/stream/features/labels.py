@@ -60,9 +60,9 @@ class LabelFeatures(Stateful):
         self._by_index = objective.family == "classification" and len(sources) == 1
         self._regression = objective.scaled
         self.last: dict[str, float] = {}
-        self.strays = Strays()
+        self.strays, believed = Strays(), pipeline.input.believed
         # Models and history get a forecast's labels at different times, so each has its own judge.
-        self.faults, self.history_faults = FaultyLabels(), FaultyLabels()
+        self.faults, self.history_faults = FaultyLabels(believed), FaultyLabels(believed)
         self.history = History(
             dict.fromkeys(sources if past.depth else (), past), 1, self._relative
         )

@@ -13,10 +13,11 @@ from headrace.stream.stateful import Stateful
 
 # The range of fewer values says less: a wild one lies further out, and no key is tried yet.
 SETTLED = 200
-# A key whose wild values have changed so many times is measuring something.
+# A key whose wild values have changed so many times is measuring something, if it is not alone.
 PATIENCE = 500
 # So many faulty values make a problem.
 REPORTED = 5
+ADVICE = "mend the device, list the value in input.missing, or list the key in input.believe"
 
 
 @njit(cache=True)
@@ -37,7 +38,8 @@ class Suspects(Stateful):
 
     kept = ("changes", "faulty", "recent")
 
-    def __init__(self) -> None:
+    def __init__(self, believed: Container[str]) -> None:
+        self._believed = believed
         self.changes: dict[str, int] = {}
         self.faulty: dict[str, tuple[int, float, int]] = {}
         self.recent: list[tuple[int, str, float]] = []
@@ -57,15 +59,19 @@ class Suspects(Stateful):
         alike = {each for _, each, given in self.recent if given == value}
         stuck = key in alike or (key in self.faulty and self.faulty[key][1] == value)
         few = others < (min(keys, 1) if new and not alike else keys // 2)
-        return few and (stuck or self.changes.get(key, 0) < PATIENCE)
+        doubted = stuck or self.changes.get(key, 0) < PATIENCE
+        return few and doubted and key not in self._believed
 
-    def add(self, key: str, value: float, number: int, untried: bool) -> int:
+    def add(self, key: str, value: float, number: int, keys: int, untried: bool) -> int:
         """Note a faulty value. Gives how many of them the key has had in a row.
 
         An `untried` key has no record of sound values to go by, so it is believed once they change.
         """
         _, last, streak = self.faulty.pop(key, (0, math.nan, 0))
-        self.changes[key] = PATIENCE if untried else self.changes.get(key, 0) + (value != last)
+        changes = self.changes.get(key, 0)
+        if value != last and changes == PATIENCE - 1 and not self._are_many(keys):
+            changes = REPORTED
+        self.changes[key] = PATIENCE if untried else changes + (value != last)
         self.faulty[key] = number, value, streak + 1
         self.recent = [*self.recent[1 - REPORTED :], (number, key, value)]
         return streak + 1
@@ -86,6 +92,12 @@ class Suspects(Stateful):
     def retain(self, keys: Container[str]) -> None:
         self.changes = {key: count for key, count in self.changes.items() if key in keys}
         self.faulty = {key: each for key, each in self.faulty.items() if key in keys}
+
+    def _are_many(self, keys: int) -> bool:
+        """Whether wild values that change are common among the keys, as when heaters switch on."""
+        return sum(REPORTED <= each < PATIENCE for each in self.changes.values()) > max(
+            keys / 10, 1
+        )
 
 
 def _is_recent(then: int, now: int, keys: int) -> bool:

@@ -78,6 +78,12 @@ class Input(Reading):
     id: str | None = None
     pivot: Pivot | None = None
     fill: Duration | None = None
+    believe: list[str | int] = []
+
+    @property
+    def believed(self) -> frozenset[str]:
+        """The keys whose wild values are never taken for a fault."""
+        return frozenset(map(str, self.believe))
 
     @model_validator(mode="after")
     def _pivot_is_not_the_key(self) -> Self:

@@ -9,8 +9,8 @@ from headrace.stream.features.suspects import PATIENCE, SETTLED
 USUAL = np.linspace(10, 30, SETTLED)
 
 
-def settled(keys):
-    faults = FaultyLabels()
+def settled(keys, believed=()):
+    faults = FaultyLabels(believed)
     faults.run([keys[n % len(keys)] for n in range(SETTLED)], USUAL, USUAL)
     return faults
 
@@ -36,10 +36,17 @@ def test_a_lone_key_and_most_keys_at_once_are_believed():
     assert faulty(settled("abcdefgh"), "abcdea", [1e6] * 6) == [True] * 4 + [False] * 2
 
 
-def test_a_key_that_keeps_measuring_is_believed_in_the_end_and_a_stuck_one_never():
+def test_a_key_that_alone_turns_wild_stays_faulty_unless_it_is_listed():
+    keys, labels = "p" * 3 * PATIENCE, 1e6 + np.arange(3 * PATIENCE)
+    assert all(faulty(settled("pq"), keys, labels))
+    assert not any(faulty(settled("pq", believed={"p"}), keys, labels))
+
+
+def test_keys_that_switch_on_in_turn_are_believed_in_the_end_and_stuck_ones_never():
     count = PATIENCE + 10
-    assert sum(faulty(settled("pq"), "p" * count, 1e6 + np.arange(count))) == PATIENCE
-    assert all(faulty(settled("pq"), "p" * count, [65535] * count))
+    keys, labels = "qqqqqq" + "p" * count, [*range(1000, 1005), 20, *range(2000, 2000 + count)]
+    assert sum(faulty(settled("pq"), keys, labels)) == 5 + PATIENCE
+    assert all(faulty(settled("pq"), keys, [*labels[:6], *[65535] * count])[6:])
 
 
 def test_a_key_that_is_stuck_from_the_start_is_faulty():

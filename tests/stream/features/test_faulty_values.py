@@ -45,6 +45,19 @@ def test_a_key_that_is_stuck_from_the_start_flattens_nothing():
     assert "the key 't' has values of 'a' such as 65535" in model.problems()[0]
 
 
+@pytest.mark.parametrize("field", ["a", "y"])
+def test_a_lasting_fault_is_reported_until_an_edit_lists_its_key(field):
+    model, data = shard(**KEYED), fleet(2400, "78")
+    for row in data[400::2]:
+        row[field] = 1e6 * (9 + row[field])
+    apply(model, records(data[:2000]))
+    assert "list the key in input.believe" in model.problems()[0]
+    edited = shard(input={"key": "key", "believe": [7]}).pipeline
+    model = snapshot.load(snapshot.dump(model), edited)
+    apply(model, records(data)[2000:])
+    assert not any("believe" in each for each in model.problems())
+
+
 def test_the_first_few_are_the_end_of_the_range_and_the_rest_are_missing():
     model, data = shard(**KEYED), fleet(300)
     apply(model, records(data))
