@@ -80,18 +80,20 @@ class Assembly:
 
     def absent(self) -> list[str]:
         """What shows that the pipeline does not fit its sources, for an input that has ended."""
-        return [found for source in self.sources.values() for found in source.coverage.absent()]
+        whole = [each.coverage for each in self.sources.values() if not each.versions.lost]
+        return [found for coverage in whole for found in coverage.absent()]
 
     def problems(self) -> list[str]:
         found = self.fill.problems() if self.fill else []
         for name, source in self.sources.items():
-            found += source.coverage.problems()
             if source.versions.lost and source.coverage.is_missing():
                 found.append(
                     f"the source {name!r} has had more than {self._limit:,} records to keep, and "
-                    "events lack the values of those that it dropped, or take older ones; raise "
-                    "limits.source_rows"
+                    "events may lack the values of those that it dropped, or take older ones; "
+                    "raise limits.source_rows"
                 )
+            else:
+                found += source.coverage.problems()
         return found
 
     def state(self) -> dict[str, Any]:

@@ -107,18 +107,19 @@ class Versions(Stateful):
     def sweep(self, now: float, evenly: bool = False) -> None:
         """Drop what no event needs, and more to keep within the limit. Events have reached `now`.
 
+        Before any has come, they are taken to begin where the versions' own clock stands.
         If whole keys must go, they are the idlest, or else are taken `evenly` from all.
         """
         limit, spare, _ = self.bounds
         if self.asked < math.inf:
             self.needed, self.asked = self.asked, math.inf
         counts = np.fromiter(map(len, self.series.values()), np.int64)
-        about, ends = self._times(lasts := counts.cumsum() - 1)
+        about, known, ends = self._times(lasts := counts.cumsum() - 1)
         over = self.size - limit
         # Only a little room is made at the cost of events, and otherwise enough to sweep seldom.
         least, most = (over + limit // 50, over + limit // 10) if over > 0 else (0, 0)
         unneeded = int(np.count_nonzero(ends < self.needed))
-        passed = int(np.count_nonzero(ends < (now if now > ALWAYS else math.inf)))
+        passed = int(np.count_nonzero(ends < (now if now > ALWAYS else known.max())))
         count = max(unneeded - spare, min(most, max(passed, unneeded)))
         gone = np.argsort(ends, kind="stable")[:count]
         if count < least:
@@ -132,8 +133,8 @@ class Versions(Stateful):
         self.lost = self.size if idle or len(gone) > unneeded else max(self.lost - unneeded, 0)
         self.due = self.size + max(self.size // 2, spare)
 
-    def _times(self, lasts: Integers) -> tuple[Floats, Floats]:
-        """For each version, the time that it is about, and that from which no event takes it."""
+    def _times(self, lasts: Integers) -> tuple[Floats, Floats, Floats]:
+        """For each version, its two times, and that from which no event takes it."""
         about, known = (
             np.fromiter(map(time, chain.from_iterable(self.series.values())), float, self.size)
             for time in (_ABOUT, _KNOWN)
@@ -143,7 +144,7 @@ class Versions(Stateful):
         ends[lasts] = math.inf
         # Without times, versions have no age.
         aged = np.where(about > ALWAYS, about, math.inf) + self.bounds.max_age
-        return about, np.minimum(ends, aged)
+        return about, known, np.minimum(ends, aged)
 
     def _remove(self, places: Integers, lasts: Integers) -> None:
         """`places` count through all keys' versions, and `lasts` has that of each key's last."""

@@ -60,6 +60,13 @@ def forecasts(rows):
     return OUTLOOK, records
 
 
+def schedule(rows):
+    """All records are known before the first event, and say only what time they are for."""
+    records = [told(t, about=t, city="a") for t in range(0, 10 * rows, 10)]
+    records += [asks(t, t=t, city="a") for t in range(0, 10 * rows, 10)]
+    return TABLE | {"for": "about", "max_age": "1s"}, records
+
+
 def turns(rows):
     """Each key is asked for just before it reports again."""
     records = [told(n, city=n) for n in range(rows)]
@@ -69,7 +76,9 @@ def turns(rows):
 
 
 @pytest.mark.parametrize("excess", [1.01, 1.1, 2])
-@pytest.mark.parametrize(("stream", "factor"), [(table, 1), (ahead, 1.3), (forecasts, 1.3)])
+@pytest.mark.parametrize(
+    ("stream", "factor"), [(table, 1), (ahead, 1.3), (forecasts, 1.3), (schedule, 1)]
+)
 def test_the_loss_is_in_proportion_and_reported(stream, factor, excess):
     spec, records = stream(round(LIMIT * excess))
     assert loss(spec, records) <= factor * (1 - 1 / excess) + 0.04
