@@ -19,6 +19,8 @@ METHOD, MISSING, COUNT, MEAN, SQUARES, LOW, HIGH, FLOOR, CEILING = range(9)
 EXCESS, EXCESS_SQUARES = range(9, 11)
 # The latest outlier.
 STUCK = 11
+# The range of the values that follow the first SETTLED, up to as many again.
+NEXT_LOW, NEXT_HIGH = range(12, 14)
 
 # A feature that was nearly constant and then moves scales to millions, and SGD diverges.
 CLIP = 4.0
@@ -28,6 +30,8 @@ OUTLIER = 50.0
 # count for nothing, for as long as they are this many deviations away.
 REPEATED = 10.0
 SETTLED = 30
+# The first values had an outlier if the deviation is so many times the range of the next ones.
+INFLATED = 10.0
 
 
 @njit(cache=True)
@@ -38,6 +42,17 @@ def _units(column: Floats) -> tuple[float, float]:
     if column[METHOD] == MINMAX:
         return column[FLOOR], column[CEILING] - column[FLOOR]
     return 0.0, 1.0
+
+
+@njit(cache=True)
+def _start_over(column: Floats, low: float, high: float) -> None:
+    """As if the values so far had spread over this range, two deviations to each side."""
+    count, mean = column[COUNT], (low + high) / 2
+    squares = count * ((high - low) / 4) ** 2
+    excess = count * (column[MEAN] - mean)
+    column[EXCESS] += excess
+    column[EXCESS_SQUARES] += column[SQUARES] - squares + excess * (column[MEAN] + mean)
+    column[MEAN], column[SQUARES], column[FLOOR], column[CEILING] = mean, squares, low, high
 
 
 @njit(cache=True)
@@ -61,6 +76,12 @@ def _learn(column: Floats, value: float, deviation: float) -> None:
     step = value - column[MEAN]
     column[MEAN] += step / (count + 1)
     column[SQUARES] += step * (value - column[MEAN])
+    if SETTLED <= count < 2 * SETTLED:
+        low, high = min(column[NEXT_LOW], value), max(column[NEXT_HIGH], value)
+        column[NEXT_LOW], column[NEXT_HIGH] = low, high
+        inflated = 0 < INFLATED * (high - low) < deviation and column[METHOD] != UNSCALED
+        if inflated and count + 1 == 2 * SETTLED:
+            _start_over(column, low, high)
 
 
 @njit(cache=True)
@@ -96,8 +117,9 @@ class Scaler(Stateful):
     def __init__(self, methods: Mapping[str, int]) -> None:
         self.names = list(methods)
         self.frozen = False
-        self.columns = np.zeros((len(methods), STUCK + 1))
-        self.columns[:, METHOD], self.columns[:, STUCK] = list(methods.values()), math.inf
+        self.columns = np.zeros((len(methods), NEXT_HIGH + 1))
+        self.columns[:, METHOD] = list(methods.values())
+        self.columns[:, [STUCK, NEXT_LOW, NEXT_HIGH]] = math.inf, math.inf, -math.inf
 
     def run(self, values: Floats) -> Floats:
         """Each row in the forms that a frame holds, by the statistics of the rows before it."""

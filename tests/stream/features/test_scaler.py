@@ -12,9 +12,12 @@ def scaled(values):
 
 @pytest.mark.parametrize("level", [0, -1e6])
 @pytest.mark.parametrize("outlier", [1e3, -1e9, 1e100])
-def test_the_view_has_the_moments_of_the_data_while_scaling_resists_outliers(level, outlier):
+@pytest.mark.parametrize("places", [[100, 2000], [0], [1, 2, 29]])
+def test_the_view_has_the_moments_of_the_data_while_scaling_resists_outliers(
+    level, outlier, places
+):
     values = level + np.random.default_rng(0).normal(size=3000)
-    values[[100, 2000]] += outlier
+    values[places] += outlier
     scaler, restored = scaled(values), Scaler({"x": STANDARD})
     restored.restore(scaler.state())
     field = restored.view()["x"]
