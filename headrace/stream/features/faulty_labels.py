@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from headrace.stream.columns import Floats, Mask
-from headrace.stream.features.suspects import ADVICE, SETTLED, Suspects, is_wild
+from headrace.stream.features.ranges import SETTLED, is_wild, widened
+from headrace.stream.features.suspects import ADVICE, Suspects
 from headrace.stream.stateful import Stateful
 
 
@@ -33,7 +34,11 @@ class FaultyLabels(Stateful):
         ends = np.fmin.reduce(before, initial=low), np.fmax.reduce(before, initial=high)
         present = set(keys if len(own) == len(y) else [keys[row] for row in labelled.tolist()])
         tame = self.labels >= SETTLED and self.low < self.high and not any(map(self._is_wild, ends))
-        if tame and self.known.keys() >= present and present.isdisjoint(self.suspects.faulty):
+        if (
+            tame
+            and self.known.keys() >= present
+            and not self.suspects.concern(present, self.labels, self._keys)
+        ):
             self.low, self.high = min(self.low, low), max(self.high, high)
             self.labels += len(own)
             return faulty
@@ -44,12 +49,13 @@ class FaultyLabels(Stateful):
         return faulty
 
     def problems(self) -> list[str]:
-        example = self.suspects.example(self.labels, len(self.known))
+        example = self.suspects.example(self.labels, self._keys)
         if not example or not self._is_wild(example[1]):
             return []
         return [
-            f"the key {example[0]!r} has labels such as {example[1]:g}, while all others lie "
-            f"between {self.low:g} and {self.high:g}, so they are not learned; {ADVICE}"
+            f"the key {example[0]!r} has labels such as {example[1]:g}, while the usual ones lie "
+            f"between {self.low:g} and {self.high:g}, so they are not learned; {ADVICE} "
+            "and set scale_by_key in the models"
         ]
 
     def fork(self, keys: Collection[str]) -> Self:
@@ -67,19 +73,24 @@ class FaultyLabels(Stateful):
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         self.known |= other.known
 
+    @property
+    def _keys(self) -> int:
+        return len(self.known) + self.left_out
+
     def _is_wild(self, label: float) -> bool:
         return is_wild(label, self.low, self.high, float(self.labels))
 
     def _is_faulty(self, key: str, label: float) -> bool:
-        keys, new = len(self.known) + self.left_out, key not in self.known
+        keys, new = self._keys, key not in self.known
         return self._is_wild(label) and self.suspects.blames(key, label, self.labels, keys, new)
 
     def _add(self, key: str, label: float) -> bool:
         if faulty := self._is_faulty(key, label):
             untried = self.labels < SETTLED or key not in self.known
-            self.suspects.add(key, label, self.labels, len(self.known) + self.left_out, untried)
+            self.suspects.add(key, label, self.labels, self._keys, untried)
         else:
-            self.low, self.high = min(self.low, label), max(self.high, label)
+            if not self.suspects.watches(key, self.labels, self._keys):
+                self.low, self.high = widened(label, self.low, self.high, float(self.labels))
             self.suspects.clear(key)
         self.known[key] = None
         self.labels += 1

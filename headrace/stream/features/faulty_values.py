@@ -11,7 +11,8 @@ from numba import njit
 
 from headrace.stream.batch import Batch
 from headrace.stream.columns import Floats, Mask
-from headrace.stream.features.suspects import ADVICE, REPORTED, SETTLED, Suspects, is_wild
+from headrace.stream.features.ranges import SETTLED, is_wild, widened
+from headrace.stream.features.suspects import ADVICE, REPORTED, Suspects
 from headrace.stream.keys import Keys
 from headrace.stream.stateful import Stateful
 
@@ -33,7 +34,9 @@ class FaultyValues(Stateful):
         """The events with their faulty values replaced. The fields are their first numbers."""
         doubtful, self.now = np.zeros(len(self.names), bool), first + len(events)
         for name, suspects in self.suspects.items():
-            doubtful[self.names.index(name)] = not suspects.faulty.keys().isdisjoint(events.keys)
+            doubtful[self.names.index(name)] = suspects.concern(
+                events.keys, first, len(self._keys.known)
+            )
         if not _widen(self.ranges, np.ascontiguousarray(events.numbers), doubtful):
             return events
         numbers, crowds = events.numbers.copy(), self._keys.crowds(events.keys, first)
@@ -53,15 +56,17 @@ class FaultyValues(Stateful):
                 lasting = suspects.add(key, value, serial, crowd, new or count < SETTLED) > REPORTED
                 values[row] = math.nan if lasting else min(max(value, low), high)
             elif value == value:
-                low, high, count = min(low, value), max(high, value), count + 1
+                if not suspects.watches(key, serial, crowd):
+                    low, high = widened(value, low, high, count)
+                count += 1
                 suspects.clear(key)
         self.ranges[j] = low, high, count
         return values
 
     def problems(self) -> list[str]:
         return [
-            f"the key {example[0]!r} has values of {name!r} such as {example[1]:g}, while all "
-            f"others lie between {low:g} and {high:g}, so models do not see them; {ADVICE}"
+            f"the key {example[0]!r} has values of {name!r} such as {example[1]:g}, while the "
+            f"usual ones lie between {low:g} and {high:g}, so models do not see them; {ADVICE}"
             for name, (low, high, count) in zip(self.names, self.ranges.tolist(), strict=True)
             if name in self.suspects
             and (example := self.suspects[name].example(self.now, len(self._keys.known)))
@@ -105,7 +110,7 @@ def _widen(ranges: Floats, values: Floats, doubtful: Mask) -> bool:
         for value in values[:, j]:
             doubtful[j] |= is_wild(value, low, high, count)
             if value == value:
-                low, high, count = min(low, value), max(high, value), count + 1
+                (low, high), count = widened(value, low, high, count), count + 1
         if not doubtful[j]:
             ranges[j, 0], ranges[j, 1], ranges[j, 2] = low, high, count
     return bool(doubtful.any())

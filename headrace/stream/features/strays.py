@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from headrace.stream.columns import Floats, Mask, floats
+from headrace.stream.features.ranges import SPANS, widened
 from headrace.stream.stateful import Stateful
 
-# After so many labels, one that is so many spans outside their range is a stray.
-SETTLED, SPANS = 30, 10.0
+# After so many labels, one that is far outside their range is a stray.
+SETTLED = 30
 # A key that strays so many times in a row has moved, unless its labels are known to be faulty.
 PATIENCE = 10
 
@@ -67,10 +68,10 @@ class Strays(Stateful):
 
     def _add(self, key: str, label: float, faulty: bool) -> float:
         count, _ = self.keys.pop(key, (0, 0.0))
-        settled = self.labels >= SETTLED and self.high > self.low
-        if settled and (faulty or (count < PATIENCE and not self._near(label))):
+        strays = self.labels >= SETTLED and count < PATIENCE and not self._near(label)
+        if (faulty or strays) and self.high > self.low:
             label = min(max(label, self.low), self.high)
             self.keys[key] = count + 1, label
-        self.low, self.high = min(self.low, label), max(self.high, label)
+        self.low, self.high = widened(label, self.low, self.high, float(self.labels))
         self.labels = min(self.labels + 1, SETTLED)
         return label

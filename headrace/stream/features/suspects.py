@@ -2,29 +2,20 @@
 
 import copy
 import math
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import Self
 
-from numba import njit
-
-from headrace.stream.features.strays import SPANS
 from headrace.stream.health import LATELY
 from headrace.stream.stateful import Stateful
 
-# The range of fewer values says less: a wild one lies further out, and no key is tried yet.
-SETTLED = 200
-# A key whose wild values have changed so many times is measuring something, if it is not alone.
-PATIENCE = 500
+# In place of a count of changes: the key's wild values are believed as soon as they change again.
+EXCUSED = -1
 # So many faulty values make a problem.
 REPORTED = 5
-ADVICE = "mend the device, list the value in input.missing, or list the key in input.believe"
-
-
-@njit(cache=True)
-def is_wild(value: float, low: float, high: float, count: float) -> bool:
-    """Whether it lies far outside the range of `count` earlier values."""
-    reach = SPANS * (high - low) * max(1.0, SETTLED / max(count, 1.0))
-    return reach > 0 and (value < low - reach or value > high + reach)
+ADVICE = (
+    "mend the device, or list the value in input.missing; if it is true, list the key in "
+    "input.believe"
+)
 
 
 class Suspects(Stateful):
@@ -59,7 +50,7 @@ class Suspects(Stateful):
         alike = {each for _, each, given in self.recent if given == value}
         stuck = key in alike or (key in self.faulty and self.faulty[key][1] == value)
         few = others < (min(keys, 1) if new and not alike else keys // 2)
-        doubted = stuck or self.changes.get(key, 0) < PATIENCE
+        doubted = stuck or self.changes.get(key) != EXCUSED
         return few and doubted and key not in self._believed
 
     def add(self, key: str, value: float, number: int, keys: int, untried: bool) -> int:
@@ -68,10 +59,12 @@ class Suspects(Stateful):
         An `untried` key has no record of sound values to go by, so it is believed once they change.
         """
         _, last, streak = self.faulty.pop(key, (0, math.nan, 0))
-        changes = self.changes.get(key, 0)
-        if value != last and changes == PATIENCE - 1 and not self._are_many(keys):
-            changes = REPORTED
-        self.changes[key] = PATIENCE if untried else changes + (value != last)
+        if untried:
+            self.changes[key] = EXCUSED
+        elif value != last and (changes := self.changes.get(key, 0)) != EXCUSED:
+            self.changes[key] = changes + 1
+            if (changes + 1) % REPORTED == 0 and self._are_many(keys):
+                self.changes[key] = EXCUSED
         self.faulty[key] = number, value, streak + 1
         self.recent = [*self.recent[1 - REPORTED :], (number, key, value)]
         return streak + 1
@@ -79,10 +72,20 @@ class Suspects(Stateful):
     def clear(self, key: str) -> None:
         self.faulty.pop(key, None)
 
+    def watches(self, key: str, number: int, keys: int) -> bool:
+        """Whether the key's values widen no range, lest garbage that lands near lead it away."""
+        erratic = self.changes.get(key, 0) > 1 and key not in self._believed
+        return erratic and key in self._lately(number, keys)
+
+    def concern(self, present: Collection[str], number: int, keys: int) -> bool:
+        """Whether any of these keys is faulty, or has lately been."""
+        doubted = self.faulty.keys(), self._lately(number, keys)
+        return any(each and not each.isdisjoint(present) for each in doubted)
+
     def example(self, number: int, keys: int) -> tuple[str, float] | None:
         """The latest key and value, if faulty values have lately been many enough to report."""
         many = len(self.recent) == REPORTED and _is_recent(self.recent[0][0], number, keys)
-        return self.recent[-1][1:] if many else None
+        return self.recent[-1][1:] if many and self.recent[-1][1] not in self._believed else None
 
     def fork(self) -> Self:
         fork = copy.copy(self)
@@ -93,11 +96,13 @@ class Suspects(Stateful):
         self.changes = {key: count for key, count in self.changes.items() if key in keys}
         self.faulty = {key: each for key, each in self.faulty.items() if key in keys}
 
+    def _lately(self, number: int, keys: int) -> set[str]:
+        return {key for then, key, _ in self.recent if _is_recent(then, number, keys)}
+
     def _are_many(self, keys: int) -> bool:
         """Whether wild values that change are common among the keys, as when heaters switch on."""
-        return sum(REPORTED <= each < PATIENCE for each in self.changes.values()) > max(
-            keys / 10, 1
-        )
+        changing = sum(each >= REPORTED for each in self.changes.values())
+        return changing > min(keys // 2, max(keys // 10, 2))
 
 
 def _is_recent(then: int, now: int, keys: int) -> bool:

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.stream.features.faulty_labels import FaultyLabels
-from headrace.stream.features.suspects import PATIENCE, SETTLED
+from headrace.stream.features.ranges import SETTLED
 
 USUAL = np.linspace(10, 30, SETTLED)
 
@@ -37,16 +37,31 @@ def test_a_lone_key_and_most_keys_at_once_are_believed():
 
 
 def test_a_key_that_alone_turns_wild_stays_faulty_unless_it_is_listed():
-    keys, labels = "p" * 3 * PATIENCE, 1e6 + np.arange(3 * PATIENCE)
+    keys, labels = "p" * 2000, 1e6 + np.arange(2000)
     assert all(faulty(settled("pq"), keys, labels))
     assert not any(faulty(settled("pq", believed={"p"}), keys, labels))
 
 
-def test_keys_that_switch_on_in_turn_are_believed_in_the_end_and_stuck_ones_never():
-    count = PATIENCE + 10
-    keys, labels = "qqqqqq" + "p" * count, [*range(1000, 1005), 20, *range(2000, 2000 + count)]
-    assert sum(faulty(settled("pq"), keys, labels)) == 5 + PATIENCE
-    assert all(faulty(settled("pq"), keys, [*labels[:6], *[65535] * count])[6:])
+def test_garbage_that_lands_near_the_range_does_not_lead_it_away():
+    labels = [60000, 50000, 200, 40000, 2000, 20000]
+    assert faulty(settled("pq"), "pppppp", labels) == [y != 200 for y in labels]
+
+
+@pytest.mark.parametrize(("keys", "needed"), [(2, 2), (10, 3), (50, 6)])
+def test_keys_that_switch_on_in_turn_are_believed_once_they_are_many(keys, needed):
+    names = [str(n) for n in range(keys)]
+    for spell, faults in [(range(2000, 2006), 6 * needed - 1), ([65535] * 6, 6 * keys)]:
+        turns = [name for name in names for _ in range(7)]
+        assert sum(faulty(settled(names), turns, [*spell, 20] * keys)) == faults
+
+
+@pytest.mark.parametrize("keys", ["pq", "pqr"])
+def test_a_key_that_is_stuck_from_the_very_first_label_is_faulty_from_its_third(keys):
+    order = keys * 100
+    found = faulty(
+        FaultyLabels(), order, [65535 if k == "p" else n % 7 for n, k in enumerate(order)]
+    )
+    assert found[4:] == [key == "p" for key in order[4:]]
 
 
 def test_a_key_that_is_stuck_from_the_start_is_faulty():
@@ -80,7 +95,7 @@ def test_a_run_is_a_problem_for_a_while():
     assert not faults.problems()
     faulty(faults, "pppp", [65535] * 4)
     assert (
-        "'p' has labels such as 65535, while all others lie between 10 and 30"
+        "'p' has labels such as 65535, while the usual ones lie between 10 and 30"
         in faults.problems()[0]
     )
     faulty(faults, "pq" * 600, [20] * 1200)

@@ -38,11 +38,12 @@ def test_the_other_keys_are_served_as_well_as_without_them(wild):
     assert not model.problems()
 
 
-def test_a_key_that_is_stuck_from_the_start_flattens_nothing():
-    data = [row | {"a": 65535} if row["key"] == "t" else row for row in fleet(300)]
+@pytest.mark.parametrize("key", "pt")
+def test_a_key_that_is_stuck_from_the_start_flattens_nothing(key):
+    data = [row | {"a": 65535} if row["key"] == key else row for row in fleet(300)]
     model = shard(**KEYED)
-    assert np.std([x.scaled["a"] for x in seen(model, data)[-60::6]]) > 0.5
-    assert "the key 't' has values of 'a' such as 65535" in model.problems()[0]
+    assert np.std([x.scaled["a"] for x in seen(model, data)[-59::6]]) > 0.5
+    assert f"the key {key!r} has values of 'a' such as 65535" in model.problems()[0]
 
 
 @pytest.mark.parametrize("field", ["a", "y"])
@@ -54,6 +55,7 @@ def test_a_lasting_fault_is_reported_until_an_edit_lists_its_key(field):
     assert "list the key in input.believe" in model.problems()[0]
     edited = shard(input={"key": "key", "believe": [7]}).pipeline
     model = snapshot.load(snapshot.dump(model), edited)
+    assert not model.problems()
     apply(model, records(data)[2000:])
     assert not any("believe" in each for each in model.problems())
 

@@ -49,7 +49,8 @@ def test_the_size_of_a_key_changes_nothing_for_the_others():
             row | {"k": i % 2, "y": (math.sin(i / 9) + row["a"]) * (size if i % 2 else 1)}
             for i, row in enumerate(rows(400))
         ]
-        return np.array(predictions(pinned(shard(MODEL, **KEYED)), data)[300:])
+        keyed = KEYED | {"input": {"key": "k", "believe": [1]}}
+        return np.array(predictions(pinned(shard(MODEL, **keyed)), data)[300:])
 
     alike, apart = said(1), said(2**20)
     assert apart[::2] == pytest.approx(alike[::2], abs=0.2)

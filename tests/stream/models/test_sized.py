@@ -13,7 +13,8 @@ SIZES = 1, 2**20
 
 def scaled(model, learn="change"):
     task = {"learn": learn, "drift": "off", "history": {"changes": [1], "means": [10]}}
-    return pinned(shard({"m": model | {"scale_by_key": True}}, task=task, input={"key": "k"}))
+    keyed = {"key": "k", "believe": [1]}
+    return pinned(shard({"m": model | {"scale_by_key": True}}, task=task, input=keyed))
 
 
 def stream(size):

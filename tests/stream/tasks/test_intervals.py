@@ -49,7 +49,9 @@ def test_a_new_key_starts_with_the_width_of_keys_of_its_size():
 def test_a_wild_key_leaves_the_widths_of_another_alone():
     data, widths = readings(40, {"a": 1, "b": 1}), []
     wild = [r | {"y": 1e9} if r["key"] == "b" and i % 50 == 1 else r for i, r in enumerate(data)]
-    for each in (data, wild):
+    # A wild label is left out, and so is the next, which was predicted from it.
+    gaps = [r | {"y": None} if i % 50 in (1, 3) else r for i, r in enumerate(data)]
+    for each in (gaps, wild):
         model = pinned(shard(task={"interval": 0.9}, **TIMED), "last_label")
         apply(model, records(each))
         radii, _ = model.tasks["y"].objective.intervals.radii(
