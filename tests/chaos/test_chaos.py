@@ -54,6 +54,8 @@ def wake_a_zombie(arena):
 def test_faults_lose_and_double_nothing_and_change_no_prediction(arena, client, faults, name):
     with arena(client, name) as fought:
         torment(fought, faults, tally := Tally(len(faults)), overlap=0)
+        # On a quick machine the faults are over before any unit has a normal to depart from.
+        fought.until(lambda: fought.sent.value > 5000, "enough events for an alert")
         found = fought.finish()
     assert tally.faults == len(faults)
     assert found["events"] == found["labels"] > 500
