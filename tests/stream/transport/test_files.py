@@ -102,7 +102,7 @@ def test_a_bad_json_line_is_rejected_and_the_rest_go_on(tmp_path):
         (b"", "is empty"),
         (b" \n\n", "is empty"),
         (b"x,y\n", "is empty"),
-        (gzip.compress(b""), "is empty"),
+        (gzip.compress(b"", mtime=0), "is empty"),
         (b'[{"x": 1}]', "JSON array"),
         (b'{\n  "x": 1\n}', "one object a line"),
         (zipped(b"", ["[Content_Types].xml", "xl/workbook.xml"]), "workbook"),
