@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import closing, suppress
 
 from kafka import errors
 from kafka.cluster import ClusterMetadata
@@ -22,6 +22,8 @@ def test_a_leader_gets_its_partitions_back_after_answers_that_lacked_the_topic(
         before = eventually(member.poll)
         with monkeypatch.context() as patch:
             patch.setattr(ClusterMetadata, "update_metadata", without_topics)
-            member._consumer.topics()  # noqa: SLF001
+            # The client raises if the answer is of this topic alone, as a refresh under way is.
+            with suppress(errors.UnknownTopicOrPartitionError):
+                member._consumer.topics()  # noqa: SLF001
             eventually(lambda: member.poll() is None)
         assert eventually(member.poll).partitions == before.partitions
